@@ -1,0 +1,25 @@
+// Command gen writes the assembly of package kernel. Each kernel is described
+// once and emitted for both instruction sets.
+package main
+
+import "github.com/mmcloughlin/avo/build"
+
+func main() {
+	build.ConstraintExpr("!purego")
+	for _, s := range []*isa{{name: "AVX2", lanes: 4}, {name: "AVX512", lanes: 8}} {
+		s.elementwise()
+		s.reductions()
+		s.expNeg()
+		s.negLog()
+		s.minPlus()
+		s.minPlusRows()
+		s.matMul()
+		s.gather()
+		s.scatter()
+		s.minScan()
+		s.backtrack()
+		s.sumScan()
+		s.posterior()
+	}
+	build.Generate()
+}

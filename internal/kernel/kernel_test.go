@@ -1,0 +1,168 @@
+package kernel
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+type source struct{ *rand.Rand }
+
+// numbers returns n values, with more behind them so that an overrun shows.
+func (r source) numbers(n int, infinite float64) []float64 {
+	x := make([]float64, n+9)
+	for i := range x {
+		if x[i] = r.NormFloat64() * 3; r.Float64() < infinite {
+			x[i] = math.Inf(1)
+		}
+	}
+	return x[:n]
+}
+
+func whole(x []float64) []float64 { return x[:cap(x)] }
+
+func (r source) padded(k int, pad float64, entry func() float64) (table, transposed []float64) {
+	table = slices.Repeat([]float64{pad}, k*Pad(k))
+	transposed = slices.Clone(table)
+	for i := range k * k {
+		e := entry()
+		table[i/k*Pad(k)+i%k], transposed[i%k*Pad(k)+i/k] = e, e
+	}
+	return table, transposed
+}
+
+func elementwise(f func(dst, x, y []float64)) func(source, int) []float64 {
+	return func(r source, n int) []float64 {
+		dst := r.numbers(n, 0)
+		f(dst, r.numbers(n, 0.1), r.numbers(n, 0))
+		return whole(dst)
+	}
+}
+
+func sparse(f func(a, b []float64, starts []int32, values []float64), tableFirst bool) func(source, int) []float64 {
+	return func(r source, n int) []float64 {
+		x, table := r.numbers(n, 0), r.numbers(n+50, 0)
+		starts := make([]int32, r.IntN(11))
+		for i := range starts {
+			starts[i] = r.Int32N(50)
+		}
+		for _, values := range [][]float64{nil, r.numbers(len(starts), 0)} {
+			if tableFirst {
+				f(table, x, starts, values)
+			} else {
+				f(x, table, starts, values)
+			}
+		}
+		return slices.Concat(whole(x), whole(table))
+	}
+}
+
+var exercises = map[string]func(r source, n int) []float64{
+	"Add": elementwise(Add), "Sub": elementwise(Sub), "Mul": elementwise(Mul), "Min": elementwise(Min),
+	"Affine":    elementwise(func(dst, x, _ []float64) { Affine(dst, x, 0.3, -2) }),
+	"AddScaled": elementwise(func(dst, x, _ []float64) { AddScaled(dst, x, 0.3) }),
+	"Gather":    sparse(Gather, false), "Scatter": sparse(Scatter, true),
+	"reductions": func(r source, n int) []float64 {
+		x, y := r.numbers(n, 0.2), r.numbers(n, 0)
+		low, high := Span(x)
+		out := []float64{low, high, Lowest(x), Sum(y), Dot(y, r.numbers(n, 0))}
+		x[r.IntN(n)] = math.NaN()
+		low, high = Span(x)
+		return append(out, low, high)
+	},
+	"MinPlus": func(r source, n int) []float64 {
+		m := 1 + r.IntN(20)
+		a, b, table := r.numbers(n, 0), r.numbers(m, 0), r.numbers(n*m, 0.2)
+		MinPlus(a, r.numbers(m, 0.2), table)
+		MinPlusRows(b, r.numbers(n, 0.2), table)
+		return slices.Concat(whole(a), whole(b))
+	},
+	"MulAdd": func(r source, n int) []float64 {
+		matrix := func(rows, columns int) Matrix {
+			return Matrix{r.numbers(rows*(columns+3), 0), rows, columns, columns + 3}
+		}
+		m, inner := 1+r.IntN(10), 1+r.IntN(300)
+		c := matrix(m, n)
+		MulAdd(c, matrix(m, inner), matrix(inner, n))
+		TransposeMulAdd(c, matrix(inner, m), matrix(inner, n))
+		return c.Data
+	},
+	"Viterbi": func(r source, k int) (out []float64) {
+		const n = 7
+		table, transposed := r.padded(k, math.Inf(1), func() float64 { return float64(r.IntN(9)) })
+		rows, unary, path := make([]float64, n*Pad(k)), r.numbers(n*k, 0), make([]int, n)
+		copy(rows, unary[:k])
+		MinScan(rows, unary, table, n, k)
+		path[n-1] = k - 1
+		Backtrack(path, rows, unary, transposed, k)
+		for t, state := range path {
+			out = append(append(out, rows[t*Pad(k):][:k]...), float64(state))
+		}
+		return out
+	},
+	"forward-backward": func(r source, k int) []float64 {
+		const n = 5
+		table, transposed := r.padded(k, 0, r.Float64)
+		weights, p, sums := r.numbers(n*k, 0), r.numbers(n*k, 0), make([]float64, n)
+		ExpNeg(weights, weights, 0)
+		alpha, beta, rows := make([]float64, n*Pad(k)), make([]float64, n*Pad(k)), make([]float64, n*Pad(k))
+		SumScan(alpha, alpha, sums, weights, table, k, false)
+		SumScan(rows, beta, sums, weights, transposed, k, true)
+		Posterior(p, alpha, beta, sums, k)
+		return slices.Concat(whole(p), sums, alpha)
+	},
+}
+
+func eachSet(t *testing.T, test func(t *testing.T)) {
+	defer func(s set) { active = s }(active)
+	for _, s := range supported() {
+		active = s
+		t.Run(s.name, test)
+	}
+}
+
+func TestVectorKernelsMatchPortable(t *testing.T) {
+	eachSet(t, func(t *testing.T) {
+		tested := active
+		for name, exercise := range exercises {
+			for n := 1; n <= 140; n++ {
+				run := func(s set) []float64 {
+					active = s
+					return exercise(source{rand.New(rand.NewPCG(1, uint64(n)))}, n)
+				}
+				want, got := run(portable), run(tested)
+				for i := range want {
+					if got[i] != want[i] && !(math.Abs(got[i]-want[i]) <= 1e-11*(1+math.Abs(want[i]))) {
+						t.Fatalf("%s, n = %d: entry %d is %v, want %v", name, n, i, got[i], want[i])
+					}
+				}
+			}
+		}
+	})
+}
+
+func TestExpAndLogMatchMath(t *testing.T) {
+	eachSet(t, func(t *testing.T) {
+		x, y := make([]float64, 20001), make([]float64, 20001)
+		for i := range x {
+			x[i] = float64(i-10000) * 0.07073
+		}
+		ExpNeg(y, x, 0)
+		for i := range x {
+			require.InEpsilon(t, math.Exp(-x[i]), y[i], 1e-15)
+		}
+		NegLog(x, y)
+		for i := range x {
+			require.InDelta(t, -math.Log(y[i]), x[i], 1e-15*math.Abs(x[i]))
+		}
+		inf := math.Inf(1)
+		ExpNeg(y[:3], []float64{inf, 800, 0}, 0)
+		ExpNeg(y[3:4], []float64{inf}, inf)
+		require.Equal(t, []float64{0, 0, 1, 0}, y[:4])
+		NegLog(y[:2], []float64{0, 1})
+		require.Equal(t, []float64{inf, 0}, y[:2])
+	})
+}

@@ -1,0 +1,227 @@
+package kernel
+
+import "math"
+
+var portable = set{
+	"portable", addGo, subGo, mulGo, minGo, affineGo, addScaledGo, expNegGo, negLogGo,
+	sumGo, lowestGo, dotGo, spanGo, minPlusGo, minPlusRowsGo, matMulGo, gatherGo, scatterGo,
+	minScanGo, backtrackGo, sumScanGo, posteriorGo,
+}
+
+func addGo(dst, x, y []float64) {
+	x, y = x[:len(dst)], y[:len(dst)]
+	for i := range dst {
+		dst[i] = x[i] + y[i]
+	}
+}
+
+func subGo(dst, x, y []float64) {
+	x, y = x[:len(dst)], y[:len(dst)]
+	for i := range dst {
+		dst[i] = x[i] - y[i]
+	}
+}
+
+func mulGo(dst, x, y []float64) {
+	x, y = x[:len(dst)], y[:len(dst)]
+	for i := range dst {
+		dst[i] = x[i] * y[i]
+	}
+}
+
+func minGo(dst, x, y []float64) {
+	x, y = x[:len(dst)], y[:len(dst)]
+	for i := range dst {
+		dst[i] = min(x[i], y[i])
+	}
+}
+
+func affineGo(dst, x []float64, scale, shift float64) {
+	x = x[:len(dst)]
+	for i := range dst {
+		dst[i] = x[i]*scale + shift
+	}
+}
+
+func addScaledGo(dst, x []float64, scale float64) {
+	x = x[:len(dst)]
+	for i := range dst {
+		dst[i] += x[i] * scale
+	}
+}
+
+func expNegGo(dst, x []float64, shift float64) {
+	for i := range dst {
+		if y := shift - x[i]; y >= -708 {
+			dst[i] = math.Exp(min(y, 709))
+		} else {
+			dst[i] = 0
+		}
+	}
+}
+
+func negLogGo(dst, x []float64) {
+	for i := range dst {
+		if x[i] >= 0x1p-1022 {
+			dst[i] = -math.Log(x[i])
+		} else {
+			dst[i] = math.Inf(1)
+		}
+	}
+}
+
+func sumGo(x []float64) float64 {
+	var a, b, c, d float64
+	for ; len(x) >= 4; x = x[4:] {
+		a, b, c, d = a+x[0], b+x[1], c+x[2], d+x[3]
+	}
+	for _, v := range x {
+		a += v
+	}
+	return (a + b) + (c + d)
+}
+
+func lowestGo(x []float64) float64 {
+	low := math.Inf(1)
+	for _, v := range x {
+		low = min(low, v)
+	}
+	return low
+}
+
+func dotGo(x, y []float64) float64 {
+	var a, b, c, d float64
+	for ; len(x) >= 4 && len(y) >= 4; x, y = x[4:], y[4:] {
+		a, b, c, d = a+x[0]*y[0], b+x[1]*y[1], c+x[2]*y[2], d+x[3]*y[3]
+	}
+	for i, v := range x {
+		a += v * y[i]
+	}
+	return (a + b) + (c + d)
+}
+
+func spanGo(x []float64) (low, high float64) {
+	low, high = math.Inf(1), math.Inf(-1)
+	for _, v := range x {
+		if !(v >= low) {
+			if low = v; math.IsNaN(v) {
+				low = math.Inf(-1)
+			}
+		}
+		if v > high && v <= math.MaxFloat64 {
+			high = v
+		}
+	}
+	return low, high
+}
+
+func minPlusGo(dst, x, table []float64) { minPlusStrided(dst, x, table, len(dst)) }
+
+func minPlusStrided(dst, x, table []float64, stride int) {
+	for j := range dst {
+		dst[j] = math.Inf(1)
+	}
+	i := 0
+	for ; i+4 <= len(x); i += 4 {
+		a, b := table[i*stride:][:len(dst)], table[(i+1)*stride:][:len(dst)]
+		c, d := table[(i+2)*stride:][:len(dst)], table[(i+3)*stride:][:len(dst)]
+		xa, xb, xc, xd := x[i], x[i+1], x[i+2], x[i+3]
+		for j := range dst {
+			dst[j] = min(dst[j], min(min(xa+a[j], xb+b[j]), min(xc+c[j], xd+d[j])))
+		}
+	}
+	for ; i < len(x); i++ {
+		for j, e := range table[i*stride:][:len(dst)] {
+			dst[j] = min(dst[j], x[i]+e)
+		}
+	}
+}
+
+func minPlusRowsGo(dst, x, table []float64) {
+	for i := range dst {
+		low := math.Inf(1)
+		for j, e := range table[i*len(x):][:len(x)] {
+			low = min(low, x[j]+e)
+		}
+		dst[i] = low
+	}
+}
+
+// vecMatAdd adds Σ x[i·step]·table[i] over n rows to dst.
+func vecMatAdd(dst, x, table []float64, n, step, stride int) {
+	i := 0
+	for ; i+4 <= n; i += 4 {
+		a, b := table[i*stride:][:len(dst)], table[(i+1)*stride:][:len(dst)]
+		c, d := table[(i+2)*stride:][:len(dst)], table[(i+3)*stride:][:len(dst)]
+		xa, xb, xc, xd := x[i*step], x[(i+1)*step], x[(i+2)*step], x[(i+3)*step]
+		for j := range dst {
+			dst[j] += (xa*a[j] + xb*b[j]) + (xc*c[j] + xd*d[j])
+		}
+	}
+	for ; i < n; i++ {
+		addScaledGo(dst, table[i*stride:], x[i*step])
+	}
+}
+
+func matMulGo(c, a, b []float64, rows, columns, inner, cStride, aRowStep, aInnerStep, bStride int) {
+	for i := range rows {
+		vecMatAdd(c[i*cStride:][:columns], a[i*aRowStep:], b, inner, aInnerStep, bStride)
+	}
+}
+
+func gatherGo(x, table []float64, starts []int32, values []float64, valueStep int) {
+	for i, start := range starts {
+		addScaledGo(x, table[start:], values[i*valueStep])
+	}
+}
+
+func scatterGo(x, table []float64, starts []int32, values []float64, valueStep int) {
+	for i, start := range starts {
+		addScaledGo(table[start:][:len(x)], x, values[i*valueStep])
+	}
+}
+
+func minScanGo(rows, unary, table []float64, steps, k, stride int) {
+	for t := 1; t <= steps; t++ {
+		row := rows[t*stride:][:k]
+		minPlusStrided(row, rows[(t-1)*stride:][:k], table, stride)
+		addGo(row, row, unary[t*k:])
+	}
+}
+
+func backtrackGo(path []int, rows, unary, transposed []float64, k, stride int) {
+	for t := len(path) - 1; t > 0; t-- {
+		j := path[t]
+		target, own, column := rows[t*stride+j], unary[t*k+j], transposed[j*stride:][:k]
+		path[t-1] = 0
+		for i, e := range rows[(t-1)*stride:][:k] {
+			if e+column[i]+own == target {
+				path[t-1] = i
+				break
+			}
+		}
+	}
+}
+
+func sumScanGo(rows, incoming, weights, sums, table []float64, first, steps, k, stride, direction int) {
+	for t := first; steps > 0; steps-- {
+		previous, scale := rows[t*stride:][:k], 1/sums[t]
+		t += direction
+		in, row := incoming[t*stride:][:k], rows[t*stride:][:k]
+		clear(in)
+		vecMatAdd(in, previous, table, k, 1, stride)
+		affineGo(in, in, scale, 0)
+		mulGo(row, in, weights[t*k:])
+		sums[t] = sumGo(row)
+	}
+}
+
+func posteriorGo(dst, alpha, beta, divisors []float64, k, stride int) {
+	for t, divisor := range divisors {
+		a, p := alpha[t*stride:][:k], dst[t*k:][:k]
+		mulGo(p, a, beta[t*stride:])
+		inverse := 1 / sumGo(p)
+		affineGo(p, p, inverse, 0)
+		affineGo(a, a, inverse/divisor, 0)
+	}
+}
