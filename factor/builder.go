@@ -1,0 +1,127 @@
+package factor
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Builder declares a graph. The zero value is ready. Its methods return no
+// errors: the first fault is kept, and [Builder.Build] reports it.
+type Builder struct {
+	t        *topology
+	energies []float64
+	values   int
+	taken    map[string]struct{}
+	profiles map[profile]int32
+	err      error
+}
+
+func (b *Builder) topology() *topology {
+	if b.t == nil {
+		b.t = new(topology)
+	}
+	return b.t
+}
+
+func (b *Builder) failf(format string, args ...any) {
+	if b.err == nil {
+		b.err = fmt.Errorf(format, args...)
+	}
+}
+
+// grow makes room for n more elements by doubling, since append's gentler
+// growth copies a large graph five times over.
+func grow[T any](s []T, n int) []T {
+	if cap(s)-len(s) >= n {
+		return s
+	}
+	return slices.Grow(s, max(n, len(s), 16))
+}
+
+// setColumn sets one entry of an optional column, padding it with fill.
+func setColumn[T any](values []T, i int, value, fill T) []T {
+	for len(values) <= i {
+		values = append(grow(values, 1), fill)
+	}
+	values[i] = value
+	return values
+}
+
+// Reserve makes room for that many more table entries. It only saves copying.
+func (b *Builder) Reserve(entries int) {
+	b.energies = slices.Grow(b.energies, min(max(entries, 0), MaxEntries))
+}
+
+// Var declares a variable with the values 0 to size−1. The name may be empty;
+// other names must differ.
+func (b *Builder) Var(name string, size int) Var {
+	t := b.topology()
+	v := Var(len(t.sizes))
+	if name != "" {
+		t.names = setColumn(t.names, int(v), name, "")
+		if b.taken == nil {
+			b.taken = map[string]struct{}{}
+		}
+		if _, twice := b.taken[name]; twice {
+			b.failf("variable %s is declared twice", name)
+		}
+		b.taken[name] = struct{}{}
+	}
+	if size < 1 || size > MaxValues {
+		b.failf("variable %s: size %d is outside 1 to %d", t.varName(v), size, MaxValues)
+		size = 1
+	}
+	if b.values += size; b.values > MaxEntries {
+		b.failf("variable %s: the variables have more than %d values in all", t.varName(v), MaxEntries)
+	}
+	t.sizes = append(grow(t.sizes, 1), int32(size))
+	return v
+}
+
+// Enum declares a variable with one value for each of the distinct names.
+func (b *Builder) Enum(name string, values ...string) Var {
+	v := b.Var(name, len(values))
+	sorted := slices.Sorted(slices.Values(values))
+	for i := 1; i < len(sorted); i++ {
+		if sorted[i] == sorted[i-1] {
+			b.failf("variable %s: value %s is declared twice", b.t.varName(v), sorted[i])
+		}
+	}
+	b.t.valueNames = setColumn(b.t.valueNames, int(v), slices.Clone(values), nil)
+	return v
+}
+
+// Mark gives variables a role.
+func (b *Builder) Mark(role Role, vars ...Var) {
+	t := b.topology()
+	for _, v := range vars {
+		if role > Observed || !t.declared(v) {
+			b.failf("cannot mark variable %d as %s: it is not declared, or that is no role", v, role)
+			return
+		}
+		t.roles = setColumn(t.roles, int(v), role, Output)
+	}
+}
+
+func (t *topology) declared(v Var) bool { return v >= 0 && int(v) < len(t.sizes) }
+
+// Build returns the graph, or the first fault in its declaration, and leaves
+// the builder empty.
+func (b *Builder) Build() (*Graph, error) {
+	t, energies, err := b.topology(), b.energies, b.err
+	*b = Builder{}
+	if err != nil {
+		return nil, err
+	}
+	t.sizes, t.scopeEnd, t.scopes = trim(t.sizes), trim(t.scopeEnd), trim(t.scopes)
+	t.kinds, t.offsets = trim(t.kinds), trim(t.offsets)
+	return &Graph{t, trim(energies)}, nil
+}
+
+// trim gives back the slack that doubling left in a large slice.
+func trim[T any](s []T) []T {
+	if slack := cap(s) - len(s); slack > 1<<12 && slack > len(s)/32 {
+		s = slices.Clone(s)
+	}
+	return slices.Clip(s)
+}

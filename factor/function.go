@@ -1,0 +1,27 @@
+package factor
+
+// Function is a factor without a table.
+type Function interface {
+	// Energy returns the energy at values, one for each variable of the
+	// scope. It must always give the same answer, and must neither keep nor
+	// change values. One query never calls it from two goroutines at once.
+	Energy(values []int) float64
+}
+
+// Func makes a callback a [Function].
+type Func func(values []int) float64
+
+// Energy calls f.
+func (f Func) Energy(values []int) float64 { return f(values) }
+
+// Messenger is a [Function] that passes messages faster than by listing its
+// entries, so that message passing can use it at any arity.
+type Messenger interface {
+	Function
+	// Messages sets out[i][a], for each variable i of the scope and each of
+	// its values a, to the free energy of the factor plus in[j][value of j]
+	// for every other variable j, with i held at a. At temperature 0 that is
+	// the minimum, and at 1 it is −log Σ exp(−·). weight multiplies the
+	// factor's finite energies. in may hold +Inf.
+	Messages(out, in [][]float64, weight, temperature float64)
+}
