@@ -1,0 +1,59 @@
+package infer
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/lattice"
+	"github.com/ebfg/ebfg/minsum"
+)
+
+// Method is one way to answer queries. A task that it cannot do is nil, and a graph
+// that it cannot take gets [factor.ErrNotApplicable].
+type Method struct {
+	Name, Summary   string
+	Minimize        func(context.Context, *factor.Graph, factor.Query) (factor.Result, error)
+	Marginals, LogZ func(context.Context, *factor.Graph, factor.Query) (factor.Marginals, error)
+}
+
+// Methods lists every method with its default settings, the automatic one first.
+func Methods() []Method {
+	return []Method{
+		{"auto", "picks and combines the others", Minimize, Marginals, LogZ},
+		{"exhaustive", "tries every assignment of a tiny graph", exhaustiveMinimum, exhaustiveSum, exhaustiveSum},
+		{"viterbi", "dynamic programming on the lattice of a forest", onLattice("viterbi", (*lattice.Tree).Viterbi), nil, nil},
+		{"astar", "best-first search on the lattice of a forest", onLattice("astar", aStar), nil, nil},
+		{"minsum", "exact messages on a forest or a junction tree", minsum.Exact{}.Minimize, minsum.Exact{}.Marginals, minsum.Exact{}.LogZ},
+	}
+}
+
+// Lookup finds one of [Methods] by name.
+func Lookup(name string) (Method, error) {
+	var names []string
+	for _, method := range Methods() {
+		if strings.EqualFold(method.Name, name) {
+			return method, nil
+		}
+		names = append(names, method.Name)
+	}
+	return Method{}, fmt.Errorf("no method is named %q: choose from %s", name, strings.Join(names, ", "))
+}
+
+func aStar(t *lattice.Tree, ctx context.Context) (factor.Result, error) { return t.AStar(ctx, nil) }
+
+func onLattice(name string, solve func(*lattice.Tree, context.Context) (factor.Result, error)) func(context.Context, *factor.Graph, factor.Query) (factor.Result, error) {
+	return func(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Result, error) {
+		tree, err := lattice.Compile(g, q.Allowed)
+		if err != nil {
+			return model.Unanswered(name), err
+		}
+		result, err := solve(tree, ctx)
+		if err == nil && q.Progress != nil {
+			q.Progress(result)
+		}
+		return result, err
+	}
+}

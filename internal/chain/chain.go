@@ -1,0 +1,56 @@
+// Package chain is the vector path: a chain of positions with k states each, one
+// unary row a position and one table shared by every step.
+package chain
+
+import (
+	"math"
+
+	"github.com/ebfg/ebfg/internal/kernel"
+)
+
+var inf = math.Inf(1)
+
+// Chain holds a transition table and reusable scratch space. Its methods trust
+// their input, and one goroutine at a time may use it.
+type Chain struct {
+	k        int
+	energies []float64
+
+	// Padded forms of the table, each made on first use.
+	minReady, sumReady bool
+	min, minBack       []float64
+	exp, expBack       []float64
+	lowest             float64 // what was taken from the table before exp
+	scalable, hard     bool
+
+	rows, beta, back     []float64
+	weights, sums, pairs []float64
+}
+
+// Load copies in a k×k table; row i holds the energies of leaving state i.
+func (c *Chain) Load(energies []float64, k int) {
+	c.k, c.energies = k, append(c.energies[:0], energies[:k*k]...)
+	c.minReady, c.sumReady = false, false
+}
+
+// States returns k.
+func (c *Chain) States() int { return c.k }
+
+// Table returns the loaded table.
+func (c *Chain) Table() []float64 { return c.energies }
+
+// padded lays out a table and its transpose for the kernels.
+func (c *Chain) padded(forward, backward, table []float64, pad float64) (_, _ []float64) {
+	k, stride := c.k, kernel.Pad(c.k)
+	forward, backward = kernel.Resize(forward, k*stride), kernel.Resize(backward, k*stride)
+	kernel.Fill(forward, pad)
+	kernel.Fill(backward, pad)
+	for i := range k {
+		row := table[i*k:][:k]
+		copy(forward[i*stride:], row)
+		for j, e := range row {
+			backward[j*stride+i] = e
+		}
+	}
+	return forward, backward
+}

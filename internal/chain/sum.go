@@ -1,0 +1,117 @@
+package chain
+
+import "github.com/ebfg/ebfg/internal/kernel"
+
+// The scaled passes multiply probabilities, so they hold only while nothing
+// that matters underflows. With every transition within tableRange, a state
+// that underflows can never catch up. Across a forbidden transition it can, so
+// then nothing may underflow at all.
+const (
+	tableRange = 100
+	unaryRange = 150
+	safeWeight = 1e-100
+)
+
+// Sum returns log Z. It fills marginals, shaped like unary, and adds scale
+// times the expected transition counts to pairs; either may be nil, but pairs
+// needs marginals. marginals may be unary itself. Where ok is false the energies
+// are too far apart, or all paths forbidden, and nothing was written: work in
+// log space instead.
+func (c *Chain) Sum(marginals, pairs, unary []float64, scale float64) (logZ float64, ok bool) {
+	k, stride := c.k, kernel.Pad(c.k)
+	n := len(unary) / k
+	if n == 0 {
+		return 0, true
+	}
+	if !c.sumReady {
+		c.prepareSum()
+	}
+	shift, ok := c.exponentiate(unary)
+	if !ok {
+		return 0, false
+	}
+	c.rows, c.sums = kernel.Resize(c.rows, n*stride), kernel.Resize(c.sums, n)
+	kernel.SumScan(c.rows, c.rows, c.sums, c.weights, c.exp, k, false)
+	if !c.sound(c.rows) {
+		return 0, false
+	}
+	kernel.NegLog(c.sums, c.sums)
+	logZ = -(kernel.Sum(c.sums) + shift + float64(n-1)*c.lowest)
+	if marginals == nil {
+		return logZ, true
+	}
+
+	c.back, c.beta = kernel.Resize(c.back, n*stride), kernel.Resize(c.beta, n*stride)
+	c.sums = kernel.Resize(c.sums, n+1)
+	kernel.SumScan(c.back, c.beta, c.sums[:n], c.weights, c.expBack, k, true)
+	c.sums[n] = 1
+	if !c.sound(c.back) {
+		return 0, false
+	}
+	kernel.Posterior(marginals, c.rows, c.beta, c.sums[1:], k)
+	if pairs != nil && n > 1 {
+		c.addPairs(pairs, n, scale)
+	}
+	return logZ, true
+}
+
+func (c *Chain) prepareSum() {
+	low, high := kernel.Span(c.energies)
+	c.sumReady, c.lowest, c.scalable = true, low, low < inf && high-low <= tableRange
+	c.pairs = kernel.Resize(c.pairs, c.k*c.k)
+	kernel.ExpNeg(c.pairs, c.energies, low)
+	c.hard = kernel.Lowest(c.pairs) == 0
+	c.exp, c.expBack = c.padded(c.exp, c.expBack, c.pairs, 0)
+}
+
+// exponentiate sets the weights, and returns the energy taken out of them.
+func (c *Chain) exponentiate(unary []float64) (shift float64, ok bool) {
+	if !c.scalable {
+		return 0, false
+	}
+	k := c.k
+	c.weights = kernel.Resize(c.weights, len(unary))
+	if low, high := kernel.Span(unary); low < inf && high-low <= unaryRange {
+		kernel.ExpNeg(c.weights, unary, low)
+		return low * float64(len(unary)/k), true
+	}
+	for at := 0; at < len(unary); at += k {
+		low, high := kernel.Span(unary[at:][:k])
+		if low == inf || c.hard && high-low > unaryRange {
+			return 0, false
+		}
+		kernel.ExpNeg(c.weights[at:][:k], unary[at:], low)
+		shift += low
+	}
+	return shift, true
+}
+
+// sound reports whether a scan kept every path that matters.
+func (c *Chain) sound(rows []float64) bool {
+	if low, _ := kernel.Span(c.sums); !(low > 0) {
+		return false
+	}
+	for at := 0; c.hard && at < len(rows); at += kernel.Pad(c.k) {
+		for _, w := range rows[at:][:c.k] {
+			if w < safeWeight && w != 0 {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// addPairs gets the counts of all steps from one matrix product.
+func (c *Chain) addPairs(pairs []float64, n int, scale float64) {
+	k, stride := c.k, kernel.Pad(c.k)
+	c.pairs = kernel.Resize(c.pairs, k*stride)
+	clear(c.pairs)
+	kernel.TransposeMulAdd(
+		kernel.Matrix{Data: c.pairs, Rows: k, Columns: k, Stride: stride},
+		kernel.Matrix{Data: c.rows, Rows: n - 1, Columns: k, Stride: stride},
+		kernel.Matrix{Data: c.back[stride:], Rows: n - 1, Columns: k, Stride: stride})
+	kernel.Mul(c.pairs, c.pairs, c.exp)
+	for i := range k {
+		kernel.AddScaled(pairs[i*k:][:k], c.pairs[i*stride:], scale)
+	}
+}

@@ -1,0 +1,210 @@
+// Package elim solves a model exactly by eliminating its variables in turn.
+//
+// Each variable has a bucket: the factors whose other variables all go later, and
+// the messages of earlier buckets. Those other variables are its context. On a
+// forest no context outgrows a factor, and the buckets are the lattice. On a
+// cyclic graph the same buckets, with wider contexts, are the junction tree.
+package elim
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/table"
+	"github.com/ebfg/ebfg/internal/topo"
+)
+
+var inf = math.Inf(1)
+
+// MaxEntries is the usual limit on the entries of all messages together: 1 GiB,
+// and as much again for marginals.
+const MaxEntries = 1 << 27
+
+// Tree is a model's buckets, with the messages of the last upward pass. The
+// model's numbers may change between passes. One goroutine at a time may use it.
+type Tree struct {
+	m        *model.Model
+	order    []int32    // the variable of each step
+	contexts topo.Lists // by step, in the order they are eliminated
+	factors  topo.Lists // by step
+
+	// A message to one variable is added into its row of below. Wider ones are kept.
+	children topo.Lists // by step: the earlier steps whose wide messages arrive
+	starts   []int      // by step, into messages; nil where none is wide
+	messages []float64
+	beliefs  []float64
+	below    []float64 // shaped like Unary
+
+	temperature float64
+	chains      *chains
+	scratch     model.Scratch
+	join        table.Join
+	terms       []table.Term
+	dense       [][]float64
+	row, spare  []float64
+}
+
+// ForestOrder returns the variables of a forest with each after its parent, and
+// whether all its parts are chains. A chain starts at its lower-numbered end, and
+// any other tree at its lowest variable.
+func ForestOrder(m *model.Model) (parts topo.Lists, allChains bool, err error) {
+	parts, shapes := topo.Components(&m.Scopes, &m.Around)
+	allChains = true
+	for i, shape := range shapes {
+		switch vars := parts.At(int32(i)); shape {
+		case topo.Cyclic:
+			return parts, false, fmt.Errorf("%w: the graph has a cycle", factor.ErrNotApplicable)
+		case topo.Tree:
+			allChains = false
+		default:
+			straighten(m, vars)
+		}
+	}
+	return parts, allChains, nil
+}
+
+func straighten(m *model.Model, chain []int32) {
+	if len(m.Around.At(chain[0])) < 2 {
+		return
+	}
+	end := int32(math.MaxInt32)
+	for _, v := range chain {
+		if len(m.Around.At(v)) == 1 {
+			end = min(end, v)
+		}
+	}
+	chain[0] = end
+	for i, came := 1, int32(-1); i < len(chain); i++ {
+		around := m.Around.At(chain[i-1])
+		if around[0] != came {
+			came = around[0]
+		} else {
+			came = around[1]
+		}
+		scope := m.Scopes.At(came)
+		chain[i] = scope[0] + scope[1] - chain[i-1]
+	}
+}
+
+// Forest compiles a model without cycles.
+func Forest(m *model.Model) (*Tree, error) {
+	parts, allChains, err := ForestOrder(m)
+	if err != nil {
+		return nil, err
+	}
+	order := parts.Items
+	slices.Reverse(order)
+	t, err := New(m, order, MaxEntries)
+	if err == nil && allChains {
+		t.chains = newChains(t)
+	}
+	return t, err
+}
+
+// New compiles a model for an elimination order, which it keeps. It refuses,
+// before allocating them, messages of more than limit entries in all.
+func New(m *model.Model, order []int32, limit int) (*Tree, error) {
+	n := len(order)
+	t := &Tree{m: m, order: order, contexts: topo.MakeLists(n, n)}
+	step := make([]int32, n)
+	for i, v := range order {
+		step[v] = int32(i)
+	}
+	home := make([]int32, m.NumFactors())
+	for f := range int32(len(home)) {
+		home[f] = math.MaxInt32
+		for _, v := range m.Scopes.At(f) {
+			home[f] = min(home[f], step[v])
+		}
+		if size := m.Sizes.Product(m.Scopes.At(f)); m.Kind(f) == factor.Custom && size > model.MaxTabulated {
+			return nil, model.TooLarge("entries of one factor", size, model.MaxTabulated)
+		}
+	}
+	t.factors = topo.GroupBy(home, n)
+
+	var parents []int32 // of the steps with wide messages
+	var inherited [][]int32
+	var steps []int32
+	entries := 0.0
+	for i := range int32(n) {
+		steps = steps[:0]
+		for _, f := range t.factors.At(i) {
+			steps = append(steps, m.Scopes.At(f)...)
+		}
+		if inherited != nil {
+			steps, inherited[i] = append(steps, inherited[i]...), nil
+		}
+		for at, v := range steps {
+			steps[at] = step[v]
+		}
+		slices.Sort(steps)
+		context := slices.Compact(steps)[min(1, len(steps)):]
+		for at, s := range context {
+			context[at] = order[s]
+		}
+		if t.contexts.Add(context...); len(context) < 2 {
+			continue
+		}
+		if entries += m.Sizes.Product(context); entries > float64(limit) {
+			return nil, model.TooLarge("or more table entries", entries, float64(limit))
+		}
+		if parents == nil {
+			parents, inherited = slices.Repeat([]int32{-1}, n), make([][]int32, n)
+		}
+		parents[i] = step[context[0]]
+		inherited[parents[i]] = append(inherited[parents[i]], context...)
+	}
+	if parents != nil {
+		t.children, t.starts = topo.GroupBy(parents, n), make([]int, n+1)
+		for i, parent := range parents {
+			if t.starts[i+1] = t.starts[i]; parent >= 0 {
+				t.starts[i+1] += int(m.Sizes.Product(t.contexts.At(int32(i))))
+			}
+		}
+	}
+	return t, nil
+}
+
+// Order returns the variables in the order they are eliminated: roots last.
+func (t *Tree) Order() []int32 { return t.order }
+
+func (t *Tree) childrenOf(step int32) []int32 {
+	if t.starts == nil {
+		return nil
+	}
+	return t.children.At(step)
+}
+
+// wide returns the part of values, shaped like messages, that belongs to a step.
+func (t *Tree) wide(values []float64, step int32) []float64 {
+	return values[t.starts[step]:t.starts[step+1]]
+}
+
+// pair returns the factor of a bucket that holds only one, on two variables, and
+// where the bucket's own variable is in its scope.
+func (t *Tree) pair(step int32) (f int32, own int, ok bool) {
+	factors := t.factors.At(step)
+	if len(factors) != 1 || len(t.contexts.At(step)) != 1 || len(t.childrenOf(step)) != 0 {
+		return 0, 0, false
+	}
+	if t.m.Scopes.At(factors[0])[1] == t.order[step] {
+		own = 1
+	}
+	return factors[0], own, true
+}
+
+// Fork returns a tree with the same buckets and messages of its own.
+func (t *Tree) Fork() *Tree {
+	return &Tree{m: t.m, order: t.order, contexts: t.contexts, factors: t.factors, children: t.children, starts: t.starts}
+}
+
+// Arcs returns the entries of all buckets together.
+func (t *Tree) Arcs() (arcs float64) {
+	for step, v := range t.order {
+		arcs += t.m.Sizes.Product(t.contexts.At(int32(step))) * float64(t.m.Sizes.Of(v))
+	}
+	return arcs
+}

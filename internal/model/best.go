@@ -1,0 +1,106 @@
+package model
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/ebfg/ebfg/factor"
+)
+
+// Best is the best assignment and lower bound known for one model. Engines share
+// it, from any goroutine.
+type Best struct {
+	model  *Model
+	notify func()
+
+	mu            sync.Mutex
+	x             []int
+	energy, bound float64
+	dead          int32
+}
+
+// NewBest returns a Best that knows nothing yet. notify, if not nil, is called
+// after each improvement, with no lock held.
+func NewBest(m *Model, notify func()) *Best {
+	return &Best{model: m, notify: notify, energy: inf, bound: -inf, dead: -1}
+}
+
+// Offer scores x, keeps a copy where it is the best so far, and returns its energy.
+func (b *Best) Offer(x []int) float64 {
+	energy := b.model.Energy(x)
+	b.update(func() bool {
+		if energy >= b.energy {
+			return false
+		}
+		b.x, b.energy = append(make([]int, 0, len(x)), x...), energy
+		return true
+	})
+	return energy
+}
+
+// Raise records a valid lower bound. +Inf proves the model infeasible.
+func (b *Best) Raise(bound float64) {
+	b.update(func() bool {
+		if !(bound > b.bound) {
+			return false
+		}
+		b.bound = bound
+		return true
+	})
+}
+
+// Prove records that nothing beats the best assignment or, without one, that the
+// model is infeasible.
+func (b *Best) Prove() { b.Raise(b.Energy()) }
+
+// Refute records that the model is infeasible because variable dead, if not
+// negative, has no value left.
+func (b *Best) Refute(dead int32) {
+	b.update(func() bool {
+		b.dead, b.bound = dead, inf
+		return true
+	})
+}
+
+func (b *Best) update(change func() bool) {
+	b.mu.Lock()
+	changed := change()
+	b.mu.Unlock()
+	if changed && b.notify != nil {
+		b.notify()
+	}
+}
+
+// State returns the best assignment, nil without one, with its energy and the
+// bound. The assignment is shared: do not change it.
+func (b *Best) State() (x []int, energy, bound float64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.x, b.energy, min(b.bound, b.energy)
+}
+
+// Assignment returns a copy of the best assignment, or nil.
+func (b *Best) Assignment() []int {
+	x, _, _ := b.State()
+	return slices.Clone(x)
+}
+
+// Energy returns the best energy, or +Inf.
+func (b *Best) Energy() float64 {
+	_, energy, _ := b.State()
+	return energy
+}
+
+// Dead returns the variable given to [Best.Refute], or -1.
+func (b *Best) Dead() int32 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.dead
+}
+
+// Closed reports whether the bound proves the model solved or infeasible. It asks
+// for a little more than [factor.Tolerance], so that scoring again cannot undo it.
+func (b *Best) Closed() bool {
+	_, energy, bound := b.State()
+	return bound == inf || energy < inf && energy-bound <= factor.Tolerance(energy)/2
+}

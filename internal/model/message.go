@@ -1,0 +1,155 @@
+package model
+
+import (
+	"context"
+	"math"
+
+	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/kernel"
+	"github.com/ebfg/ebfg/internal/table"
+)
+
+// Scratch is reusable space for one goroutine's messages. The zero value is ready.
+type Scratch struct {
+	table.Scratch
+	dense, before, after, terms []float64
+	hull                        []parabola
+	in, out                     [2][]float64
+}
+
+// Messages sets each out[i] that is not nil to the free energy of factor f for
+// each value of its variable i, the values of every other variable j costing
+// in[j]. Every in[j] must have its variable's length, and no out may overlap an
+// in. See [Model.CheckMessages].
+func (m *Model) Messages(out, in [][]float64, f int32, temperature float64, s *Scratch) {
+	fn := m.Function(f)
+	switch {
+	case fn != nil && fn.HasMessages():
+		fn.messages(out, in, temperature)
+	case fn != nil || len(in) > 2:
+		s.Messages(out, in, m.Dense(context.Background(), f, &s.dense), temperature)
+	default:
+		for to := range 2 {
+			if out[to] != nil {
+				m.PairMessage(out[to], in[1-to], f, to, temperature, s)
+			}
+		}
+	}
+}
+
+// PairMessage is [Model.Messages] for a factor on two variables, towards the one
+// at position to.
+func (m *Model) PairMessage(out, in []float64, f int32, to int, temperature float64, s *Scratch) {
+	switch kind := m.Kind(f); {
+	case kind == factor.Table && to == 1:
+		s.First(out, in, m.Table(f), temperature)
+	case kind == factor.Table:
+		s.Last(out, in, m.Table(f), temperature)
+	case kind == factor.Custom:
+		s.before = kernel.Resize(s.before, len(out))
+		clear(s.before)
+		s.in[to], s.in[1-to], s.out[to], s.out[1-to] = s.before, in, out, nil
+		m.Messages(s.out[:], s.in[:], f, temperature, s)
+	default:
+		s.distanceMessage(out, in, kind, m.Table(f), temperature)
+	}
+}
+
+func (s *Scratch) distanceMessage(out, in []float64, kind factor.Kind, profile []float64, temperature float64) {
+	slope, limit := profile[1], profile[len(profile)-1]
+	if temperature > 0 || slope < 0 {
+		s.banded(out, in, profile, temperature)
+		return
+	}
+	ceiling := kernel.Lowest(in) + limit
+	switch {
+	case len(profile) == 2:
+		for j := range out {
+			out[j] = ceiling
+		}
+		shared := out[:min(len(out), len(in))]
+		kernel.Min(shared, shared, in)
+	case kind == factor.TruncatedLinear:
+		s.linear(out, in, slope, ceiling)
+	default:
+		s.quadratic(out, in, slope, ceiling)
+	}
+}
+
+// linear is the distance transform: one sweep up and one down.
+func (s *Scratch) linear(out, in []float64, slope, ceiling float64) {
+	s.before = kernel.Resize(s.before, max(len(in), len(out)))
+	best := ceiling
+	for i := range s.before {
+		if best += slope; i < len(in) {
+			best = min(best, in[i])
+		}
+		s.before[i] = best
+	}
+	for i := len(s.before) - 1; i >= 0; i-- {
+		if best = min(best+slope, s.before[i]); i < len(out) {
+			out[i] = min(best, ceiling)
+		}
+	}
+}
+
+// parabola is one source value, the lowest from a point on.
+type parabola struct{ centre, height, from float64 }
+
+// quadratic reads the message off the lower envelope of one parabola a value.
+func (s *Scratch) quadratic(out, in []float64, slope, ceiling float64) {
+	s.hull = s.hull[:0]
+	for i, height := range in {
+		if height >= ceiling {
+			continue
+		}
+		p := parabola{float64(i), height, -inf}
+		for ; len(s.hull) > 0; s.hull = s.hull[:len(s.hull)-1] {
+			top := s.hull[len(s.hull)-1]
+			if from := ((p.height-top.height)/(slope*(p.centre-top.centre)) + p.centre + top.centre) / 2; from > top.from {
+				p.from = from
+				break
+			}
+		}
+		s.hull = append(s.hull, p)
+	}
+	hull := s.hull
+	for j := range out {
+		for len(hull) > 1 && hull[1].from <= float64(j) {
+			hull = hull[1:]
+		}
+		if out[j] = ceiling; len(hull) > 0 {
+			d := float64(j) - hull[0].centre
+			out[j] = min(ceiling, hull[0].height+slope*d*d)
+		}
+	}
+}
+
+// banded takes the values within the profile's reach one by one, and those
+// beyond it from running totals on each side. It never subtracts, so it holds
+// for any sign and any range.
+func (s *Scratch) banded(out, in, profile []float64, temperature float64) {
+	n, reach := len(in), len(profile)-1
+	s.before, s.after = kernel.Resize(s.before, n+1), kernel.Resize(s.after, n+1)
+	s.before[0], s.after[n] = inf, inf
+	for i := range n {
+		s.before[i+1] = softMin(s.before[i], in[i], temperature)
+		s.after[n-1-i] = softMin(s.after[n-i], in[n-1-i], temperature)
+	}
+	for j := range out {
+		low, high := min(max(j-reach+1, 0), n), min(j+reach, n)
+		s.terms = append(s.terms[:0], s.before[low]+profile[reach], s.after[high]+profile[reach])
+		for i := low; i < high; i++ {
+			s.terms = append(s.terms, in[i]+profile[max(i-j, j-i)])
+		}
+		out[j] = s.Free(s.terms, temperature)
+	}
+}
+
+func softMin(a, b, temperature float64) float64 {
+	low, high := min(a, b), max(a, b)
+	if temperature == 0 || high == inf {
+		return low
+	}
+	return low - temperature*math.Log1p(math.Exp((low-high)/temperature))
+}

@@ -1,0 +1,230 @@
+// Package model is a factor graph as solvers see it: evidence applied, weights
+// multiplied in, one unary row for each variable, and one factor on each scope
+// of two or more distinct variables. A value that is not allowed has unary +Inf.
+package model
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/kernel"
+	"github.com/ebfg/ebfg/internal/table"
+	"github.com/ebfg/ebfg/internal/topo"
+)
+
+var inf = math.Inf(1)
+
+// Model is safe to read from many goroutines. Its tables may be shared with a
+// graph or another model, so solvers never write to them.
+type Model struct {
+	Sizes    table.Sizes // also where each variable's row starts in Unary
+	Unary    []float64
+	Constant float64
+	Scopes   topo.Lists // the variables of each factor
+	Around   topo.Lists // the factors of each variable
+
+	factors   []stored
+	pools     [][]float64 // only the last is this model's own
+	functions []*Function
+}
+
+// stored says where a factor's numbers are. For a custom factor, start indexes
+// functions.
+type stored struct {
+	start, end int32
+	pool       uint16
+	kind       factor.Kind
+}
+
+// New returns a model with n variables, zero unaries and no factors. Add
+// factors, then call [Model.Finish].
+func New(n int, size func(v int32) int) *Model {
+	m := &Model{Sizes: make(table.Sizes, n+1), pools: make([][]float64, 1)}
+	for v := range int32(n) {
+		m.Sizes[v+1] = m.Sizes[v] + int32(size(v))
+	}
+	m.Unary = make([]float64, m.Sizes[n])
+	return m
+}
+
+// Derive is [New] for a model that may [Model.Borrow] factors from m.
+func (m *Model) Derive(n int, size func(v int32) int) *Model {
+	d := New(n, size)
+	d.pools, d.functions = append(slices.Clip(m.pools), nil), m.functions
+	return d
+}
+
+// AddTable adds a factor and returns its zeroed table, to be filled before the
+// next is added.
+func (m *Model) AddTable(scope ...int32) []float64 {
+	m.Scopes.Add(scope...)
+	m.factors = append(m.factors, m.allocate(int(m.Sizes.Product(scope))))
+	return m.Table(int32(len(m.factors) - 1))
+}
+
+func (m *Model) allocate(size int) stored {
+	last := len(m.pools) - 1
+	start := len(m.pools[last])
+	if cap(m.pools[last])-start < size {
+		m.pools[last] = slices.Grow(m.pools[last], max(size, start))
+	}
+	m.pools[last] = m.pools[last][:start+size]
+	clear(m.pools[last][start:])
+	return stored{int32(start), int32(start + size), uint16(last), factor.Table}
+}
+
+// AddTied adds a factor that shares the numbers of m's own factor f.
+func (m *Model) AddTied(f int32, scope ...int32) { m.Borrow(m, f, scope...) }
+
+// Borrow adds factor f of the model that m was derived from, on a new scope of
+// the same sizes.
+func (m *Model) Borrow(from *Model, f int32, scope ...int32) {
+	m.Scopes.Add(scope...)
+	m.factors = append(m.factors, from.factors[f])
+}
+
+// Finish indexes the factors by variable.
+func (m *Model) Finish() *Model {
+	m.Around = m.Scopes.Transpose(m.NumVars())
+	return m
+}
+
+// NumVars returns the number of variables.
+func (m *Model) NumVars() int { return len(m.Sizes) - 1 }
+
+// NumFactors returns the number of factors on two or more variables.
+func (m *Model) NumFactors() int { return len(m.factors) }
+
+// Row returns the part of values, shaped like Unary, that belongs to v.
+func (m *Model) Row(values []float64, v int32) []float64 { return values[m.Sizes[v]:m.Sizes[v+1]] }
+
+// Kind returns the kind of factor f.
+func (m *Model) Kind(f int32) factor.Kind { return m.factors[f].kind }
+
+// Table returns the numbers of a factor that is not custom: a row-major table
+// or, for Potts and truncated factors, two or more energies by distance, the
+// last standing for all greater distances too.
+func (m *Model) Table(f int32) []float64 {
+	s := m.factors[f]
+	return m.pools[s.pool][s.start:s.end:s.end]
+}
+
+// Tied reports whether two factors share their numbers.
+func (m *Model) Tied(f, g int32) bool { return m.factors[f] == m.factors[g] }
+
+// Function returns what computes a custom factor, and nil for other kinds.
+func (m *Model) Function(f int32) *Function {
+	if m.factors[f].kind != factor.Custom {
+		return nil
+	}
+	return m.functions[m.factors[f].start]
+}
+
+// AtDistance reads a list of energies by distance for the values a and b.
+func AtDistance(profile []float64, a, b int) float64 {
+	return profile[min(max(a-b, b-a), len(profile)-1)]
+}
+
+// FactorEnergy returns the energy of factor f under the assignment x.
+func (m *Model) FactorEnergy(f int32, x []int) float64 {
+	scope := m.Scopes.At(f)
+	switch m.Kind(f) {
+	case factor.Table:
+		return m.Table(f)[m.Sizes.Index(scope, x)]
+	case factor.Custom:
+		return m.Function(f).energy(func(i int32) int { return x[scope[i]] }, false)
+	default:
+		return AtDistance(m.Table(f), x[scope[0]], x[scope[1]])
+	}
+}
+
+// Energy returns the energy of the assignment x.
+func (m *Model) Energy(x []int) float64 {
+	var sum kernel.Total
+	sum.Add(m.Constant)
+	for v, value := range x {
+		sum.Add(m.Unary[int(m.Sizes[v])+value])
+	}
+	for f := range int32(len(m.factors)) {
+		sum.Add(m.FactorEnergy(f, x))
+	}
+	return sum.Value()
+}
+
+// AddRow adds to row the energy of factor f for each value of its variable v,
+// with the others as in x.
+func (m *Model) AddRow(row []float64, f, v int32, x []int) {
+	scope := m.Scopes.At(f)
+	switch m.Kind(f) {
+	case factor.Table:
+		index, stride := m.Sizes.Locate(scope, v, x)
+		energies := m.Table(f)[index:]
+		if stride == 1 {
+			kernel.Add(row, row, energies)
+			return
+		}
+		for value := range row {
+			row[value] += energies[value*stride]
+		}
+	case factor.Custom:
+		for value := range row {
+			if row[value] < inf {
+				row[value] += m.Function(f).energy(func(i int32) int {
+					if scope[i] == v {
+						return value
+					}
+					return x[scope[i]]
+				}, false)
+			}
+		}
+	default:
+		profile, other := m.Table(f), x[scope[0]+scope[1]-v]
+		for value := range row {
+			row[value] += AtDistance(profile, value, other)
+		}
+	}
+}
+
+// Split returns the model of each list of variables in parts, which must be
+// whole components. Their constants are 0.
+func (m *Model) Split(parts *topo.Lists) []*Model {
+	local := make([]int32, m.NumVars())
+	models := make([]*Model, parts.Len())
+	var scope, factors []int32
+	for i := range models {
+		vars := parts.At(int32(i))
+		part := m.Derive(len(vars), func(v int32) int { return m.Sizes.Of(vars[v]) })
+		factors = factors[:0]
+		for at, v := range vars {
+			local[v] = int32(at)
+			copy(part.Row(part.Unary, int32(at)), m.Row(m.Unary, v))
+			for _, f := range m.Around.At(v) {
+				if m.Scopes.At(f)[0] == v {
+					factors = append(factors, f)
+				}
+			}
+		}
+		slices.Sort(factors)
+		for _, f := range factors {
+			scope = scope[:0]
+			for _, v := range m.Scopes.At(f) {
+				scope = append(scope, local[v])
+			}
+			part.Borrow(m, f, scope...)
+		}
+		models[i] = part.Finish()
+	}
+	return models
+}
+
+// TooLarge returns the error of a method that would need more than limit of
+// something.
+func TooLarge(what string, need, limit float64) error {
+	count := fmt.Sprintf("%.0f", need)
+	if need >= 1e21 {
+		count = fmt.Sprintf("%.3g", min(need, math.MaxFloat64))
+	}
+	return fmt.Errorf("%w: it needs %s %s, and the limit is %.0f", factor.ErrNotApplicable, count, what, limit)
+}

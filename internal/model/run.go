@@ -1,0 +1,86 @@
+package model
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/ebfg/ebfg/factor"
+)
+
+// Engine minimises a model, recording what it finds in best, which may hold a
+// start already. Stopping because ctx is done is no error, though it may return
+// ctx's.
+type Engine func(ctx context.Context, m *Model, best *Best) error
+
+// Minimize answers a query with an engine. Callbacks are tabulated first.
+func Minimize(ctx context.Context, g *factor.Graph, q factor.Query, method string, engine Engine) (factor.Result, error) {
+	r, err := Reduce(g, q.Allowed)
+	if err != nil {
+		return Unanswered(method), err
+	}
+	return r.Minimize(ctx, q, method, func(ctx context.Context, m *Model, best *Best) error {
+		if err := m.Tabulate(ctx); err != nil {
+			return err
+		}
+		return engine(ctx, m, best)
+	})
+}
+
+// Unanswered is the result that goes with an error.
+func Unanswered(method string) factor.Result {
+	return factor.Result{Method: method, Energy: inf, Bound: -inf}
+}
+
+// Minimize runs an engine on the model as it stands, and reports in the graph's
+// terms.
+func (r *Reduction) Minimize(ctx context.Context, q factor.Query, method string, engine Engine) (factor.Result, error) {
+	best := NewBest(r.Model, nil)
+	if q.Progress != nil {
+		var mu sync.Mutex
+		best.notify = func() {
+			mu.Lock()
+			defer mu.Unlock()
+			if r.Err() == nil {
+				q.Progress(r.result(best, method))
+			}
+		}
+	}
+	if q.Start != nil {
+		if err := r.Graph.CheckAssignment(q.Start); err != nil {
+			return Unanswered(method), fmt.Errorf("start: %w", err)
+		}
+		best.Offer(r.Restrict(q.Start))
+	}
+	var err error
+	switch {
+	case r.Constant == inf:
+		best.Refute(-1)
+	case r.NumVars() == 0:
+		best.Raise(best.Offer(nil))
+	default:
+		if err = engine(ctx, r.Model, best); ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+			err = nil
+		}
+	}
+	if err = errors.Join(r.Err(), err); err != nil {
+		return Unanswered(method), err
+	}
+	return r.result(best, method), nil
+}
+
+func (r *Reduction) result(best *Best, method string) factor.Result {
+	x, energy, bound := best.State()
+	result := factor.Result{Method: method, Energy: energy, Bound: bound}
+	switch {
+	case x != nil:
+		result.Assignment, result.Status = r.Expand(x), factor.Feasible
+		if energy-bound <= factor.Tolerance(energy) {
+			result.Status = factor.Optimal
+		}
+	case bound == inf:
+		result.Status, result.Reason = factor.Infeasible, r.Reason(best.Dead())
+	}
+	return result
+}

@@ -1,0 +1,122 @@
+package lattice_test
+
+import (
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/testgraph"
+	"github.com/ebfg/ebfg/lattice"
+)
+
+// eachTree compiles random forests, and random cyclic graphs as junction trees.
+func eachTree(t *testing.T, count int, check func(*lattice.Tree, testgraph.Truth)) {
+	testgraph.Each(t, count, testgraph.Spec{MaxArity: 4}, func(truth testgraph.Truth) {
+		tree, err := lattice.Compile(truth.Graph, truth.Allowed)
+		require.NoError(t, err)
+		check(tree, truth)
+	})
+	testgraph.Each(t, count, testgraph.Spec{Cyclic: true}, func(truth testgraph.Truth) {
+		tree, err := lattice.CompileJunction(t.Context(), truth.Graph, truth.Allowed, 0)
+		require.NoError(t, err)
+		check(tree, truth)
+	})
+}
+
+func TestTreeMatchesBruteForce(t *testing.T) {
+	eachTree(t, 600, func(tree *lattice.Tree, truth testgraph.Truth) {
+		result, err := tree.Viterbi(t.Context())
+		require.NoError(t, err)
+		truth.Proved(t, result)
+
+		sums, err := tree.Marginals(t.Context())
+		truth.Summed(t, sums, err)
+
+		least, err := tree.MinMarginals(t.Context())
+		if len(truth.Solutions) == 0 {
+			require.ErrorIs(t, err, factor.ErrInfeasible)
+			return
+		}
+		require.NoError(t, err)
+		testgraph.Close(t, truth.MinMarginals, least, 1e-9)
+
+		var ranked [][]int
+		for s, err := range tree.Ranked(t.Context()) {
+			require.NoError(t, err)
+			truth.Scored(t, s)
+			require.InDelta(t, truth.Solutions[len(ranked)].Energy, s.Energy, 1e-9)
+			require.False(t, slices.ContainsFunc(ranked, func(x []int) bool { return slices.Equal(x, s.Assignment) }))
+			if ranked = append(ranked, s.Assignment); len(ranked) == 40 {
+				break
+			}
+		}
+		require.Len(t, ranked, min(40, len(truth.Solutions)))
+	})
+}
+
+func TestAStarMatchesBruteForce(t *testing.T) {
+	testgraph.Each(t, 1000, testgraph.Spec{MaxArity: 4}, func(truth testgraph.Truth) {
+		for _, h := range []lattice.Heuristic{nil, func(factor.Var, int) float64 { return -200 }} {
+			tree, err := lattice.Compile(truth.Graph, truth.Allowed)
+			require.NoError(t, err)
+			result, err := tree.AStar(t.Context(), h)
+			require.NoError(t, err)
+			truth.Proved(t, result)
+		}
+	})
+}
+
+func TestGradientMatchesFiniteDifferences(t *testing.T) {
+	eachTree(t, 60, func(tree *lattice.Tree, truth testgraph.Truth) {
+		if len(truth.Solutions) == 0 {
+			return
+		}
+		logZ, gradient, err := tree.Gradient(t.Context())
+		require.NoError(t, err)
+		for i := range gradient {
+			const step = 1e-6
+			energies := slices.Clone(truth.Graph.Energies())
+			energies[i] += step
+			moved, err := truth.Graph.WithEnergies(energies)
+			if err != nil {
+				require.ErrorContains(t, err, "change the form")
+				continue
+			}
+			require.NoError(t, tree.Reload(moved))
+			after, err := tree.LogZ(t.Context())
+			require.NoError(t, err)
+			require.InDelta(t, (logZ-after)/step, gradient[i], 1e-4)
+		}
+	})
+}
+
+func TestSamplesFollowTheDistribution(t *testing.T) {
+	eachTree(t, 25, func(tree *lattice.Tree, truth testgraph.Truth) {
+		if len(truth.Solutions) == 0 {
+			return
+		}
+		const draws = 4000
+		seen, best, n := make([][]float64, len(truth.P)), 0.0, 0
+		for v := range seen {
+			seen[v] = make([]float64, len(truth.P[v]))
+		}
+		for s, err := range tree.Samples(t.Context(), 7) {
+			require.NoError(t, err)
+			require.Less(t, s.Energy, math.Inf(1))
+			for v, value := range s.Assignment {
+				seen[v][value] += 1.0 / draws
+			}
+			if slices.Equal(s.Assignment, truth.Solutions[0].Assignment) {
+				best += 1.0 / draws
+			}
+			if n++; n == draws {
+				break
+			}
+		}
+		testgraph.Close(t, truth.P, seen, 0.04)
+		require.InDelta(t, math.Exp(-truth.Minimum-truth.LogZ), best, 0.04)
+	})
+}

@@ -1,0 +1,63 @@
+package minsum
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/elim"
+	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/lattice"
+)
+
+// Exact is min-sum and sum-product where they are exact: on a forest, and on the
+// junction tree of a narrow cyclic graph. For k-best, samples and gradients, see
+// [lattice.CompileJunction].
+type Exact struct {
+	// MaxBytes limits the junction tree's tables; 0 means 1 GiB. A graph that
+	// needs more is [factor.ErrNotApplicable].
+	MaxBytes int
+}
+
+// Minimize returns the assignment of least energy.
+func (e Exact) Minimize(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Result, error) {
+	return model.Minimize(ctx, g, q, "minsum", func(ctx context.Context, m *model.Model, best *model.Best) error {
+		tree, err := elim.Compile(ctx, m, q.Seed, cmp.Or((e.MaxBytes+7)/8, elim.MaxEntries))
+		if err != nil {
+			return err
+		}
+		return tree.Solve(ctx, best)
+	})
+}
+
+// MinMarginals returns, for every value of every variable, the least energy of an
+// assignment that has it.
+func (e Exact) MinMarginals(ctx context.Context, g *factor.Graph, q factor.Query) ([][]float64, error) {
+	tree, err := lattice.CompileJunction(ctx, g, q.Allowed, e.MaxBytes)
+	if err != nil {
+		return nil, err
+	}
+	return tree.MinMarginals(ctx)
+}
+
+// Marginals returns log Z and the probability of every value.
+func (e Exact) Marginals(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Marginals, error) {
+	tree, err := lattice.CompileJunction(ctx, g, q.Allowed, e.MaxBytes)
+	if err != nil {
+		return factor.Marginals{}, err
+	}
+	return tree.Marginals(ctx)
+}
+
+// LogZ returns log Z alone, in half the time and memory of [Exact.Marginals].
+func (e Exact) LogZ(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Marginals, error) {
+	tree, err := lattice.CompileJunction(ctx, g, q.Allowed, e.MaxBytes)
+	if err != nil {
+		return factor.Marginals{}, err
+	}
+	logZ, err := tree.LogZ(ctx)
+	if err != nil {
+		return factor.Marginals{}, err
+	}
+	return factor.Marginals{Method: "sumproduct", Exact: true, LogZ: logZ, HasLogZ: true}, nil
+}
