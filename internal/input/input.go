@@ -1,0 +1,144 @@
+// Package input opens the files that users bring, and replaces files safely.
+//
+// Every input may be gzipped or start with a UTF-8 byte order mark, and the path
+// "-" is standard input. Readers see the plain text.
+package input
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/klauspost/compress/gzip"
+)
+
+// MaxBytes is the most that a gzipped input may expand to.
+const MaxBytes = 8 << 30
+
+// ErrTooLarge is returned by reads past [MaxBytes].
+var ErrTooLarge = errors.New("the decompressed input is larger than 8 GiB")
+
+const (
+	gzipMagic     = "\x1f\x8b"
+	byteOrderMark = "\ufeff"
+)
+
+// Name returns what messages call the input at path.
+func Name(path string) string {
+	if path == "-" {
+		return "standard input"
+	}
+	return path
+}
+
+// File is an open input.
+type File struct {
+	io.Reader
+	// Size is the length of a regular file that is not gzipped, and otherwise 0.
+	Size int64
+	file *os.File
+}
+
+// Open opens the file at path, or standard input for "-".
+func Open(path string) (*File, error) {
+	f := &File{file: os.Stdin}
+	var err error
+	if path != "-" {
+		if f.file, err = os.Open(path); err != nil {
+			return nil, err
+		}
+	}
+	var gzipped bool
+	if f.Reader, gzipped, err = plain(f.file, MaxBytes); err != nil {
+		f.Close()
+		return nil, fmt.Errorf("%s: %w", Name(path), err)
+	}
+	if info, err := f.file.Stat(); err == nil && info.Mode().IsRegular() && !gzipped {
+		f.Size = info.Size()
+	}
+	return f, nil
+}
+
+// Close closes the file, unless it is standard input.
+func (f *File) Close() error {
+	if f.file == os.Stdin {
+		return nil
+	}
+	return f.file.Close()
+}
+
+// ReadFile returns all the text at path.
+func ReadFile(path string) ([]byte, error) {
+	f, err := Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	text, err := io.ReadAll(f)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", Name(path), err)
+	}
+	return text, nil
+}
+
+// Plain returns the text of r: decompressed, and without a byte order mark.
+func Plain(r io.Reader) (io.Reader, error) {
+	if f, ok := r.(*File); ok {
+		return f, nil
+	}
+	text, _, err := plain(r, MaxBytes)
+	return text, err
+}
+
+func plain(r io.Reader, limit int64) (text *bufio.Reader, gzipped bool, err error) {
+	text = bufio.NewReader(r)
+	if gzipped, err = startsWith(text, gzipMagic); gzipped {
+		var unzipped *gzip.Reader
+		if unzipped, err = gzip.NewReader(text); err == nil {
+			text = bufio.NewReader(&limited{unzipped, limit})
+		}
+	}
+	if err != nil {
+		return nil, false, err
+	}
+	marked, err := startsWith(text, byteOrderMark)
+	if marked {
+		_, err = text.Discard(len(byteOrderMark))
+	}
+	return text, gzipped, err
+}
+
+// startsWith waits for no more bytes than it needs, so that a filter answers a
+// short first line at once.
+func startsWith(r *bufio.Reader, prefix string) (bool, error) {
+	for n := 1; n <= len(prefix); n++ {
+		head, err := r.Peek(n)
+		if err != nil && err != io.EOF {
+			return false, err
+		}
+		if !bytes.Equal(head, []byte(prefix[:n])) {
+			return false, nil
+		}
+	}
+	return true, nil
+}
+
+// limited is io.LimitedReader with an error in place of a silent cut.
+type limited struct {
+	r    io.Reader
+	left int64
+}
+
+func (l *limited) Read(p []byte) (int, error) {
+	n, err := l.r.Read(p)
+	if l.left -= int64(n); l.left < 0 {
+		return 0, ErrTooLarge
+	}
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		err = fmt.Errorf("the gzip data is cut short: %w", err)
+	}
+	return n, err
+}

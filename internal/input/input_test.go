@@ -1,0 +1,64 @@
+package input
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func writing(text string) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := io.WriteString(w, text)
+		return err
+	}
+}
+
+func TestTextSurvivesGzipAndLosesItsMark(t *testing.T) {
+	for _, name := range []string{"a.txt", "a.txt.gz"} {
+		for _, text := range []string{"", "a", "\x1f", "\xef\xbb", "a b\r\n"} {
+			for _, mark := range []string{"", byteOrderMark} {
+				path := filepath.Join(t.TempDir(), name)
+				require.NoError(t, WriteFile(path, writing(mark+text)))
+				got, err := ReadFile(path)
+				require.NoError(t, err)
+				require.Equal(t, text, string(got))
+			}
+		}
+	}
+}
+
+func TestBadGzipIsRefused(t *testing.T) {
+	var zipped bytes.Buffer
+	require.NoError(t, compressed(writing(strings.Repeat("0 ", 1<<16)))(&zipped))
+
+	text, _, err := plain(bytes.NewReader(zipped.Bytes()), 1<<16)
+	require.NoError(t, err)
+	_, err = io.ReadAll(text)
+	require.ErrorIs(t, err, ErrTooLarge)
+
+	text, _, err = plain(bytes.NewReader(zipped.Bytes()[:zipped.Len()-4]), MaxBytes)
+	require.NoError(t, err)
+	_, err = io.ReadAll(text)
+	require.ErrorContains(t, err, "cut short")
+}
+
+func TestFailedWriteKeepsTheOldFile(t *testing.T) {
+	dir := t.TempDir()
+	path := filepath.Join(dir, "model")
+	require.NoError(t, WriteFile(path, writing("old")))
+	full := errors.New("disk full")
+	require.ErrorIs(t, WriteFile(path, func(w io.Writer) error { return errors.Join(writing("new")(w), full) }), full)
+
+	got, err := ReadFile(path)
+	require.NoError(t, err)
+	require.Equal(t, "old", string(got))
+	entries, err := os.ReadDir(dir)
+	require.NoError(t, err)
+	require.Len(t, entries, 1)
+}
