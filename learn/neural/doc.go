@@ -1,0 +1,2 @@
+// Package neural lets differentiable modules supply a model's energies.
+package neural
