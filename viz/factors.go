@@ -1,0 +1,106 @@
+package viz
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/emicklei/dot"
+
+	"github.com/ebfg/ebfg/factor"
+)
+
+const defaultNodes = 200
+
+// Factors draws a factor graph. Variables are round: plain for outputs, dashed
+// for latents, and grey for those observed or fixed. Factors are square, and
+// dotted where they have variables outside the drawing.
+//
+// With an assignment, variables show their values and factors their energies.
+// With marginals, each variable is shaded by the probability of its value: the
+// assigned one, or else the likeliest.
+func Factors(g *factor.Graph, o Options) (*Drawing, error) {
+	if err := o.check(g); err != nil {
+		return nil, err
+	}
+	total, err := o.energyLine(g)
+	if err != nil {
+		return nil, err
+	}
+	var energies []float64
+	if o.Assignment != nil {
+		if energies, err = g.EnergyByFactor(o.Assignment); err != nil {
+			return nil, err
+		}
+	}
+	scopes, around := wiring(g)
+	shown := explore(scopes, around, indexes(o.Around), cmp.Or(o.Limit, defaultNodes), 1)
+	c := newCanvas(dot.Undirected)
+	c.Attrs("layout", "neato", "overlap", "scale", "sep", "+7")
+	vars := make([]dot.Node, len(shown.vars))
+	for i, v := range shown.vars {
+		vars[i] = c.variable(g, factor.Var(v), o)
+	}
+	for _, f := range shown.factors {
+		box, scope := c.factor(g, int(f), energies), scopes.At(f)
+		if shown.hides(scope) {
+			box.Attr("style", "filled,dotted")
+		}
+		length := 0.9
+		if len(scope) == 1 {
+			length = 0.6
+		}
+		for _, v := range scope {
+			if at := shown.place[v]; at >= 0 {
+				c.edge(vars[at], box, false).Attrs("color", ink, "len", length)
+			}
+		}
+	}
+	omitted := showing(share(len(vars), g.NumVars(), "variables"), share(len(shown.factors), g.NumFactors(), "factors"))
+	return c.finish(omitted, o.Title, total), nil
+}
+
+func (c *canvas) variable(g *factor.Graph, v factor.Var, o Options) dot.Node {
+	value, fixed := o.Allowed.Fixed(v)
+	switch {
+	case o.Assignment != nil:
+		value = o.Assignment[v]
+	case o.Marginals != nil && !fixed:
+		value = slices.Index(o.Marginals[v], slices.Max(o.Marginals[v]))
+	}
+	lines := []string{g.Name(v)}
+	if fixed || o.Assignment != nil || o.Marginals != nil {
+		lines = append(lines, "= "+g.ValueName(v, value))
+	}
+	given := fixed || g.Role(v) == factor.Observed
+	if o.Marginals != nil && !given {
+		lines = append(lines, probability(o.Marginals[v][value]))
+	}
+	n := c.node("ellipse", lines...)
+	n.Attrs("width", 0.55, "height", 0.55, "margin", 0.01)
+	if g.Role(v) == factor.Latent {
+		n.Attr("style", "filled,dashed")
+	}
+	if given {
+		return n.Attr("fillcolor", grey)
+	}
+	if o.Marginals != nil {
+		shade(n, o.Marginals[v][value])
+	}
+	if o.Assignment != nil {
+		highlight(n.AttributesMap)
+	}
+	return n
+}
+
+func (c *canvas) factor(g *factor.Graph, f int, energies []float64) dot.Node {
+	lines := []string{g.FactorName(f)}
+	if energies != nil {
+		lines = append(lines, number(energies[f]))
+	}
+	n := c.node("box", lines...)
+	n.Attrs("width", 0.3, "height", 0.3, "fontsize", 10, "fillcolor", "#444444", "fontcolor", "white")
+	if energies != nil && energies[f] == inf {
+		n.Attrs("fillcolor", alarm, "fontcolor", ink)
+	}
+	return n
+}

@@ -1,0 +1,225 @@
+package viz
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/elim"
+	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/table"
+	"github.com/ebfg/ebfg/lattice"
+)
+
+const defaultArcs = 400
+
+// Lattice draws the lattice that a forest compiles to: a column for each free
+// variable, and a node for each value. An arc's energy includes the unary energy
+// of the value that it enters, and forbidden arcs are left out. An assignment
+// enters every column once, so at a branch it goes on into all of them. A factor on
+// three or more variables has a column of its own, of their joint values.
+//
+// Past the limit it keeps the variables nearest [Options.Around], and the values
+// on the best paths. A graph with a cycle is [factor.ErrNotApplicable].
+func Lattice(ctx context.Context, g *factor.Graph, o Options) (*Drawing, error) {
+	if err := o.check(g); err != nil {
+		return nil, err
+	}
+	total, err := o.energyLine(g)
+	if err != nil {
+		return nil, err
+	}
+	t, err := newTrellis(g, o)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.prune(ctx); err != nil {
+		return nil, err
+	}
+	c := t.draw()
+	if err := cmp.Or(ctx.Err(), t.Err()); err != nil {
+		return nil, err
+	}
+	kept, values := 0, 0
+	for _, v := range t.shown.vars {
+		kept, values = kept+len(t.kept[v]), values+len(t.live(v))
+	}
+	omitted := showing(share(len(t.shown.vars), t.NumVars(), "free variables"), share(kept, values, "values"))
+	return c.finish(omitted, o.Title, t.evidenceLine(), total), nil
+}
+
+// trellis is the part of a forest's lattice that is drawn.
+type trellis struct {
+	*model.Reduction
+	options Options
+	limit   int
+	shown   neighbourhood
+	stages  []stage         // each after the one that holds its parent
+	kept    map[int32][]int // the values drawn of each variable
+	x       []int           // scratch; variables that are not drawn keep their best value
+}
+
+// stage is the arcs into some variables, from the values of their parent.
+type stage struct {
+	parent   int32 // -1 for the start, or where it is not drawn
+	factor   int32 // -1 for the start
+	children []int32
+}
+
+func newTrellis(g *factor.Graph, o Options) (*trellis, error) {
+	r, err := model.Reduce(g, o.Allowed)
+	if err != nil {
+		return nil, err
+	}
+	parts, _, err := elim.ForestOrder(r.Model)
+	if err != nil {
+		return nil, err
+	}
+	t := &trellis{Reduction: r, options: o, limit: cmp.Or(o.Limit, defaultArcs), kept: map[int32][]int{}, x: make([]int, r.NumVars())}
+	var seeds []int32
+	for _, v := range o.Around {
+		if index, _ := r.Index(v); index >= 0 {
+			seeds = append(seeds, index)
+		}
+	}
+	t.shown = explore(&r.Scopes, &r.Around, seeds, max(t.limit/arcsPerColumn, 2), 0)
+
+	// A variable's way in is the one factor that an earlier variable has opened.
+	opener, stageOf := slices.Repeat([]int32{-1}, r.NumFactors()), map[int32]int{}
+	for _, v := range parts.Items {
+		s := stage{parent: -1, factor: -1}
+		for _, f := range r.Around.At(v) {
+			if opener[f] < 0 {
+				opener[f] = v
+			} else if s.factor = f; t.shown.place[opener[f]] >= 0 {
+				s.parent = opener[f]
+			}
+		}
+		if t.shown.place[v] < 0 {
+			continue
+		}
+		at, begun := stageOf[s.factor]
+		if !begun || s.factor < 0 {
+			at, stageOf[s.factor] = len(t.stages), len(t.stages)
+			t.stages = append(t.stages, s)
+		}
+		t.stages[at].children = append(t.stages[at].children, v)
+	}
+	return t, nil
+}
+
+// arcsPerColumn sets how much of the limit goes on length, and how much on values.
+const arcsPerColumn = 16
+
+// live returns the values of v that are not forbidden on their own.
+func (t *trellis) live(v int32) (values []int) {
+	for value, e := range t.Row(t.Unary, v) {
+		if e < inf {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
+func (t *trellis) arcs() (total float64) {
+	for _, s := range t.stages {
+		arcs := float64(max(len(t.kept[s.parent]), 1))
+		for _, v := range s.children {
+			arcs *= float64(len(t.kept[v]))
+		}
+		total += arcs
+	}
+	return total
+}
+
+// prune chooses the values to draw: all that fit, the best assignment's first and
+// then the rest by their min-marginals.
+func (t *trellis) prune(ctx context.Context) error {
+	for _, v := range t.shown.vars {
+		t.kept[v] = t.live(v)
+	}
+	if len(t.shown.vars) == t.NumVars() && t.arcs() <= float64(t.limit) {
+		return nil
+	}
+	scores, err := t.scores(ctx)
+	if err != nil {
+		return err
+	}
+	type candidate struct {
+		v           int32
+		value, rank int
+		score       float64
+	}
+	var candidates []candidate
+	for _, v := range t.shown.vars {
+		values, row := t.kept[v], scores[t.Origin[v]]
+		slices.SortStableFunc(values, func(a, b int) int { return cmp.Compare(row[a], row[b]) })
+		t.kept[v] = nil
+		for rank, value := range values {
+			if value == t.x[v] {
+				t.kept[v] = []int{value}
+			} else if rank < t.limit {
+				candidates = append(candidates, candidate{v, value, rank, row[value]})
+			}
+		}
+	}
+	// Going by rank first keeps the columns level.
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Or(a.rank-b.rank, cmp.Compare(a.score, b.score)) })
+	for _, c := range candidates {
+		before := t.kept[c.v]
+		if t.kept[c.v] = append(before, c.value); t.arcs() > float64(t.limit) {
+			t.kept[c.v] = before
+		}
+	}
+	for _, values := range t.kept {
+		slices.Sort(values)
+	}
+	return nil
+}
+
+// scores returns how good each value of the graph is, and sets x to the
+// assignment that must stay in view.
+func (t *trellis) scores(ctx context.Context) ([][]float64, error) {
+	tree, err := lattice.Compile(t.Graph, t.options.Allowed)
+	if err != nil {
+		return nil, err
+	}
+	scores, err := tree.MinMarginals(ctx)
+	if errors.Is(err, factor.ErrInfeasible) {
+		for v := range t.x {
+			t.x[v] = table.ArgMin(t.Row(t.Unary, int32(v)))
+		}
+		scores, err = t.ExpandRows(t.Unary, 0, inf), nil
+	}
+	best := factor.Result{Assignment: t.options.Assignment}
+	if err == nil && best.Assignment == nil {
+		best, err = tree.Viterbi(ctx)
+	}
+	if best.Assignment != nil {
+		t.x = t.Restrict(best.Assignment)
+	}
+	return scores, err
+}
+
+// evidenceLine names the variables that have no column, and the energy that no
+// arc carries.
+func (t *trellis) evidenceLine() string {
+	const most = 6
+	var parts []string
+	for v := range factor.Var(t.Graph.NumVars()) {
+		if index, value := t.Index(v); index < 0 {
+			if len(parts) == most {
+				parts = append(parts, "…")
+				break
+			}
+			parts = append(parts, t.Graph.Name(v)+" = "+t.Graph.ValueName(v, value))
+		}
+	}
+	if t.Constant != 0 {
+		parts = slices.Insert(parts, 0, "constant "+number(t.Constant))
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,116 @@
+package viz
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/emicklei/dot"
+
+	"github.com/ebfg/ebfg/factor"
+)
+
+// Regions draws the Hasse diagram of a graph's regions: its variables along the
+// bottom, each distinct scope above them, and a line where one region includes
+// another with none between.
+//
+// Regions are shaded by their greatest belief. Those of variables are
+// [Options.Marginals]. beliefs may be nil, or hold for each factor nil or a
+// row-major table of probabilities.
+func Regions(g *factor.Graph, beliefs [][]float64, o Options) (*Drawing, error) {
+	if err := o.check(g); err != nil {
+		return nil, err
+	}
+	if err := checkBeliefs(g, beliefs); err != nil {
+		return nil, err
+	}
+	scopes, around := wiring(g)
+	shown := explore(scopes, around, indexes(o.Around), cmp.Or(o.Limit, defaultNodes), 1)
+	c := newCanvas(dot.Undirected)
+	c.Attrs("rankdir", "BT", "splines", "line", "ranksep", 0.6)
+	var regions []region
+	for _, v := range slices.Sorted(slices.Values(shown.vars)) {
+		regions = append(regions, region{[]int32{v}, c.variable(g, factor.Var(v), o)})
+	}
+	whole := slices.DeleteFunc(shown.factors, func(f int32) bool { return shown.hides(scopes.At(f)) })
+	slices.SortFunc(whole, func(f, h int32) int {
+		a, b := scopes.At(f), scopes.At(h)
+		return cmp.Or(len(a)-len(b), slices.Compare(a, b), int(f-h))
+	})
+	var peak float64
+	var box dot.Node
+	for i, f := range whole {
+		scope := scopes.At(f)
+		if len(scope) < 2 {
+			continue
+		}
+		if i == 0 || !slices.Equal(scope, scopes.At(whole[i-1])) {
+			box, peak = c.node("box").Attr("style", "filled,rounded"), -1
+			c.cover(regions, region{scope, box})
+			regions = append(regions, region{scope, box})
+		}
+		lines := []string{setName(g, scope)}
+		if beliefs != nil && beliefs[f] != nil {
+			peak = max(peak, slices.Max(beliefs[f]))
+		}
+		if peak >= 0 {
+			shade(box, peak)
+			lines = append(lines, probability(peak))
+		}
+		box.Attr("label", text(lines...))
+	}
+	omitted := showing(share(len(shown.vars), g.NumVars(), "variables"), share(len(whole), g.NumFactors(), "factors"))
+	return c.finish(omitted, o.Title), nil
+}
+
+type region struct {
+	vars []int32 // sorted
+	node dot.Node
+}
+
+func (r region) includes(other region) bool {
+	return !slices.ContainsFunc(other.vars, func(v int32) bool {
+		_, found := slices.BinarySearch(r.vars, v)
+		return !found
+	})
+}
+
+// cover joins r to the largest regions inside it. smaller is sorted by size.
+func (c *canvas) cover(smaller []region, r region) {
+	var covered []region
+	for _, inner := range slices.Backward(smaller) {
+		if r.includes(inner) && !slices.ContainsFunc(covered, func(between region) bool { return between.includes(inner) }) {
+			covered = append(covered, inner)
+			// Lengths by size keep the regions of one size on one level.
+			c.edge(inner.node, r.node, false).Attr("minlen", min(len(r.vars), 4)-min(len(inner.vars), 3))
+		}
+	}
+}
+
+func setName(g *factor.Graph, scope []int32) string {
+	names := make([]string, len(scope))
+	for i, v := range scope {
+		names[i] = g.Name(factor.Var(v))
+	}
+	return strings.Join(names, ", ")
+}
+
+func checkBeliefs(g *factor.Graph, beliefs [][]float64) error {
+	if beliefs != nil && len(beliefs) != g.NumFactors() {
+		return fmt.Errorf("got beliefs of %d factors for a graph of %d", len(beliefs), g.NumFactors())
+	}
+	for f, table := range beliefs {
+		if table == nil {
+			continue
+		}
+		size := 1.0
+		for _, v := range g.Scope(f) {
+			size *= float64(g.Size(v))
+		}
+		if err := checkProbabilities(table, int(min(size, factor.MaxEntries+1))); err != nil {
+			return fmt.Errorf("beliefs of factor %s: %w", g.FactorName(f), err)
+		}
+	}
+	return nil
+}
