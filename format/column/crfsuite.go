@@ -1,0 +1,71 @@
+package column
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const weightDeclaration = "@weight:"
+
+var unescaper = strings.NewReplacer(`\:`, ":", `\\`, `\`)
+
+func unescape(name string) string {
+	if strings.IndexByte(name, '\\') < 0 {
+		return name
+	}
+	return unescaper.Replace(name)
+}
+
+func (p *parser) crfsuite(s *Sequence, line string, _ int) (err error) {
+	if weight, ok := strings.CutPrefix(line, weightDeclaration); ok {
+		if s.Weight, err = finite(weight); err != nil || s.Weight <= 0 {
+			return fmt.Errorf("the weight %.40q is not a positive number", weight)
+		}
+		return nil
+	}
+	label, items, tabbed := strings.Cut(line, "\t")
+	if label = strings.Trim(label, " "); !tabbed && strings.Contains(label, " ") {
+		return errors.New("no tab: a label and its attributes need tabs between them")
+	}
+	start := len(p.attributes)
+	for item := range strings.SplitSeq(items, "\t") {
+		if item == "" {
+			continue
+		}
+		a, err := parseAttribute(item)
+		if err != nil {
+			return err
+		}
+		p.attributes = append(p.attributes, a)
+	}
+	s.Attributes, s.Labels = append(s.Attributes, slices.Clip(p.attributes[start:])), append(s.Labels, unescape(label))
+	return nil
+}
+
+func parseAttribute(item string) (a Attribute, err error) {
+	end := 0
+	for ; end < len(item) && item[end] != ':'; end++ {
+		if item[end] == '\\' && end+1 < len(item) {
+			end++
+		}
+	}
+	a = Attribute{unescape(item[:end]), 1}
+	if end+1 < len(item) {
+		if a.Value, err = finite(item[end+1:]); err != nil {
+			return a, fmt.Errorf(`attribute %.80q: no finite number follows its colon; write a colon in a name as \:`, item)
+		}
+	}
+	return a, nil
+}
+
+func finite(text string) (float64, error) {
+	x, err := strconv.ParseFloat(strings.Trim(text, " \t"), 64)
+	if math.IsNaN(x) || math.IsInf(x, 0) {
+		err = strconv.ErrRange
+	}
+	return x, err
+}

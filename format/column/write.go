@@ -1,0 +1,58 @@
+package column
+
+import "strings"
+
+// AppendTagged appends the lines of a sequence that l has read, and a blank one.
+// Each token's line gains a cell from each of the columns, which hold one a token.
+func (l Layout) AppendTagged(dst []byte, s *Sequence, columns ...[]string) []byte {
+	separator := byte(' ')
+	if l.Format != Columns || strings.Contains(s.Text, "\t") {
+		separator = '\t'
+	}
+	return l.appendLines(dst, s, func(dst []byte, line string, t int) []byte {
+		for l.Format == Columns && isBlank(line[len(line)-1]) {
+			line = line[:len(line)-1]
+		}
+		dst = append(dst, line...)
+		for _, cells := range columns {
+			dst = append(append(dst, separator), cells[t]...)
+		}
+		return dst
+	})
+}
+
+// AppendFilled is [Layout.AppendTagged] with the labels in their own column, in
+// place of any that were there, so that the text keeps its format.
+func (l Layout) AppendFilled(dst []byte, s *Sequence, labels []string) []byte {
+	at, _ := l.LabelColumn() // Read has checked the layout
+	return l.appendLines(dst, s, func(dst []byte, line string, t int) []byte {
+		if l.Format == CRFsuite {
+			_, items, _ := strings.Cut(line, "\t")
+			return append(append(append(dst, escaper.Replace(labels[t])...), '\t'), items...)
+		}
+		for i, cell := range s.Rows[t] {
+			if i == at {
+				cell = labels[t]
+			}
+			dst = append(append(dst, cell...), '\t')
+		}
+		if l.Format == CoNLLU {
+			return dst[:len(dst)-1]
+		}
+		return append(dst, labels[t]...)
+	})
+}
+
+var escaper = strings.NewReplacer(":", `\:`, `\`, `\\`)
+
+func (l Layout) appendLines(dst []byte, s *Sequence, token func(dst []byte, line string, t int) []byte) []byte {
+	t := 0
+	for line := range strings.Lines(s.Text) {
+		if l.isToken(line) {
+			dst, t = append(token(dst, strings.TrimSuffix(line, "\n"), t), '\n'), t+1
+		} else {
+			dst = append(dst, line...)
+		}
+	}
+	return append(dst, '\n')
+}
