@@ -1,0 +1,154 @@
+package uai
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/ebfg/ebfg/internal/input"
+)
+
+const bufferSize = 64 << 10 // also the longest word
+
+// scanner yields the words of a stream, in place. It keeps its first error, and
+// after one it yields nothing.
+type scanner struct {
+	r      io.Reader
+	buffer []byte
+	text   []byte // the start of buffer, up to its last white space
+	start  int    // of the last word, in text
+	next   int    // in text
+	ended  bool
+	read   int64 // bytes in all
+
+	line, column int // of buffer[0], from 0
+	err          error
+}
+
+func newScanner(r io.Reader) *scanner {
+	s := &scanner{buffer: make([]byte, 0, bufferSize+1)}
+	s.r, s.err = input.Plain(r)
+	return s
+}
+
+// position returns the line and column of buffer[i], from 0.
+func (s *scanner) position(i int) (line, column int) {
+	before := s.buffer[:i]
+	if lines := bytes.Count(before, []byte{'\n'}); lines > 0 {
+		return s.line + lines, i - 1 - bytes.LastIndexByte(before, '\n')
+	}
+	return s.line, s.column + i
+}
+
+// failf records an error at the last word.
+func (s *scanner) failf(format string, args ...any) {
+	if s.err == nil {
+		s.err = s.locate(fmt.Errorf(format, args...))
+	}
+}
+
+func (s *scanner) locate(err error) error {
+	line, column := s.position(s.start)
+	return fmt.Errorf("line %d, column %d: %w", line+1, column+1, err)
+}
+
+// refill drops text and reports whether there is more.
+func (s *scanner) refill() bool {
+	if s.ended || s.err != nil {
+		s.start = max(len(s.text)-1, 0)
+		return false
+	}
+	s.line, s.column = s.position(len(s.text))
+	s.buffer = s.buffer[:copy(s.buffer, s.buffer[len(s.text):])]
+	s.text, s.start, s.next = nil, 0, 0
+	for len(s.buffer) < bufferSize && !s.ended {
+		n, err := s.r.Read(s.buffer[len(s.buffer):bufferSize])
+		s.buffer, s.read = s.buffer[:len(s.buffer)+n], s.read+int64(n)
+		if err == io.EOF {
+			s.buffer, s.ended = append(s.buffer, ' '), true
+		} else if err != nil {
+			s.err = err
+			return false
+		}
+	}
+	end := len(s.buffer)
+	for end > 0 && s.buffer[end-1] > ' ' {
+		end--
+	}
+	if s.text = s.buffer[:end]; end == 0 {
+		s.failf("a word is longer than %d bytes", bufferSize)
+	}
+	return end > 0
+}
+
+// word returns the next word, valid until the one after, or nil at the end.
+func (s *scanner) word() []byte {
+	for comment := false; s.err == nil && (s.next < len(s.text) || s.refill()); s.next++ {
+		c := s.text[s.next]
+		if comment = c == '#' || comment && c != '\n' && c != '\r'; c > ' ' && !comment {
+			for s.start = s.next; s.text[s.next] > ' ' && s.text[s.next] != '#'; {
+				s.next++
+			}
+			return s.text[s.start:s.next]
+		}
+	}
+	return nil
+}
+
+// expect is word where the file must go on.
+func (s *scanner) expect(what string) []byte {
+	word := s.word()
+	if word == nil {
+		s.failf("the file ends where %s should be", what)
+	}
+	return word
+}
+
+// header reads one of the keywords, in any letter case.
+func (s *scanner) header(keywords ...string) {
+	choice := strings.Join(keywords, " or ")
+	word := string(s.expect(choice))
+	for _, keyword := range keywords {
+		if strings.EqualFold(word, keyword) {
+			return
+		}
+	}
+	s.failf("expected %s, found %.40q", choice, word)
+}
+
+// count reads a whole number from low to high, and gives 0 after an error.
+func (s *scanner) count(what string, low, high int) int {
+	return s.whole(s.expect(what), what, low, high)
+}
+
+func (s *scanner) whole(word []byte, what string, low, high int) int {
+	n := int64(0)
+	for _, c := range word {
+		if n = n*10 + int64(c-'0'); c-'0' > 9 || n > math.MaxInt32 {
+			x, err := strconv.ParseFloat(string(word), 64)
+			if err != nil || x != math.Trunc(x) {
+				s.failf("expected %s, found %.40q", what, word)
+			}
+			n = int64(min(max(x, -1), 1<<40))
+			break
+		}
+	}
+	if n < int64(low) || n > int64(high) {
+		s.failf("%s is %.40s, outside %d to %d", what, word, low, high)
+	}
+	if s.err != nil {
+		return 0
+	}
+	return int(n)
+}
+
+// finish returns the first error, counting any word that is left as one.
+func (s *scanner) finish(last string) error {
+	if word := s.word(); word != nil {
+		s.failf("%.40q follows %s: a count is wrong, or the file holds more", word, last)
+	}
+	return s.err
+}

@@ -1,0 +1,90 @@
+package uai
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/decimal"
+)
+
+// Write writes g as a MARKOV model, with every factor as a weighted table. Names
+// and roles are lost. An energy beyond about ±700 gives a potential, such as
+// 3.7e-348, that [Read] takes but other programs may not: give them [WriteLog].
+func Write(w io.Writer, g *factor.Graph) error { return write(w, g, decimal.AppendPotential) }
+
+// WriteLog is [Write] for a .LG file, which keeps every energy exactly.
+func WriteLog(w io.Writer, g *factor.Graph) error {
+	return write(w, g, func(text []byte, energy float64) []byte {
+		return strconv.AppendFloat(text, 0-energy, 'g', -1, 64)
+	})
+}
+
+func write(w io.Writer, g *factor.Graph, appendEntry func([]byte, float64) []byte) error {
+	total := 0.0
+	for f := range g.NumFactors() {
+		if total += entries(g, f); total > factor.MaxEntries {
+			return fmt.Errorf("factor %s brings the tables to %.4g entries, and the limit is %d", g.FactorName(f), total, factor.MaxEntries)
+		}
+	}
+	out := bufio.NewWriterSize(w, bufferSize)
+	fmt.Fprintf(out, "MARKOV\n%d\n", g.NumVars())
+	for v := range factor.Var(g.NumVars()) {
+		out.Write(append(appendInt(out.AvailableBuffer(), g.Size(v)), ' '))
+	}
+	fmt.Fprintf(out, "\n%d\n", g.NumFactors())
+	for f := range g.NumFactors() {
+		writeLine(out, len(g.Scope(f)), g.Scope(f))
+	}
+	var values []int
+	for f := range g.NumFactors() {
+		scope, size := g.Scope(f), int(entries(g, f))
+		values = append(values[:0], make([]int, len(scope))...)
+		out.Write(append(appendInt(append(out.AvailableBuffer(), '\n'), size), '\n'))
+		for range size {
+			energy, err := g.FactorEnergy(f, values)
+			if err != nil {
+				return err
+			}
+			separator := byte(' ')
+			if rowEnded := advance(g, scope, values); rowEnded {
+				separator = '\n'
+			}
+			if _, err := out.Write(append(appendEntry(out.AvailableBuffer(), energy), separator)); err != nil {
+				return err
+			}
+		}
+	}
+	return out.Flush()
+}
+
+func entries(g *factor.Graph, f int) float64 {
+	n := 1.0
+	for _, v := range g.Scope(f) {
+		n *= float64(g.Size(v))
+	}
+	return n
+}
+
+// advance moves values to the next entry of a table.
+func advance(g *factor.Graph, scope []factor.Var, values []int) (rowEnded bool) {
+	for i := len(values) - 1; i >= 0; i-- {
+		if values[i]++; values[i] < g.Size(scope[i]) {
+			return i < len(values)-1
+		}
+		values[i] = 0
+	}
+	return true
+}
+
+func appendInt(text []byte, n int) []byte { return strconv.AppendInt(text, int64(n), 10) }
+
+func writeLine[T int | factor.Var](out *bufio.Writer, count int, items []T) {
+	out.Write(appendInt(out.AvailableBuffer(), count))
+	for _, item := range items {
+		out.Write(appendInt(append(out.AvailableBuffer(), ' '), int(item)))
+	}
+	out.WriteByte('\n')
+}
