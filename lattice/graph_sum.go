@@ -1,0 +1,185 @@
+package lattice
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/ebfg/ebfg/internal/kernel"
+)
+
+// sums holds, for each node, Σ exp(−E) over the ways from it to the end of a path,
+// as mass·exp(−offset). Where a node's successors share an offset, its mass is a
+// plain sum of products. That is kept only if it lies within massRange of 1, where
+// nothing that mattered can have been lost; any other node is redone in log space.
+type sums struct {
+	g            *Graph
+	mass, offset []float64
+	redone       []bool
+	latest       float64 // the offset that redone nodes take if they can, so that they agree again
+	weights      []float64
+	terms        []float64
+}
+
+const (
+	massRange   = 1e100
+	offsetReach = 200    // below ln massRange
+	negligible  = 1e-150 // a probability whose products would be slow subnormal numbers
+)
+
+func inRange(mass float64) bool { return mass >= 1/massRange && mass <= massRange }
+
+func (g *Graph) sum(ctx context.Context) (*sums, error) {
+	if err := g.checkAcyclic(); err != nil {
+		return nil, err
+	}
+	n := g.NumNodes()
+	s := &sums{g: g, mass: make([]float64, n), offset: make([]float64, n), redone: make([]bool, n)}
+	for _, r := range slices.Backward(g.runs) {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		if s.weigh(r); r.width > 0 {
+			s.sumDense(r)
+		} else {
+			s.sumSparse(r)
+		}
+	}
+	if s.mass[g.start] == 0 {
+		return nil, errNoPath
+	}
+	return s, nil
+}
+
+func (s *sums) logZ() float64 { return math.Log(s.mass[s.g.start]) - s.offset[s.g.start] }
+
+// weigh sets the weights to exp(−E) for the arcs of a run.
+func (s *sums) weigh(r run) {
+	energies := s.g.energies[s.g.first[r.low]:s.g.first[r.high]]
+	s.weights = kernel.Resize(s.weights, len(energies))
+	kernel.ExpNeg(s.weights, energies, 0)
+}
+
+func (s *sums) sumDense(r run) {
+	beyond, offsets := s.mass[r.target:][:r.width], s.offset[r.target:][:r.width]
+	low, high := kernel.Span(offsets)
+	for v, weights := r.low, s.weights; v < r.high; v, weights = v+1, weights[r.width:] {
+		if s.mass[v], s.offset[v] = kernel.Dot(beyond, weights), low; low != high || !inRange(s.mass[v]) {
+			s.redo(v)
+		}
+	}
+}
+
+func (s *sums) sumSparse(r run) {
+	g, mass := s.g, s.mass
+	offset, base := s.offset[:len(mass)], g.first[r.low]
+	for v := r.high - 1; v >= r.low; v-- {
+		low, high := g.first[v], g.first[v+1]
+		total, shared := dotShared(s.weights[low-base:high-base], g.to[low:high], mass, offset, s.latest)
+		if mass[v], offset[v] = total, s.latest; !shared || !inRange(total) || g.final[v] != inf {
+			s.redo(v)
+		}
+	}
+}
+
+// dotShared sums weight times mass over some arcs, if all lead to the given offset.
+func dotShared(weights []float64, to []int32, mass, offset []float64, shared float64) (total float64, ok bool) {
+	for i := len(to) - 1; i >= 0; i-- {
+		if offset[to[i]] != shared {
+			return 0, false
+		}
+		total += weights[i] * mass[to[i]]
+	}
+	return total, true
+}
+
+// choices sets terms to the mass that goes by each arc of v and, last, by stopping
+// there. It returns their sum and offset.
+func (s *sums) choices(v int32) (total, offset float64) {
+	to, energies := s.g.row(v)
+	s.terms = kernel.Resize(s.terms, len(to)+1)
+	terms := s.terms
+	for i, w := range to {
+		if terms[i] = energies[i] + s.offset[w]; s.mass[w] == 0 {
+			terms[i] = inf
+		}
+	}
+	terms[len(to)] = s.g.final[v]
+	offset = kernel.Lowest(terms)
+	kernel.ExpNeg(terms, terms, offset)
+	total = terms[len(to)]
+	for i, w := range to {
+		terms[i] *= s.mass[w]
+		total += terms[i]
+	}
+	return total, offset
+}
+
+func (s *sums) redo(v int32) {
+	total, offset := s.choices(v)
+	if total > 0 {
+		if free := offset - math.Log(total); math.Abs(free-s.latest) > offsetReach {
+			s.latest = free
+		}
+		// Only energies too large to feel a logarithm can reach these limits.
+		total = min(max(total*math.Exp(s.latest-offset), 1/massRange), massRange)
+	}
+	s.mass[v], s.offset[v], s.redone[v] = total, s.latest, true
+}
+
+// spread sends a probability of 1 down from the start, and adds weight times what
+// each arc carries to gradient, by place.
+func (s *sums) spread(ctx context.Context, gradient []float64, weight float64) error {
+	g, mass := s.g, s.mass
+	flow := make([]float64, len(mass))
+	flow[g.start] = 1
+	for _, r := range g.runs {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		s.weigh(r)
+		base := g.first[r.low]
+		for v := r.low; v < r.high; v++ {
+			if flow[v] < negligible {
+				continue
+			}
+			low, high := g.first[v], g.first[v+1]
+			to, weights, out := g.to[low:high], s.weights[low-base:high-base], gradient[low:high]
+			switch share := flow[v] / mass[v]; {
+			case s.redone[v]:
+				total, _ := s.choices(v)
+				for i, w := range to {
+					p := s.terms[i] / total * flow[v]
+					flow[w] += p
+					out[i] += p * weight
+				}
+			case r.width > 0:
+				kernel.Mul(weights, weights, mass[r.target:])
+				kernel.AddScaled(flow[r.target:][:r.width], weights, share)
+				kernel.AddScaled(out, weights, share*weight)
+			default:
+				for i, w := range to {
+					p := weights[i] * mass[w] * share
+					flow[w] += p
+					out[i] += p * weight
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// draw picks a choice at v by its probability, given a uniform number below 1.
+func (s *sums) draw(v int32, uniform float64) int32 {
+	total, _ := s.choices(v)
+	left, chosen := uniform*total, 0
+	for i, term := range s.terms {
+		if term > 0 && left >= 0 {
+			left, chosen = left-term, i
+		}
+	}
+	if chosen == len(s.terms)-1 {
+		return stop
+	}
+	return s.g.first[v] + int32(chosen)
+}
