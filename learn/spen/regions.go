@@ -1,0 +1,209 @@
+package spen
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/kernel"
+	"github.com/ebfg/ebfg/internal/model"
+)
+
+var inf = math.Inf(1)
+
+// MaxBeliefs is the most beliefs of all regions together.
+const MaxBeliefs = 1 << 24
+
+// Regions is a graph compiled for inference over beliefs. Beliefs are one flat
+// slice: a row for each variable, then a row-major table for each distinct scope
+// of two or more variables. It keeps scratch space, so one goroutine at a time
+// may use it.
+type Regions struct {
+	r      *model.Reduction
+	starts []int // of each factor's table, then the end of the last
+	oracle *oracle
+
+	// The linear energies are kept apart from what is forbidden, since a belief
+	// of 0 times +Inf is not a number.
+	linear    []float64
+	forbidden []int
+	excluded  []int // by the query
+	dense     []float64
+
+	descent descent
+}
+
+// Compile lays out the regions of g. A variable with one value, or one that
+// inputs fixes, is a constant and has no region. Evidence that must leave the
+// layout alone belongs in the query instead. Steps are exact on a forest or a small
+// junction tree, and otherwise as under [CompileLocal].
+func Compile(ctx context.Context, g *factor.Graph, inputs *factor.Allowed) (*Regions, error) {
+	return compile(ctx, g, inputs, false)
+}
+
+// CompileLocal is [Compile] for beliefs that range over the whole local polytope.
+// On a graph with cycles, its steps use convergent message passing.
+func CompileLocal(ctx context.Context, g *factor.Graph, inputs *factor.Allowed) (*Regions, error) {
+	return compile(ctx, g, inputs, true)
+}
+
+func compile(ctx context.Context, g *factor.Graph, inputs *factor.Allowed, local bool) (*Regions, error) {
+	r, err := model.Reduce(g, inputs)
+	if err != nil {
+		return nil, err
+	}
+	size := float64(len(r.Unary))
+	starts := []int{len(r.Unary)}
+	for f := range int32(r.NumFactors()) {
+		size += r.Sizes.Product(r.Scopes.At(f))
+		starts = append(starts, int(min(size, MaxBeliefs)))
+	}
+	if size > MaxBeliefs {
+		return nil, model.TooLarge("beliefs", size, MaxBeliefs)
+	}
+	s := &Regions{r: r, starts: starts, linear: kernel.Resize(nil, int(size))}
+	if s.oracle, err = newOracle(ctx, r.Model, starts, local); err != nil {
+		return nil, err
+	}
+	s.descent.prepare(s)
+	return s, s.gather(ctx)
+}
+
+// Reload takes the energies of g, which must come from the compiled graph by
+// [factor.Graph.WithEnergies], and keeps the layout.
+func (s *Regions) Reload(ctx context.Context, g *factor.Graph) error {
+	if g == nil || !g.SameTopology(s.r.Graph) {
+		return errors.New("the graph does not share the compiled topology")
+	}
+	return s.load(ctx, g, g.Energies())
+}
+
+func (s *Regions) load(ctx context.Context, g *factor.Graph, energies []float64) error {
+	if err := s.r.Load(g, energies); err != nil {
+		return err
+	}
+	return s.gather(ctx)
+}
+
+// gather lists the model's energies in the shape of the beliefs.
+func (s *Regions) gather(ctx context.Context) error {
+	copy(s.linear, s.r.Unary)
+	for f := range int32(s.r.NumFactors()) {
+		copy(s.linear[s.starts[f]:], s.r.Dense(ctx, f, &s.dense))
+	}
+	s.forbidden = s.forbidden[:0]
+	for i, e := range s.linear {
+		if e == inf {
+			s.linear[i], s.forbidden = 0, append(s.forbidden, i)
+		}
+	}
+	return cmp.Or(s.r.Err(), ctx.Err())
+}
+
+// scatter is the transpose of gather: it adds a gradient by the linear energies
+// to one by the graph's. The constant's share is that of a unit of belief.
+func (s *Regions) scatter(gradient, byLinear []float64, scale float64) {
+	s.r.ScatterUnary(gradient, byLinear, scale)
+	for f := range int32(s.r.NumFactors()) {
+		s.r.ScatterFactor(gradient, f, byLinear[s.starts[f]:s.starts[f+1]], scale)
+	}
+}
+
+// Len returns the number of beliefs.
+func (s *Regions) Len() int { return len(s.linear) }
+
+// VarSpan returns where the row of v lies in the beliefs. It is empty for a
+// constant.
+func (s *Regions) VarSpan(v factor.Var) (start, end int) {
+	index, _ := s.r.Index(v)
+	if index < 0 {
+		return 0, 0
+	}
+	return int(s.r.Sizes[index]), int(s.r.Sizes[index+1])
+}
+
+// NumTables returns the number of regions on two or more variables.
+func (s *Regions) NumTables() int { return s.r.NumFactors() }
+
+// Table returns the variables of one such region, and where it lies in the beliefs.
+func (s *Regions) Table(i int) (scope []factor.Var, start, end int) {
+	for _, v := range s.r.Scopes.At(int32(i)) {
+		scope = append(scope, s.r.Origin[v])
+	}
+	return scope, s.starts[i], s.starts[i+1]
+}
+
+// Exact reports whether each step is solved exactly, on a forest or a junction
+// tree, so that beliefs are those of a distribution over assignments. Otherwise
+// they range over the local polytope.
+func (s *Regions) Exact() bool { return s.oracle.tree != nil }
+
+// Energy returns the energy of an assignment: the graph's, plus the term's at
+// the beliefs that are certain of it.
+func (s *Regions) Energy(term Term, assignment []int) (float64, error) {
+	if err := s.r.Graph.CheckAssignment(assignment); err != nil {
+		return inf, err
+	}
+	x := s.r.Restrict(assignment)
+	if !slices.Equal(s.r.Expand(x), assignment) {
+		return inf, nil
+	}
+	s.excluded = s.excluded[:0]
+	s.descent.term = term
+	return s.descent.score(x)
+}
+
+// exclude takes a query's allowed values, and reports whether they leave the
+// constants alone.
+func (s *Regions) exclude(allowed *factor.Allowed) (ok bool) {
+	s.excluded, ok = s.excluded[:0], s.r.Constant < inf
+	if allowed == nil {
+		return ok
+	}
+	for v := range factor.Var(s.r.Graph.NumVars()) {
+		if index, value := s.r.Index(v); index < 0 {
+			ok = ok && allowed.Has(v, value)
+		}
+		start, end := s.VarSpan(v)
+		for i := start; i < end; i++ {
+			if !allowed.Has(v, i-start) {
+				s.excluded = append(s.excluded, i)
+			}
+		}
+	}
+	return ok
+}
+
+// forbid marks in energies, shaped like the beliefs, what no belief may rest on.
+func (s *Regions) forbid(energies []float64) {
+	for _, i := range s.forbidden {
+		energies[i] = inf
+	}
+	for _, i := range s.excluded {
+		energies[i] = inf
+	}
+}
+
+// check returns an error where a query was not made for the compiled graph.
+func (s *Regions) check(q factor.Query) error {
+	if q.Start != nil {
+		if err := s.r.Graph.CheckAssignment(q.Start); err != nil {
+			return fmt.Errorf("start: %w", err)
+		}
+	}
+	if q.Allowed == nil {
+		return nil
+	}
+	// The inputs were given to Compile, and need not be given again.
+	allowed := q.Allowed.Clone()
+	for v := range factor.Var(s.r.Graph.NumVars()) {
+		if index, value := s.r.Index(v); index < 0 && allowed.Err() == nil {
+			allowed.Fix(v, value)
+		}
+	}
+	return s.r.Graph.CheckAllowed(allowed)
+}

@@ -1,0 +1,140 @@
+package spen
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/model"
+)
+
+// Term is the part of an energy that does not factorise: any differentiable
+// function of the beliefs. A nil Term is 0.
+type Term interface {
+	// Energy returns the term at beliefs, and adds its derivative by each of
+	// them to gradient. It must keep neither slice, nor change beliefs.
+	Energy(beliefs, gradient []float64) float64
+}
+
+// TermFunc makes a callback a [Term].
+type TermFunc func(beliefs, gradient []float64) float64
+
+// Energy calls f.
+func (f TermFunc) Energy(beliefs, gradient []float64) float64 { return f(beliefs, gradient) }
+
+// Method is a way to descend over the beliefs.
+type Method uint8
+
+const (
+	// FrankWolfe moves towards the minimum of the energy's tangent: an
+	// assignment or, with an entropy term, a set of marginals.
+	FrankWolfe Method = iota
+	// MirrorDescent adds the gradient to a running set of energies, and takes
+	// their marginals.
+	MirrorDescent
+)
+
+func (m Method) String() string {
+	switch m {
+	case FrankWolfe:
+		return "frankwolfe"
+	case MirrorDescent:
+		return "mirror"
+	}
+	return fmt.Sprintf("Method(%d)", uint8(m))
+}
+
+// Solver minimises, over beliefs p,
+//
+//	(the graph's energies)·p + term(p) − Entropy·H(p).
+//
+// The zero value takes at most 100 steps of Frank-Wolfe, with no entropy.
+type Solver struct {
+	Method Method
+	// Entropy weighs the entropy term. It must not be negative.
+	Entropy float64
+	// Steps is the most steps, each with one call of the term. 0 means 100.
+	Steps int
+	// Gap is the gap at which to stop. 0 means [factor.Tolerance].
+	Gap float64
+}
+
+// Result is an assignment, with the beliefs that it was rounded from. Its Energy
+// includes the term. Without a term it has a Bound, and may be optimal.
+type Result struct {
+	factor.Result
+	// Beliefs is laid out as [Regions] says. It is nil where there are none.
+	Beliefs []float64
+	// Relaxed is the objective at Beliefs.
+	Relaxed float64
+	// Gap is how far the objective's tangent at Beliefs can fall. It is 0 at a
+	// stationary point, and +Inf where the call was cancelled. Where the term
+	// is convex, no beliefs and no assignment lie below Relaxed − Gap.
+	Gap float64
+	// Disagreement is the most by which a table's beliefs, summed, miss those of
+	// one of its variables. It is 0 where the regions are [Regions.Exact].
+	Disagreement float64
+	// Steps is the number taken.
+	Steps int
+}
+
+func (s Solver) check() error {
+	switch {
+	case s.Method > MirrorDescent:
+		return fmt.Errorf("unknown method %v", s.Method)
+	case !(s.Entropy == 0 || s.Entropy >= 1/factor.MaxEnergy && s.Entropy <= factor.MaxEnergy):
+		return fmt.Errorf("the entropy's weight %v is neither 0 nor between %g and %g", s.Entropy, 1/factor.MaxEnergy, factor.MaxEnergy)
+	case s.Steps < 0 || !(s.Gap >= 0):
+		return fmt.Errorf("steps %d and gap %v must not be negative", s.Steps, s.Gap)
+	}
+	return nil
+}
+
+// Minimize descends from the marginals of the graph's own energies, then rounds
+// the beliefs to an allowed assignment. Progress hears of the rounded answer.
+func (s Solver) Minimize(ctx context.Context, regions *Regions, term Term, q factor.Query) (Result, error) {
+	result := Result{Result: model.Unanswered(s.Method.String()), Relaxed: inf, Gap: inf}
+	if regions == nil {
+		return result, errors.New("the regions are nil")
+	}
+	if err := cmp.Or(s.check(), regions.check(q)); err != nil {
+		return result, err
+	}
+	d, r := &regions.descent, regions.r
+	err := factor.ErrInfeasible
+	if regions.exclude(q.Allowed) {
+		err = d.run(ctx, s, term)
+	}
+	switch {
+	case errors.Is(err, factor.ErrInfeasible):
+		result.Status, result.Bound, result.Reason = factor.Infeasible, inf, r.Reason(-1)
+		return result, nil
+	case err != nil && !errors.Is(err, ctx.Err()):
+		return result, err
+	}
+
+	var start []int
+	if q.Start != nil && slices.Equal(r.Expand(r.Restrict(q.Start)), q.Start) {
+		start = r.Restrict(q.Start)
+	}
+	if err := d.round(ctx, start); err != nil {
+		return result, err
+	}
+	if d.started {
+		result.Beliefs, result.Relaxed = slices.Clone(d.at.beliefs), d.objective(&d.at)
+		result.Gap, result.Disagreement, result.Steps = d.gap, d.oracle.disagreement(d.at.beliefs), d.steps
+	}
+	if result.Bound = d.bound; d.energy < inf {
+		result.Assignment, result.Energy, result.Status = r.Expand(d.best), d.energy, factor.Feasible
+		if result.Bound = min(d.bound, d.energy); d.energy-d.bound <= factor.Tolerance(d.energy) {
+			result.Status = factor.Optimal
+		}
+		if q.Progress != nil {
+			q.Progress(result.Result)
+		}
+	}
+	return result, nil
+}
