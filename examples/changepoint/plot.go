@@ -1,0 +1,44 @@
+package main
+
+import (
+	"image/color"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/plotutil"
+	"gonum.org/v1/plot/vg"
+)
+
+type curve struct {
+	name   string
+	pieces []piece
+}
+
+func draw(path string, signal []float64, fits []curve) error {
+	p := plot.New()
+	p.Title.Text, p.X.Label.Text, p.Y.Label.Text = "Straight pieces fitted to a noisy signal", "sample", "value"
+	p.Legend.Top, p.Legend.Left = true, true
+	points := make(plotter.XYs, len(signal))
+	for t, value := range signal {
+		points[t] = plotter.XY{X: float64(t), Y: value}
+	}
+	scatter, err := plotter.NewScatter(points)
+	if err != nil {
+		return err
+	}
+	scatter.Color, scatter.Radius = color.Gray{Y: 130}, 1.5
+	p.Add(scatter)
+	for i, fit := range fits {
+		for j, piece := range fit.pieces {
+			line, err := plotter.NewLine(plotter.XYs{{X: float64(piece.start), Y: piece.first}, {X: float64(piece.end), Y: piece.last}})
+			if err != nil {
+				return err
+			}
+			line.Color, line.Dashes, line.Width = plotutil.DarkColors[2*i], plotutil.Dashes(i), 1.5
+			if p.Add(line); j == 0 {
+				p.Legend.Add(fit.name, line)
+			}
+		}
+	}
+	return p.Save(9*vg.Inch, 4*vg.Inch, path)
+}
