@@ -26,6 +26,7 @@ type set struct {
 	backtrack            func(path []int, rows, unary, transposed []float64, k, stride int)
 	sumScan              func(rows, incoming, weights, sums, table []float64, first, steps, k, stride, direction int)
 	posterior            func(dst, alpha, beta, divisors []float64, k, stride int)
+	warpStep             func(dst, a, b, c, x, y []float64, rows, xStride, yStride int)
 }
 
 var active = supported()[0]

@@ -90,6 +90,12 @@ var exercises = map[string]func(r source, n int) []float64{
 		TransposeMulAdd(c, matrix(inner, m), matrix(inner, n))
 		return c.Data
 	},
+	"WarpStep": func(r source, n int) []float64 {
+		dst, rows := r.numbers(n, 0), 1+r.IntN(13)
+		x, y := Matrix{r.numbers(rows*n, 0), rows, n, n}, Matrix{r.numbers(rows*(n+3), 0), rows, n, n + 3}
+		WarpStep(dst, r.numbers(n, 0.3), r.numbers(n, 0.3), r.numbers(n, 0.3), x, y)
+		return whole(dst)
+	},
 	"Viterbi": func(r source, k int) (out []float64) {
 		const n = 7
 		table, transposed := r.padded(k, math.Inf(1), func() float64 { return float64(r.IntN(9)) })

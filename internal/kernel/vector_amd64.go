@@ -68,6 +68,9 @@ func sumScanAVX2(rows []float64, incoming []float64, weights []float64, sums []f
 func posteriorAVX2(dst []float64, alpha []float64, beta []float64, divisors []float64, k int, stride int)
 
 //go:noescape
+func warpStepAVX2(dst []float64, a []float64, b []float64, c []float64, x []float64, y []float64, rows int, xStride int, yStride int)
+
+//go:noescape
 func addAVX512(dst []float64, x []float64, y []float64)
 
 //go:noescape
@@ -129,3 +132,6 @@ func sumScanAVX512(rows []float64, incoming []float64, weights []float64, sums [
 
 //go:noescape
 func posteriorAVX512(dst []float64, alpha []float64, beta []float64, divisors []float64, k int, stride int)
+
+//go:noescape
+func warpStepAVX512(dst []float64, a []float64, b []float64, c []float64, x []float64, y []float64, rows int, xStride int, yStride int)

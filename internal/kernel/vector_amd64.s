@@ -4616,6 +4616,605 @@ l257:
 	VZEROUPPER
 	RET
 
+// func warpStepAVX2(dst []float64, a []float64, b []float64, c []float64, x []float64, y []float64, rows int, xStride int, yStride int)
+// Requires: AVX, CMOV, FMA3
+TEXT ·warpStepAVX2(SB), NOSPLIT, $0-168
+	MOVQ xStride+152(FP), AX
+	SHLQ $0x03, AX
+	MOVQ yStride+160(FP), CX
+	SHLQ $0x03, CX
+	MOVQ dst_len+8(FP), DX
+	MOVQ $0x00000000, BX
+
+l264:
+	MOVQ    DX, SI
+	SUBQ    BX, SI
+	CMPQ    SI, $0x00000004
+	JG      l266
+	SUBQ    $0x00000000, SI
+	NEGQ    SI
+	LEAQ    masks<>+0(SB), DI
+	VMOVUPD 32(DI)(SI*8), Y0
+	VMOVUPD c0000000000000000<>+0(SB), Y1
+	MOVQ    x_base+96(FP), SI
+	LEAQ    (SI)(BX*8), SI
+	MOVQ    y_base+120(FP), DI
+	LEAQ    (DI)(BX*8), DI
+	MOVQ    rows+144(FP), R8
+	CMPQ    R8, $0x00000001
+	JL      l268
+
+l267:
+	VMASKMOVPD  (SI), Y0, Y2
+	VMASKMOVPD  (DI), Y0, Y3
+	VSUBPD      Y3, Y2, Y2
+	VFMADD231PD Y2, Y2, Y1
+	ADDQ        AX, SI
+	ADDQ        CX, DI
+	SUBQ        $0x00000001, R8
+	CMPQ        R8, $0x00000001
+	JGE         l267
+
+l268:
+	MOVQ       dst_base+0(FP), SI
+	MOVQ       a_base+24(FP), DI
+	MOVQ       b_base+48(FP), R8
+	MOVQ       c_base+72(FP), R9
+	VMASKMOVPD (DI)(BX*8), Y0, Y2
+	VMASKMOVPD (R8)(BX*8), Y0, Y3
+	VMINPD     Y3, Y2, Y2
+	VMASKMOVPD (R9)(BX*8), Y0, Y3
+	VMINPD     Y3, Y2, Y2
+	VADDPD     Y1, Y2, Y2
+	VMASKMOVPD Y2, Y0, (SI)(BX*8)
+	JMP        l265
+
+l266:
+	CMPQ    SI, $0x00000008
+	JG      l269
+	SUBQ    $0x00000004, SI
+	NEGQ    SI
+	LEAQ    masks<>+0(SB), DI
+	VMOVUPD 32(DI)(SI*8), Y0
+	VMOVUPD c0000000000000000<>+0(SB), Y1
+	VMOVUPD c0000000000000000<>+0(SB), Y2
+	MOVQ    x_base+96(FP), SI
+	LEAQ    (SI)(BX*8), SI
+	MOVQ    y_base+120(FP), DI
+	LEAQ    (DI)(BX*8), DI
+	MOVQ    rows+144(FP), R8
+	CMPQ    R8, $0x00000001
+	JL      l271
+
+l270:
+	VMOVUPD     (SI), Y3
+	VSUBPD      (DI), Y3, Y3
+	VFMADD231PD Y3, Y3, Y1
+	VMASKMOVPD  32(SI), Y0, Y3
+	VMASKMOVPD  32(DI), Y0, Y4
+	VSUBPD      Y4, Y3, Y3
+	VFMADD231PD Y3, Y3, Y2
+	ADDQ        AX, SI
+	ADDQ        CX, DI
+	SUBQ        $0x00000001, R8
+	CMPQ        R8, $0x00000001
+	JGE         l270
+
+l271:
+	MOVQ       dst_base+0(FP), SI
+	MOVQ       a_base+24(FP), DI
+	MOVQ       b_base+48(FP), R8
+	MOVQ       c_base+72(FP), R9
+	VMOVUPD    (DI)(BX*8), Y3
+	VMINPD     (R8)(BX*8), Y3, Y3
+	VMINPD     (R9)(BX*8), Y3, Y3
+	VADDPD     Y1, Y3, Y3
+	VMOVUPD    Y3, (SI)(BX*8)
+	VMASKMOVPD 32(DI)(BX*8), Y0, Y1
+	VMASKMOVPD 32(R8)(BX*8), Y0, Y3
+	VMINPD     Y3, Y1, Y1
+	VMASKMOVPD 32(R9)(BX*8), Y0, Y3
+	VMINPD     Y3, Y1, Y1
+	VADDPD     Y2, Y1, Y1
+	VMASKMOVPD Y1, Y0, 32(SI)(BX*8)
+	JMP        l265
+
+l269:
+	CMPQ    SI, $0x0000000c
+	JG      l272
+	SUBQ    $0x00000008, SI
+	NEGQ    SI
+	LEAQ    masks<>+0(SB), DI
+	VMOVUPD 32(DI)(SI*8), Y0
+	VMOVUPD c0000000000000000<>+0(SB), Y1
+	VMOVUPD c0000000000000000<>+0(SB), Y2
+	VMOVUPD c0000000000000000<>+0(SB), Y3
+	MOVQ    x_base+96(FP), SI
+	LEAQ    (SI)(BX*8), SI
+	MOVQ    y_base+120(FP), DI
+	LEAQ    (DI)(BX*8), DI
+	MOVQ    rows+144(FP), R8
+	CMPQ    R8, $0x00000001
+	JL      l274
+
+l273:
+	VMOVUPD     (SI), Y4
+	VSUBPD      (DI), Y4, Y4
+	VFMADD231PD Y4, Y4, Y1
+	VMOVUPD     32(SI), Y4
+	VSUBPD      32(DI), Y4, Y4
+	VFMADD231PD Y4, Y4, Y2
+	VMASKMOVPD  64(SI), Y0, Y4
+	VMASKMOVPD  64(DI), Y0, Y5
+	VSUBPD      Y5, Y4, Y4
+	VFMADD231PD Y4, Y4, Y3
+	ADDQ        AX, SI
+	ADDQ        CX, DI
+	SUBQ        $0x00000001, R8
+	CMPQ        R8, $0x00000001
+	JGE         l273
+
+l274:
+	MOVQ       dst_base+0(FP), SI
+	MOVQ       a_base+24(FP), DI
+	MOVQ       b_base+48(FP), R8
+	MOVQ       c_base+72(FP), R9
+	VMOVUPD    (DI)(BX*8), Y4
+	VMINPD     (R8)(BX*8), Y4, Y4
+	VMINPD     (R9)(BX*8), Y4, Y4
+	VADDPD     Y1, Y4, Y4
+	VMOVUPD    Y4, (SI)(BX*8)
+	VMOVUPD    32(DI)(BX*8), Y1
+	VMINPD     32(R8)(BX*8), Y1, Y1
+	VMINPD     32(R9)(BX*8), Y1, Y1
+	VADDPD     Y2, Y1, Y1
+	VMOVUPD    Y1, 32(SI)(BX*8)
+	VMASKMOVPD 64(DI)(BX*8), Y0, Y1
+	VMASKMOVPD 64(R8)(BX*8), Y0, Y2
+	VMINPD     Y2, Y1, Y1
+	VMASKMOVPD 64(R9)(BX*8), Y0, Y2
+	VMINPD     Y2, Y1, Y1
+	VADDPD     Y3, Y1, Y1
+	VMASKMOVPD Y1, Y0, 64(SI)(BX*8)
+	JMP        l265
+
+l272:
+	CMPQ    SI, $0x00000010
+	JG      l275
+	SUBQ    $0x0000000c, SI
+	NEGQ    SI
+	LEAQ    masks<>+0(SB), DI
+	VMOVUPD 32(DI)(SI*8), Y0
+	VMOVUPD c0000000000000000<>+0(SB), Y1
+	VMOVUPD c0000000000000000<>+0(SB), Y2
+	VMOVUPD c0000000000000000<>+0(SB), Y3
+	VMOVUPD c0000000000000000<>+0(SB), Y4
+	MOVQ    x_base+96(FP), SI
+	LEAQ    (SI)(BX*8), SI
+	MOVQ    y_base+120(FP), DI
+	LEAQ    (DI)(BX*8), DI
+	MOVQ    rows+144(FP), R8
+	CMPQ    R8, $0x00000001
+	JL      l277
+
+l276:
+	VMOVUPD     (SI), Y5
+	VSUBPD      (DI), Y5, Y5
+	VFMADD231PD Y5, Y5, Y1
+	VMOVUPD     32(SI), Y5
+	VSUBPD      32(DI), Y5, Y5
+	VFMADD231PD Y5, Y5, Y2
+	VMOVUPD     64(SI), Y5
+	VSUBPD      64(DI), Y5, Y5
+	VFMADD231PD Y5, Y5, Y3
+	VMASKMOVPD  96(SI), Y0, Y5
+	VMASKMOVPD  96(DI), Y0, Y6
+	VSUBPD      Y6, Y5, Y5
+	VFMADD231PD Y5, Y5, Y4
+	ADDQ        AX, SI
+	ADDQ        CX, DI
+	SUBQ        $0x00000001, R8
+	CMPQ        R8, $0x00000001
+	JGE         l276
+
+l277:
+	MOVQ       dst_base+0(FP), SI
+	MOVQ       a_base+24(FP), DI
+	MOVQ       b_base+48(FP), R8
+	MOVQ       c_base+72(FP), R9
+	VMOVUPD    (DI)(BX*8), Y5
+	VMINPD     (R8)(BX*8), Y5, Y5
+	VMINPD     (R9)(BX*8), Y5, Y5
+	VADDPD     Y1, Y5, Y5
+	VMOVUPD    Y5, (SI)(BX*8)
+	VMOVUPD    32(DI)(BX*8), Y1
+	VMINPD     32(R8)(BX*8), Y1, Y1
+	VMINPD     32(R9)(BX*8), Y1, Y1
+	VADDPD     Y2, Y1, Y1
+	VMOVUPD    Y1, 32(SI)(BX*8)
+	VMOVUPD    64(DI)(BX*8), Y1
+	VMINPD     64(R8)(BX*8), Y1, Y1
+	VMINPD     64(R9)(BX*8), Y1, Y1
+	VADDPD     Y3, Y1, Y1
+	VMOVUPD    Y1, 64(SI)(BX*8)
+	VMASKMOVPD 96(DI)(BX*8), Y0, Y1
+	VMASKMOVPD 96(R8)(BX*8), Y0, Y2
+	VMINPD     Y2, Y1, Y1
+	VMASKMOVPD 96(R9)(BX*8), Y0, Y2
+	VMINPD     Y2, Y1, Y1
+	VADDPD     Y4, Y1, Y1
+	VMASKMOVPD Y1, Y0, 96(SI)(BX*8)
+	JMP        l265
+
+l275:
+	CMPQ    SI, $0x00000014
+	JG      l278
+	SUBQ    $0x00000010, SI
+	NEGQ    SI
+	LEAQ    masks<>+0(SB), DI
+	VMOVUPD 32(DI)(SI*8), Y0
+	VMOVUPD c0000000000000000<>+0(SB), Y1
+	VMOVUPD c0000000000000000<>+0(SB), Y2
+	VMOVUPD c0000000000000000<>+0(SB), Y3
+	VMOVUPD c0000000000000000<>+0(SB), Y4
+	VMOVUPD c0000000000000000<>+0(SB), Y5
+	MOVQ    x_base+96(FP), SI
+	LEAQ    (SI)(BX*8), SI
+	MOVQ    y_base+120(FP), DI
+	LEAQ    (DI)(BX*8), DI
+	MOVQ    rows+144(FP), R8
+	CMPQ    R8, $0x00000001
+	JL      l280
+
+l279:
+	VMOVUPD     (SI), Y6
+	VSUBPD      (DI), Y6, Y6
+	VFMADD231PD Y6, Y6, Y1
+	VMOVUPD     32(SI), Y6
+	VSUBPD      32(DI), Y6, Y6
+	VFMADD231PD Y6, Y6, Y2
+	VMOVUPD     64(SI), Y6
+	VSUBPD      64(DI), Y6, Y6
+	VFMADD231PD Y6, Y6, Y3
+	VMOVUPD     96(SI), Y6
+	VSUBPD      96(DI), Y6, Y6
+	VFMADD231PD Y6, Y6, Y4
+	VMASKMOVPD  128(SI), Y0, Y6
+	VMASKMOVPD  128(DI), Y0, Y7
+	VSUBPD      Y7, Y6, Y6
+	VFMADD231PD Y6, Y6, Y5
+	ADDQ        AX, SI
+	ADDQ        CX, DI
+	SUBQ        $0x00000001, R8
+	CMPQ        R8, $0x00000001
+	JGE         l279
+
+l280:
+	MOVQ       dst_base+0(FP), SI
+	MOVQ       a_base+24(FP), DI
+	MOVQ       b_base+48(FP), R8
+	MOVQ       c_base+72(FP), R9
+	VMOVUPD    (DI)(BX*8), Y6
+	VMINPD     (R8)(BX*8), Y6, Y6
+	VMINPD     (R9)(BX*8), Y6, Y6
+	VADDPD     Y1, Y6, Y6
+	VMOVUPD    Y6, (SI)(BX*8)
+	VMOVUPD    32(DI)(BX*8), Y1
+	VMINPD     32(R8)(BX*8), Y1, Y1
+	VMINPD     32(R9)(BX*8), Y1, Y1
+	VADDPD     Y2, Y1, Y1
+	VMOVUPD    Y1, 32(SI)(BX*8)
+	VMOVUPD    64(DI)(BX*8), Y1
+	VMINPD     64(R8)(BX*8), Y1, Y1
+	VMINPD     64(R9)(BX*8), Y1, Y1
+	VADDPD     Y3, Y1, Y1
+	VMOVUPD    Y1, 64(SI)(BX*8)
+	VMOVUPD    96(DI)(BX*8), Y1
+	VMINPD     96(R8)(BX*8), Y1, Y1
+	VMINPD     96(R9)(BX*8), Y1, Y1
+	VADDPD     Y4, Y1, Y1
+	VMOVUPD    Y1, 96(SI)(BX*8)
+	VMASKMOVPD 128(DI)(BX*8), Y0, Y1
+	VMASKMOVPD 128(R8)(BX*8), Y0, Y2
+	VMINPD     Y2, Y1, Y1
+	VMASKMOVPD 128(R9)(BX*8), Y0, Y2
+	VMINPD     Y2, Y1, Y1
+	VADDPD     Y5, Y1, Y1
+	VMASKMOVPD Y1, Y0, 128(SI)(BX*8)
+	JMP        l265
+
+l278:
+	CMPQ    SI, $0x00000018
+	JG      l281
+	SUBQ    $0x00000014, SI
+	NEGQ    SI
+	LEAQ    masks<>+0(SB), DI
+	VMOVUPD 32(DI)(SI*8), Y0
+	VMOVUPD c0000000000000000<>+0(SB), Y1
+	VMOVUPD c0000000000000000<>+0(SB), Y2
+	VMOVUPD c0000000000000000<>+0(SB), Y3
+	VMOVUPD c0000000000000000<>+0(SB), Y4
+	VMOVUPD c0000000000000000<>+0(SB), Y5
+	VMOVUPD c0000000000000000<>+0(SB), Y6
+	MOVQ    x_base+96(FP), SI
+	LEAQ    (SI)(BX*8), SI
+	MOVQ    y_base+120(FP), DI
+	LEAQ    (DI)(BX*8), DI
+	MOVQ    rows+144(FP), R8
+	CMPQ    R8, $0x00000001
+	JL      l283
+
+l282:
+	VMOVUPD     (SI), Y7
+	VSUBPD      (DI), Y7, Y7
+	VFMADD231PD Y7, Y7, Y1
+	VMOVUPD     32(SI), Y7
+	VSUBPD      32(DI), Y7, Y7
+	VFMADD231PD Y7, Y7, Y2
+	VMOVUPD     64(SI), Y7
+	VSUBPD      64(DI), Y7, Y7
+	VFMADD231PD Y7, Y7, Y3
+	VMOVUPD     96(SI), Y7
+	VSUBPD      96(DI), Y7, Y7
+	VFMADD231PD Y7, Y7, Y4
+	VMOVUPD     128(SI), Y7
+	VSUBPD      128(DI), Y7, Y7
+	VFMADD231PD Y7, Y7, Y5
+	VMASKMOVPD  160(SI), Y0, Y7
+	VMASKMOVPD  160(DI), Y0, Y8
+	VSUBPD      Y8, Y7, Y7
+	VFMADD231PD Y7, Y7, Y6
+	ADDQ        AX, SI
+	ADDQ        CX, DI
+	SUBQ        $0x00000001, R8
+	CMPQ        R8, $0x00000001
+	JGE         l282
+
+l283:
+	MOVQ       dst_base+0(FP), SI
+	MOVQ       a_base+24(FP), DI
+	MOVQ       b_base+48(FP), R8
+	MOVQ       c_base+72(FP), R9
+	VMOVUPD    (DI)(BX*8), Y7
+	VMINPD     (R8)(BX*8), Y7, Y7
+	VMINPD     (R9)(BX*8), Y7, Y7
+	VADDPD     Y1, Y7, Y7
+	VMOVUPD    Y7, (SI)(BX*8)
+	VMOVUPD    32(DI)(BX*8), Y1
+	VMINPD     32(R8)(BX*8), Y1, Y1
+	VMINPD     32(R9)(BX*8), Y1, Y1
+	VADDPD     Y2, Y1, Y1
+	VMOVUPD    Y1, 32(SI)(BX*8)
+	VMOVUPD    64(DI)(BX*8), Y1
+	VMINPD     64(R8)(BX*8), Y1, Y1
+	VMINPD     64(R9)(BX*8), Y1, Y1
+	VADDPD     Y3, Y1, Y1
+	VMOVUPD    Y1, 64(SI)(BX*8)
+	VMOVUPD    96(DI)(BX*8), Y1
+	VMINPD     96(R8)(BX*8), Y1, Y1
+	VMINPD     96(R9)(BX*8), Y1, Y1
+	VADDPD     Y4, Y1, Y1
+	VMOVUPD    Y1, 96(SI)(BX*8)
+	VMOVUPD    128(DI)(BX*8), Y1
+	VMINPD     128(R8)(BX*8), Y1, Y1
+	VMINPD     128(R9)(BX*8), Y1, Y1
+	VADDPD     Y5, Y1, Y1
+	VMOVUPD    Y1, 128(SI)(BX*8)
+	VMASKMOVPD 160(DI)(BX*8), Y0, Y1
+	VMASKMOVPD 160(R8)(BX*8), Y0, Y2
+	VMINPD     Y2, Y1, Y1
+	VMASKMOVPD 160(R9)(BX*8), Y0, Y2
+	VMINPD     Y2, Y1, Y1
+	VADDPD     Y6, Y1, Y1
+	VMASKMOVPD Y1, Y0, 160(SI)(BX*8)
+	JMP        l265
+
+l281:
+	CMPQ    SI, $0x0000001c
+	JG      l284
+	SUBQ    $0x00000018, SI
+	NEGQ    SI
+	LEAQ    masks<>+0(SB), DI
+	VMOVUPD 32(DI)(SI*8), Y0
+	VMOVUPD c0000000000000000<>+0(SB), Y1
+	VMOVUPD c0000000000000000<>+0(SB), Y2
+	VMOVUPD c0000000000000000<>+0(SB), Y3
+	VMOVUPD c0000000000000000<>+0(SB), Y4
+	VMOVUPD c0000000000000000<>+0(SB), Y5
+	VMOVUPD c0000000000000000<>+0(SB), Y6
+	VMOVUPD c0000000000000000<>+0(SB), Y7
+	MOVQ    x_base+96(FP), SI
+	LEAQ    (SI)(BX*8), SI
+	MOVQ    y_base+120(FP), DI
+	LEAQ    (DI)(BX*8), DI
+	MOVQ    rows+144(FP), R8
+	CMPQ    R8, $0x00000001
+	JL      l286
+
+l285:
+	VMOVUPD     (SI), Y8
+	VSUBPD      (DI), Y8, Y8
+	VFMADD231PD Y8, Y8, Y1
+	VMOVUPD     32(SI), Y8
+	VSUBPD      32(DI), Y8, Y8
+	VFMADD231PD Y8, Y8, Y2
+	VMOVUPD     64(SI), Y8
+	VSUBPD      64(DI), Y8, Y8
+	VFMADD231PD Y8, Y8, Y3
+	VMOVUPD     96(SI), Y8
+	VSUBPD      96(DI), Y8, Y8
+	VFMADD231PD Y8, Y8, Y4
+	VMOVUPD     128(SI), Y8
+	VSUBPD      128(DI), Y8, Y8
+	VFMADD231PD Y8, Y8, Y5
+	VMOVUPD     160(SI), Y8
+	VSUBPD      160(DI), Y8, Y8
+	VFMADD231PD Y8, Y8, Y6
+	VMASKMOVPD  192(SI), Y0, Y8
+	VMASKMOVPD  192(DI), Y0, Y9
+	VSUBPD      Y9, Y8, Y8
+	VFMADD231PD Y8, Y8, Y7
+	ADDQ        AX, SI
+	ADDQ        CX, DI
+	SUBQ        $0x00000001, R8
+	CMPQ        R8, $0x00000001
+	JGE         l285
+
+l286:
+	MOVQ       dst_base+0(FP), SI
+	MOVQ       a_base+24(FP), DI
+	MOVQ       b_base+48(FP), R8
+	MOVQ       c_base+72(FP), R9
+	VMOVUPD    (DI)(BX*8), Y8
+	VMINPD     (R8)(BX*8), Y8, Y8
+	VMINPD     (R9)(BX*8), Y8, Y8
+	VADDPD     Y1, Y8, Y8
+	VMOVUPD    Y8, (SI)(BX*8)
+	VMOVUPD    32(DI)(BX*8), Y1
+	VMINPD     32(R8)(BX*8), Y1, Y1
+	VMINPD     32(R9)(BX*8), Y1, Y1
+	VADDPD     Y2, Y1, Y1
+	VMOVUPD    Y1, 32(SI)(BX*8)
+	VMOVUPD    64(DI)(BX*8), Y1
+	VMINPD     64(R8)(BX*8), Y1, Y1
+	VMINPD     64(R9)(BX*8), Y1, Y1
+	VADDPD     Y3, Y1, Y1
+	VMOVUPD    Y1, 64(SI)(BX*8)
+	VMOVUPD    96(DI)(BX*8), Y1
+	VMINPD     96(R8)(BX*8), Y1, Y1
+	VMINPD     96(R9)(BX*8), Y1, Y1
+	VADDPD     Y4, Y1, Y1
+	VMOVUPD    Y1, 96(SI)(BX*8)
+	VMOVUPD    128(DI)(BX*8), Y1
+	VMINPD     128(R8)(BX*8), Y1, Y1
+	VMINPD     128(R9)(BX*8), Y1, Y1
+	VADDPD     Y5, Y1, Y1
+	VMOVUPD    Y1, 128(SI)(BX*8)
+	VMOVUPD    160(DI)(BX*8), Y1
+	VMINPD     160(R8)(BX*8), Y1, Y1
+	VMINPD     160(R9)(BX*8), Y1, Y1
+	VADDPD     Y6, Y1, Y1
+	VMOVUPD    Y1, 160(SI)(BX*8)
+	VMASKMOVPD 192(DI)(BX*8), Y0, Y1
+	VMASKMOVPD 192(R8)(BX*8), Y0, Y2
+	VMINPD     Y2, Y1, Y1
+	VMASKMOVPD 192(R9)(BX*8), Y0, Y2
+	VMINPD     Y2, Y1, Y1
+	VADDPD     Y7, Y1, Y1
+	VMASKMOVPD Y1, Y0, 192(SI)(BX*8)
+	JMP        l265
+
+l284:
+	MOVQ    $0x00000020, DI
+	CMPQ    SI, DI
+	CMOVQGT DI, SI
+	SUBQ    $0x0000001c, SI
+	NEGQ    SI
+	LEAQ    masks<>+0(SB), DI
+	VMOVUPD 32(DI)(SI*8), Y0
+	VMOVUPD c0000000000000000<>+0(SB), Y1
+	VMOVUPD c0000000000000000<>+0(SB), Y2
+	VMOVUPD c0000000000000000<>+0(SB), Y3
+	VMOVUPD c0000000000000000<>+0(SB), Y4
+	VMOVUPD c0000000000000000<>+0(SB), Y5
+	VMOVUPD c0000000000000000<>+0(SB), Y6
+	VMOVUPD c0000000000000000<>+0(SB), Y7
+	VMOVUPD c0000000000000000<>+0(SB), Y8
+	MOVQ    x_base+96(FP), SI
+	LEAQ    (SI)(BX*8), SI
+	MOVQ    y_base+120(FP), DI
+	LEAQ    (DI)(BX*8), DI
+	MOVQ    rows+144(FP), R8
+	CMPQ    R8, $0x00000001
+	JL      l289
+
+l288:
+	VMOVUPD     (SI), Y9
+	VSUBPD      (DI), Y9, Y9
+	VFMADD231PD Y9, Y9, Y1
+	VMOVUPD     32(SI), Y9
+	VSUBPD      32(DI), Y9, Y9
+	VFMADD231PD Y9, Y9, Y2
+	VMOVUPD     64(SI), Y9
+	VSUBPD      64(DI), Y9, Y9
+	VFMADD231PD Y9, Y9, Y3
+	VMOVUPD     96(SI), Y9
+	VSUBPD      96(DI), Y9, Y9
+	VFMADD231PD Y9, Y9, Y4
+	VMOVUPD     128(SI), Y9
+	VSUBPD      128(DI), Y9, Y9
+	VFMADD231PD Y9, Y9, Y5
+	VMOVUPD     160(SI), Y9
+	VSUBPD      160(DI), Y9, Y9
+	VFMADD231PD Y9, Y9, Y6
+	VMOVUPD     192(SI), Y9
+	VSUBPD      192(DI), Y9, Y9
+	VFMADD231PD Y9, Y9, Y7
+	VMASKMOVPD  224(SI), Y0, Y9
+	VMASKMOVPD  224(DI), Y0, Y10
+	VSUBPD      Y10, Y9, Y9
+	VFMADD231PD Y9, Y9, Y8
+	ADDQ        AX, SI
+	ADDQ        CX, DI
+	SUBQ        $0x00000001, R8
+	CMPQ        R8, $0x00000001
+	JGE         l288
+
+l289:
+	MOVQ       dst_base+0(FP), SI
+	MOVQ       a_base+24(FP), DI
+	MOVQ       b_base+48(FP), R8
+	MOVQ       c_base+72(FP), R9
+	VMOVUPD    (DI)(BX*8), Y9
+	VMINPD     (R8)(BX*8), Y9, Y9
+	VMINPD     (R9)(BX*8), Y9, Y9
+	VADDPD     Y1, Y9, Y9
+	VMOVUPD    Y9, (SI)(BX*8)
+	VMOVUPD    32(DI)(BX*8), Y1
+	VMINPD     32(R8)(BX*8), Y1, Y1
+	VMINPD     32(R9)(BX*8), Y1, Y1
+	VADDPD     Y2, Y1, Y1
+	VMOVUPD    Y1, 32(SI)(BX*8)
+	VMOVUPD    64(DI)(BX*8), Y1
+	VMINPD     64(R8)(BX*8), Y1, Y1
+	VMINPD     64(R9)(BX*8), Y1, Y1
+	VADDPD     Y3, Y1, Y1
+	VMOVUPD    Y1, 64(SI)(BX*8)
+	VMOVUPD    96(DI)(BX*8), Y1
+	VMINPD     96(R8)(BX*8), Y1, Y1
+	VMINPD     96(R9)(BX*8), Y1, Y1
+	VADDPD     Y4, Y1, Y1
+	VMOVUPD    Y1, 96(SI)(BX*8)
+	VMOVUPD    128(DI)(BX*8), Y1
+	VMINPD     128(R8)(BX*8), Y1, Y1
+	VMINPD     128(R9)(BX*8), Y1, Y1
+	VADDPD     Y5, Y1, Y1
+	VMOVUPD    Y1, 128(SI)(BX*8)
+	VMOVUPD    160(DI)(BX*8), Y1
+	VMINPD     160(R8)(BX*8), Y1, Y1
+	VMINPD     160(R9)(BX*8), Y1, Y1
+	VADDPD     Y6, Y1, Y1
+	VMOVUPD    Y1, 160(SI)(BX*8)
+	VMOVUPD    192(DI)(BX*8), Y1
+	VMINPD     192(R8)(BX*8), Y1, Y1
+	VMINPD     192(R9)(BX*8), Y1, Y1
+	VADDPD     Y7, Y1, Y1
+	VMOVUPD    Y1, 192(SI)(BX*8)
+	VMASKMOVPD 224(DI)(BX*8), Y0, Y1
+	VMASKMOVPD 224(R8)(BX*8), Y0, Y2
+	VMINPD     Y2, Y1, Y1
+	VMASKMOVPD 224(R9)(BX*8), Y0, Y2
+	VMINPD     Y2, Y1, Y1
+	VADDPD     Y8, Y1, Y1
+	VMASKMOVPD Y1, Y0, 224(SI)(BX*8)
+
+l265:
+	ADDQ $0x00000020, BX
+	CMPQ BX, DX
+	JL   l264
+	VZEROUPPER
+	RET
+
 // func addAVX512(dst []float64, x []float64, y []float64)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
 TEXT ·addAVX512(SB), NOSPLIT, $0-72
@@ -4625,9 +5224,9 @@ TEXT ·addAVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_len+8(FP), BX
 	MOVQ $0x00000000, SI
 	CMPQ BX, $0x00000020
-	JL   l265
+	JL   l291
 
-l264:
+l290:
 	VMOVUPD (DX)(SI*8), Z0
 	VADDPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
@@ -4643,24 +5242,24 @@ l264:
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     l264
+	JGE     l290
 
-l265:
+l291:
 	CMPQ BX, $0x00000008
-	JL   l267
+	JL   l293
 
-l266:
+l292:
 	VMOVUPD (DX)(SI*8), Z0
 	VADDPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     l266
+	JGE     l292
 
-l267:
+l293:
 	TESTQ     BX, BX
-	JZ        l268
+	JZ        l294
 	MOVQ      $-1, DI
 	BZHIQ     BX, DI, DI
 	KMOVB     DI, K1
@@ -4670,7 +5269,7 @@ l267:
 	VMOVUPD   Z0, K1, (CX)(SI*8)
 	ADDQ      $0x00000008, SI
 
-l268:
+l294:
 	VZEROUPPER
 	RET
 
@@ -4683,9 +5282,9 @@ TEXT ·subAVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_len+8(FP), BX
 	MOVQ $0x00000000, SI
 	CMPQ BX, $0x00000020
-	JL   l270
+	JL   l296
 
-l269:
+l295:
 	VMOVUPD (DX)(SI*8), Z0
 	VSUBPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
@@ -4701,24 +5300,24 @@ l269:
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     l269
+	JGE     l295
 
-l270:
+l296:
 	CMPQ BX, $0x00000008
-	JL   l272
+	JL   l298
 
-l271:
+l297:
 	VMOVUPD (DX)(SI*8), Z0
 	VSUBPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     l271
+	JGE     l297
 
-l272:
+l298:
 	TESTQ     BX, BX
-	JZ        l273
+	JZ        l299
 	MOVQ      $-1, DI
 	BZHIQ     BX, DI, DI
 	KMOVB     DI, K1
@@ -4728,7 +5327,7 @@ l272:
 	VMOVUPD   Z0, K1, (CX)(SI*8)
 	ADDQ      $0x00000008, SI
 
-l273:
+l299:
 	VZEROUPPER
 	RET
 
@@ -4741,9 +5340,9 @@ TEXT ·mulAVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_len+8(FP), BX
 	MOVQ $0x00000000, SI
 	CMPQ BX, $0x00000020
-	JL   l275
+	JL   l301
 
-l274:
+l300:
 	VMOVUPD (DX)(SI*8), Z0
 	VMULPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
@@ -4759,24 +5358,24 @@ l274:
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     l274
+	JGE     l300
 
-l275:
+l301:
 	CMPQ BX, $0x00000008
-	JL   l277
+	JL   l303
 
-l276:
+l302:
 	VMOVUPD (DX)(SI*8), Z0
 	VMULPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     l276
+	JGE     l302
 
-l277:
+l303:
 	TESTQ     BX, BX
-	JZ        l278
+	JZ        l304
 	MOVQ      $-1, DI
 	BZHIQ     BX, DI, DI
 	KMOVB     DI, K1
@@ -4786,7 +5385,7 @@ l277:
 	VMOVUPD   Z0, K1, (CX)(SI*8)
 	ADDQ      $0x00000008, SI
 
-l278:
+l304:
 	VZEROUPPER
 	RET
 
@@ -4799,9 +5398,9 @@ TEXT ·minAVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_len+8(FP), BX
 	MOVQ $0x00000000, SI
 	CMPQ BX, $0x00000020
-	JL   l280
+	JL   l306
 
-l279:
+l305:
 	VMOVUPD (DX)(SI*8), Z0
 	VMINPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
@@ -4817,24 +5416,24 @@ l279:
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     l279
+	JGE     l305
 
-l280:
+l306:
 	CMPQ BX, $0x00000008
-	JL   l282
+	JL   l308
 
-l281:
+l307:
 	VMOVUPD (DX)(SI*8), Z0
 	VMINPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     l281
+	JGE     l307
 
-l282:
+l308:
 	TESTQ     BX, BX
-	JZ        l283
+	JZ        l309
 	MOVQ      $-1, DI
 	BZHIQ     BX, DI, DI
 	KMOVB     DI, K1
@@ -4844,7 +5443,7 @@ l282:
 	VMOVUPD   Z0, K1, (CX)(SI*8)
 	ADDQ      $0x00000008, SI
 
-l283:
+l309:
 	VZEROUPPER
 	RET
 
@@ -4860,9 +5459,9 @@ TEXT ·affineAVX512(SB), NOSPLIT, $0-64
 	MOVQ         dst_len+8(FP), DX
 	MOVQ         $0x00000000, BX
 	CMPQ         DX, $0x00000020
-	JL           l285
+	JL           l311
 
-l284:
+l310:
 	VMOVUPD     (CX)(BX*8), Z2
 	VFMADD213PD Z1, Z0, Z2
 	VMOVUPD     Z2, (AX)(BX*8)
@@ -4878,24 +5477,24 @@ l284:
 	ADDQ        $0x00000020, BX
 	SUBQ        $0x00000020, DX
 	CMPQ        DX, $0x00000020
-	JGE         l284
+	JGE         l310
 
-l285:
+l311:
 	CMPQ DX, $0x00000008
-	JL   l287
+	JL   l313
 
-l286:
+l312:
 	VMOVUPD     (CX)(BX*8), Z2
 	VFMADD213PD Z1, Z0, Z2
 	VMOVUPD     Z2, (AX)(BX*8)
 	ADDQ        $0x00000008, BX
 	SUBQ        $0x00000008, DX
 	CMPQ        DX, $0x00000008
-	JGE         l286
+	JGE         l312
 
-l287:
+l313:
 	TESTQ       DX, DX
-	JZ          l288
+	JZ          l314
 	MOVQ        $-1, SI
 	BZHIQ       DX, SI, SI
 	KMOVB       SI, K1
@@ -4904,7 +5503,7 @@ l287:
 	VMOVUPD     Z2, K1, (AX)(BX*8)
 	ADDQ        $0x00000008, BX
 
-l288:
+l314:
 	VZEROUPPER
 	RET
 
@@ -4919,9 +5518,9 @@ TEXT ·addScaledAVX512(SB), NOSPLIT, $0-56
 	MOVQ         dst_len+8(FP), BX
 	MOVQ         $0x00000000, SI
 	CMPQ         BX, $0x00000020
-	JL           l290
+	JL           l316
 
-l289:
+l315:
 	VMOVUPD     (DX)(SI*8), Z1
 	VFMADD213PD (AX)(SI*8), Z0, Z1
 	VMOVUPD     Z1, (CX)(SI*8)
@@ -4937,24 +5536,24 @@ l289:
 	ADDQ        $0x00000020, SI
 	SUBQ        $0x00000020, BX
 	CMPQ        BX, $0x00000020
-	JGE         l289
+	JGE         l315
 
-l290:
+l316:
 	CMPQ BX, $0x00000008
-	JL   l292
+	JL   l318
 
-l291:
+l317:
 	VMOVUPD     (DX)(SI*8), Z1
 	VFMADD213PD (AX)(SI*8), Z0, Z1
 	VMOVUPD     Z1, (CX)(SI*8)
 	ADDQ        $0x00000008, SI
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         l291
+	JGE         l317
 
-l292:
+l318:
 	TESTQ       BX, BX
-	JZ          l293
+	JZ          l319
 	MOVQ        $-1, DI
 	BZHIQ       BX, DI, DI
 	KMOVB       DI, K1
@@ -4964,7 +5563,7 @@ l292:
 	VMOVUPD     Z1, K1, (CX)(SI*8)
 	ADDQ        $0x00000008, SI
 
-l293:
+l319:
 	VZEROUPPER
 	RET
 
@@ -4980,9 +5579,9 @@ TEXT ·sumAVX512(SB), NOSPLIT, $0-32
 	MOVQ    x_len+8(FP), CX
 	MOVQ    $0x00000000, DX
 	CMPQ    CX, $0x00000020
-	JL      l295
+	JL      l321
 
-l294:
+l320:
 	VMOVUPD (AX)(DX*8), Z5
 	VADDPD  Z5, Z0, Z0
 	VMOVUPD 64(AX)(DX*8), Z5
@@ -4994,23 +5593,23 @@ l294:
 	ADDQ    $0x00000020, DX
 	SUBQ    $0x00000020, CX
 	CMPQ    CX, $0x00000020
-	JGE     l294
+	JGE     l320
 
-l295:
+l321:
 	CMPQ CX, $0x00000008
-	JL   l297
+	JL   l323
 
-l296:
+l322:
 	VMOVUPD (AX)(DX*8), Z5
 	VADDPD  Z5, Z0, Z0
 	ADDQ    $0x00000008, DX
 	SUBQ    $0x00000008, CX
 	CMPQ    CX, $0x00000008
-	JGE     l296
+	JGE     l322
 
-l297:
+l323:
 	TESTQ     CX, CX
-	JZ        l298
+	JZ        l324
 	MOVQ      $-1, BX
 	BZHIQ     CX, BX, BX
 	KMOVB     BX, K1
@@ -5019,7 +5618,7 @@ l297:
 	VADDPD    Z5, Z0, Z0
 	ADDQ      $0x00000008, DX
 
-l298:
+l324:
 	VADDPD     Z1, Z0, Z0
 	VADDPD     Z2, Z0, Z0
 	VADDPD     Z3, Z0, Z0
@@ -5045,9 +5644,9 @@ TEXT ·lowestAVX512(SB), NOSPLIT, $0-32
 	MOVQ    x_len+8(FP), CX
 	MOVQ    $0x00000000, DX
 	CMPQ    CX, $0x00000020
-	JL      l300
+	JL      l326
 
-l299:
+l325:
 	VMOVUPD (AX)(DX*8), Z5
 	VMINPD  Z5, Z0, Z0
 	VMOVUPD 64(AX)(DX*8), Z5
@@ -5059,23 +5658,23 @@ l299:
 	ADDQ    $0x00000020, DX
 	SUBQ    $0x00000020, CX
 	CMPQ    CX, $0x00000020
-	JGE     l299
+	JGE     l325
 
-l300:
+l326:
 	CMPQ CX, $0x00000008
-	JL   l302
+	JL   l328
 
-l301:
+l327:
 	VMOVUPD (AX)(DX*8), Z5
 	VMINPD  Z5, Z0, Z0
 	ADDQ    $0x00000008, DX
 	SUBQ    $0x00000008, CX
 	CMPQ    CX, $0x00000008
-	JGE     l301
+	JGE     l327
 
-l302:
+l328:
 	TESTQ     CX, CX
-	JZ        l303
+	JZ        l329
 	MOVQ      $-1, BX
 	BZHIQ     CX, BX, BX
 	KMOVB     BX, K1
@@ -5084,7 +5683,7 @@ l302:
 	VMINPD    Z5, Z0, Z0
 	ADDQ      $0x00000008, DX
 
-l303:
+l329:
 	VMINPD     Z1, Z0, Z0
 	VMINPD     Z2, Z0, Z0
 	VMINPD     Z3, Z0, Z0
@@ -5110,9 +5709,9 @@ TEXT ·dotAVX512(SB), NOSPLIT, $0-56
 	MOVQ    x_len+8(FP), DX
 	MOVQ    $0x00000000, BX
 	CMPQ    DX, $0x00000020
-	JL      l305
+	JL      l331
 
-l304:
+l330:
 	VMOVUPD     (AX)(BX*8), Z4
 	VFMADD231PD (CX)(BX*8), Z4, Z0
 	VMOVUPD     64(AX)(BX*8), Z4
@@ -5124,23 +5723,23 @@ l304:
 	ADDQ        $0x00000020, BX
 	SUBQ        $0x00000020, DX
 	CMPQ        DX, $0x00000020
-	JGE         l304
+	JGE         l330
 
-l305:
+l331:
 	CMPQ DX, $0x00000008
-	JL   l307
+	JL   l333
 
-l306:
+l332:
 	VMOVUPD     (AX)(BX*8), Z4
 	VFMADD231PD (CX)(BX*8), Z4, Z0
 	ADDQ        $0x00000008, BX
 	SUBQ        $0x00000008, DX
 	CMPQ        DX, $0x00000008
-	JGE         l306
+	JGE         l332
 
-l307:
+l333:
 	TESTQ       DX, DX
-	JZ          l308
+	JZ          l334
 	MOVQ        $-1, SI
 	BZHIQ       DX, SI, SI
 	KMOVB       SI, K1
@@ -5149,7 +5748,7 @@ l307:
 	VFMADD231PD Z4, Z5, Z0
 	ADDQ        $0x00000008, BX
 
-l308:
+l334:
 	VADDPD     Z1, Z0, Z0
 	VADDPD     Z2, Z0, Z0
 	VADDPD     Z3, Z0, Z0
@@ -5180,9 +5779,9 @@ TEXT ·spanAVX512(SB), NOSPLIT, $0-40
 	MOVQ    x_len+8(FP), CX
 	MOVQ    $0x00000000, DX
 	CMPQ    CX, $0x00000020
-	JL      l310
+	JL      l336
 
-l309:
+l335:
 	VMOVUPD (AX)(DX*8), Z10
 	VMAXPD  Z9, Z10, Z10
 	VMINPD  Z10, Z0, Z0
@@ -5210,13 +5809,13 @@ l309:
 	ADDQ    $0x00000020, DX
 	SUBQ    $0x00000020, CX
 	CMPQ    CX, $0x00000020
-	JGE     l309
+	JGE     l335
 
-l310:
+l336:
 	CMPQ CX, $0x00000008
-	JL   l312
+	JL   l338
 
-l311:
+l337:
 	VMOVUPD (AX)(DX*8), Z10
 	VMAXPD  Z9, Z10, Z10
 	VMINPD  Z10, Z0, Z0
@@ -5226,11 +5825,11 @@ l311:
 	ADDQ    $0x00000008, DX
 	SUBQ    $0x00000008, CX
 	CMPQ    CX, $0x00000008
-	JGE     l311
+	JGE     l337
 
-l312:
+l338:
 	TESTQ     CX, CX
-	JZ        l313
+	JZ        l339
 	MOVQ      $-1, BX
 	BZHIQ     CX, BX, BX
 	KMOVB     BX, K1
@@ -5243,7 +5842,7 @@ l312:
 	VMAXPD    Z4, Z8, Z4
 	ADDQ      $0x00000008, DX
 
-l313:
+l339:
 	VMINPD     Z1, Z0, Z0
 	VMINPD     Z2, Z0, Z0
 	VMINPD     Z3, Z0, Z0
@@ -5278,9 +5877,9 @@ TEXT ·expNegAVX512(SB), NOSPLIT, $0-56
 	MOVQ         dst_len+8(FP), DX
 	MOVQ         $0x00000000, BX
 	CMPQ         DX, $0x00000010
-	JL           l315
+	JL           l341
 
-l314:
+l340:
 	VMOVUPD      (CX)(BX*8), Z2
 	VSUBPD       Z2, Z0, Z2
 	VCMPPD       $0x1d, cc086200000000000<>+0(SB), Z2, K1
@@ -5338,13 +5937,13 @@ l314:
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000010, DX
 	CMPQ         DX, $0x00000010
-	JGE          l314
+	JGE          l340
 
-l315:
+l341:
 	CMPQ DX, $0x00000008
-	JL   l317
+	JL   l343
 
-l316:
+l342:
 	VMOVUPD      (CX)(BX*8), Z2
 	VSUBPD       Z2, Z0, Z2
 	VCMPPD       $0x1d, cc086200000000000<>+0(SB), Z2, K1
@@ -5375,11 +5974,11 @@ l316:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
 	CMPQ         DX, $0x00000008
-	JGE          l316
+	JGE          l342
 
-l317:
+l343:
 	TESTQ        DX, DX
-	JZ           l318
+	JZ           l344
 	MOVQ         $-1, SI
 	BZHIQ        DX, SI, SI
 	KMOVB        SI, K1
@@ -5412,7 +6011,7 @@ l317:
 	VMOVUPD      Z3, K1, (AX)(BX*8)
 	ADDQ         $0x00000008, BX
 
-l318:
+l344:
 	VZEROUPPER
 	RET
 
@@ -5426,9 +6025,9 @@ TEXT ·negLogAVX512(SB), NOSPLIT, $0-48
 	MOVQ    dst_len+8(FP), DX
 	MOVQ    $0x00000000, BX
 	CMPQ    DX, $0x00000010
-	JL      l320
+	JL      l346
 
-l319:
+l345:
 	VMOVUPD      (CX)(BX*8), Z2
 	VCMPPD       $0x1d, c0010000000000000<>+0(SB), Z2, K1
 	VPADDQ       c00095f619980c433<>+0(SB), Z2, Z2
@@ -5488,13 +6087,13 @@ l319:
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000010, DX
 	CMPQ         DX, $0x00000010
-	JGE          l319
+	JGE          l345
 
-l320:
+l346:
 	CMPQ DX, $0x00000008
-	JL   l322
+	JL   l348
 
-l321:
+l347:
 	VMOVUPD      (CX)(BX*8), Z2
 	VCMPPD       $0x1d, c0010000000000000<>+0(SB), Z2, K1
 	VPADDQ       c00095f619980c433<>+0(SB), Z2, Z2
@@ -5526,11 +6125,11 @@ l321:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
 	CMPQ         DX, $0x00000008
-	JGE          l321
+	JGE          l347
 
-l322:
+l348:
 	TESTQ        DX, DX
-	JZ           l323
+	JZ           l349
 	MOVQ         $-1, SI
 	BZHIQ        DX, SI, SI
 	KMOVB        SI, K1
@@ -5564,7 +6163,7 @@ l322:
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 	ADDQ         $0x00000008, BX
 
-l323:
+l349:
 	VZEROUPPER
 	RET
 
@@ -5580,11 +6179,11 @@ TEXT ·minPlusAVX512(SB), NOSPLIT, $0-72
 	SHLQ $0x03, DI
 	MOVQ $0x00000000, R8
 
-l324:
+l350:
 	MOVQ    CX, R9
 	SUBQ    R8, R9
 	CMPQ    R9, $0x00000008
-	JG      l326
+	JG      l352
 	SUBQ    $0x00000000, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -5598,9 +6197,9 @@ l324:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z3
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l328
+	JL      l354
 
-l327:
+l353:
 	VBROADCASTSD (R9), Z4
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -5627,13 +6226,13 @@ l327:
 	VMINPD       Z4, Z3, Z3
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l327
+	JGE          l353
 
-l328:
+l354:
 	CMPQ R11, $0x00000001
-	JL   l330
+	JL   l356
 
-l329:
+l355:
 	VBROADCASTSD (R9), Z4
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -5642,18 +6241,18 @@ l329:
 	VMINPD       Z4, Z0, Z0
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l329
+	JGE          l355
 
-l330:
+l356:
 	VMINPD  Z2, Z0, Z0
 	VMINPD  Z3, Z1, Z1
 	VMINPD  Z1, Z0, Z0
 	VMOVUPD Z0, K1, (AX)(R8*8)
-	JMP     l325
+	JMP     l351
 
-l326:
+l352:
 	CMPQ    R9, $0x00000010
-	JG      l331
+	JG      l357
 	SUBQ    $0x00000008, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -5671,9 +6270,9 @@ l326:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z7
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l333
+	JL      l359
 
-l332:
+l358:
 	VBROADCASTSD (R9), Z8
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -5708,13 +6307,13 @@ l332:
 	VMINPD       Z8, Z7, Z7
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l332
+	JGE          l358
 
-l333:
+l359:
 	CMPQ R11, $0x00000001
-	JL   l335
+	JL   l361
 
-l334:
+l360:
 	VBROADCASTSD (R9), Z8
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -5725,9 +6324,9 @@ l334:
 	VMINPD       Z8, Z1, Z1
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l334
+	JGE          l360
 
-l335:
+l361:
 	VMINPD  Z4, Z0, Z0
 	VMINPD  Z5, Z1, Z1
 	VMINPD  Z6, Z2, Z2
@@ -5736,11 +6335,11 @@ l335:
 	VMINPD  Z3, Z1, Z1
 	VMOVUPD Z0, (AX)(R8*8)
 	VMOVUPD Z1, K1, 64(AX)(R8*8)
-	JMP     l325
+	JMP     l351
 
-l331:
+l357:
 	CMPQ    R9, $0x00000018
-	JG      l336
+	JG      l362
 	SUBQ    $0x00000010, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -5762,9 +6361,9 @@ l331:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l338
+	JL      l364
 
-l337:
+l363:
 	VBROADCASTSD (R9), Z12
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -5807,13 +6406,13 @@ l337:
 	VMINPD       Z12, Z11, Z11
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l337
+	JGE          l363
 
-l338:
+l364:
 	CMPQ R11, $0x00000001
-	JL   l340
+	JL   l366
 
-l339:
+l365:
 	VBROADCASTSD (R9), Z12
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -5826,9 +6425,9 @@ l339:
 	VMINPD       Z12, Z2, Z2
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l339
+	JGE          l365
 
-l340:
+l366:
 	VMINPD  Z6, Z0, Z0
 	VMINPD  Z7, Z1, Z1
 	VMINPD  Z8, Z2, Z2
@@ -5841,11 +6440,11 @@ l340:
 	VMOVUPD Z0, (AX)(R8*8)
 	VMOVUPD Z1, 64(AX)(R8*8)
 	VMOVUPD Z2, K1, 128(AX)(R8*8)
-	JMP     l325
+	JMP     l351
 
-l336:
+l362:
 	CMPQ    R9, $0x00000020
-	JG      l341
+	JG      l367
 	SUBQ    $0x00000018, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -5871,9 +6470,9 @@ l336:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l343
+	JL      l369
 
-l342:
+l368:
 	VBROADCASTSD (R9), Z16
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -5924,13 +6523,13 @@ l342:
 	VMINPD       Z16, Z15, Z15
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l342
+	JGE          l368
 
-l343:
+l369:
 	CMPQ R11, $0x00000001
-	JL   l345
+	JL   l371
 
-l344:
+l370:
 	VBROADCASTSD (R9), Z16
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -5945,9 +6544,9 @@ l344:
 	VMINPD       Z16, Z3, Z3
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l344
+	JGE          l370
 
-l345:
+l371:
 	VMINPD  Z8, Z0, Z0
 	VMINPD  Z9, Z1, Z1
 	VMINPD  Z10, Z2, Z2
@@ -5964,11 +6563,11 @@ l345:
 	VMOVUPD Z1, 64(AX)(R8*8)
 	VMOVUPD Z2, 128(AX)(R8*8)
 	VMOVUPD Z3, K1, 192(AX)(R8*8)
-	JMP     l325
+	JMP     l351
 
-l341:
+l367:
 	CMPQ    R9, $0x00000028
-	JG      l346
+	JG      l372
 	SUBQ    $0x00000020, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -5988,9 +6587,9 @@ l341:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z9
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l348
+	JL      l374
 
-l347:
+l373:
 	VBROADCASTSD (R9), Z10
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6021,13 +6620,13 @@ l347:
 	VMINPD       Z10, Z9, Z9
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l347
+	JGE          l373
 
-l348:
+l374:
 	CMPQ R11, $0x00000001
-	JL   l350
+	JL   l376
 
-l349:
+l375:
 	VBROADCASTSD (R9), Z10
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6044,9 +6643,9 @@ l349:
 	VMINPD       Z10, Z4, Z4
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l349
+	JGE          l375
 
-l350:
+l376:
 	VMINPD  Z5, Z0, Z0
 	VMINPD  Z6, Z1, Z1
 	VMINPD  Z7, Z2, Z2
@@ -6057,11 +6656,11 @@ l350:
 	VMOVUPD Z2, 128(AX)(R8*8)
 	VMOVUPD Z3, 192(AX)(R8*8)
 	VMOVUPD Z4, K1, 256(AX)(R8*8)
-	JMP     l325
+	JMP     l351
 
-l346:
+l372:
 	CMPQ    R9, $0x00000030
-	JG      l351
+	JG      l377
 	SUBQ    $0x00000028, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -6083,9 +6682,9 @@ l346:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l353
+	JL      l379
 
-l352:
+l378:
 	VBROADCASTSD (R9), Z12
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6120,13 +6719,13 @@ l352:
 	VMINPD       Z12, Z11, Z11
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l352
+	JGE          l378
 
-l353:
+l379:
 	CMPQ R11, $0x00000001
-	JL   l355
+	JL   l381
 
-l354:
+l380:
 	VBROADCASTSD (R9), Z12
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6145,9 +6744,9 @@ l354:
 	VMINPD       Z12, Z5, Z5
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l354
+	JGE          l380
 
-l355:
+l381:
 	VMINPD  Z6, Z0, Z0
 	VMINPD  Z7, Z1, Z1
 	VMINPD  Z8, Z2, Z2
@@ -6160,11 +6759,11 @@ l355:
 	VMOVUPD Z3, 192(AX)(R8*8)
 	VMOVUPD Z4, 256(AX)(R8*8)
 	VMOVUPD Z5, K1, 320(AX)(R8*8)
-	JMP     l325
+	JMP     l351
 
-l351:
+l377:
 	CMPQ    R9, $0x00000038
-	JG      l356
+	JG      l382
 	SUBQ    $0x00000030, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -6188,9 +6787,9 @@ l351:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z13
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l358
+	JL      l384
 
-l357:
+l383:
 	VBROADCASTSD (R9), Z14
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6229,13 +6828,13 @@ l357:
 	VMINPD       Z14, Z13, Z13
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l357
+	JGE          l383
 
-l358:
+l384:
 	CMPQ R11, $0x00000001
-	JL   l360
+	JL   l386
 
-l359:
+l385:
 	VBROADCASTSD (R9), Z14
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6256,9 +6855,9 @@ l359:
 	VMINPD       Z14, Z6, Z6
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l359
+	JGE          l385
 
-l360:
+l386:
 	VMINPD  Z7, Z0, Z0
 	VMINPD  Z8, Z1, Z1
 	VMINPD  Z9, Z2, Z2
@@ -6273,9 +6872,9 @@ l360:
 	VMOVUPD Z4, 256(AX)(R8*8)
 	VMOVUPD Z5, 320(AX)(R8*8)
 	VMOVUPD Z6, K1, 384(AX)(R8*8)
-	JMP     l325
+	JMP     l351
 
-l356:
+l382:
 	MOVQ    $0x00000040, R10
 	CMPQ    R9, R10
 	CMOVQGT R10, R9
@@ -6304,9 +6903,9 @@ l356:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l363
+	JL      l389
 
-l362:
+l388:
 	VBROADCASTSD (R9), Z16
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6349,13 +6948,13 @@ l362:
 	VMINPD       Z16, Z15, Z15
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l362
+	JGE          l388
 
-l363:
+l389:
 	CMPQ R11, $0x00000001
-	JL   l365
+	JL   l391
 
-l364:
+l390:
 	VBROADCASTSD (R9), Z16
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6378,9 +6977,9 @@ l364:
 	VMINPD       Z16, Z7, Z7
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l364
+	JGE          l390
 
-l365:
+l391:
 	VMINPD  Z8, Z0, Z0
 	VMINPD  Z9, Z1, Z1
 	VMINPD  Z10, Z2, Z2
@@ -6398,10 +6997,10 @@ l365:
 	VMOVUPD Z6, 384(AX)(R8*8)
 	VMOVUPD Z7, K1, 448(AX)(R8*8)
 
-l325:
+l351:
 	ADDQ $0x00000040, R8
 	CMPQ R8, CX
-	JL   l324
+	JL   l350
 	VZEROUPPER
 	RET
 
@@ -6415,27 +7014,27 @@ TEXT ·minPlusRowsAVX512(SB), NOSPLIT, $0-72
 	VMOVUPD c7ff0000000000000<>+0(SB), Z0
 	MOVQ    dst_len+8(FP), SI
 	CMPQ    SI, $0x00000001
-	JL      l367
+	JL      l393
 
-l366:
+l392:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z1
 	MOVQ    $0x00000000, DI
 	MOVQ    DX, R8
 	CMPQ    R8, $0x00000008
-	JL      l369
+	JL      l395
 
-l368:
+l394:
 	VMOVUPD (CX)(DI*8), Z2
 	VADDPD  (BX)(DI*8), Z2, Z2
 	VMINPD  Z2, Z1, Z1
 	ADDQ    $0x00000008, DI
 	SUBQ    $0x00000008, R8
 	CMPQ    R8, $0x00000008
-	JGE     l368
+	JGE     l394
 
-l369:
+l395:
 	TESTQ     R8, R8
-	JZ        l370
+	JZ        l396
 	MOVQ      $-1, R9
 	BZHIQ     R8, R9, R9
 	KMOVB     R9, K1
@@ -6446,7 +7045,7 @@ l369:
 	VMINPD    Z2, Z1, Z1
 	ADDQ      $0x00000008, DI
 
-l370:
+l396:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMINPD     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -6458,9 +7057,9 @@ l370:
 	LEAQ       (BX)(DX*8), BX
 	SUBQ       $0x00000001, SI
 	CMPQ       SI, $0x00000001
-	JGE        l366
+	JGE        l392
 
-l367:
+l393:
 	VZEROUPPER
 	RET
 
@@ -6475,11 +7074,11 @@ TEXT ·matMulAVX512(SB), NOSPLIT, $0-128
 	SHLQ $0x03, DX
 	MOVQ $0x00000000, BX
 
-l371:
+l397:
 	MOVQ  columns+80(FP), SI
 	SUBQ  BX, SI
 	CMPQ  SI, $0x00000008
-	JG    l373
+	JG    l399
 	SUBQ  $0x00000000, SI
 	MOVQ  $-1, DI
 	BZHIQ SI, DI, DI
@@ -6488,9 +7087,9 @@ l371:
 	MOVQ  a_base+24(FP), DI
 	MOVQ  rows+72(FP), R8
 	CMPQ  R8, $0x00000004
-	JL    l375
+	JL    l401
 
-l374:
+l400:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -6500,9 +7099,9 @@ l374:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l377
+	JL      l403
 
-l376:
+l402:
 	VMOVUPD.Z    (R10), K1, Z4
 	MOVQ         R9, R12
 	VBROADCASTSD (R12), Z5
@@ -6521,9 +7120,9 @@ l376:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l376
+	JGE          l402
 
-l377:
+l403:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VMOVUPD.Z (SI)(BX*8), K1, Z4
@@ -6548,22 +7147,22 @@ l377:
 	ADDQ      AX, DI
 	SUBQ      $0x00000004, R8
 	CMPQ      R8, $0x00000004
-	JGE       l374
+	JGE       l400
 
-l375:
+l401:
 	CMPQ R8, $0x00000001
-	JL   l379
+	JL   l405
 
-l378:
+l404:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	MOVQ    DI, R9
 	MOVQ    b_base+48(FP), R10
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l381
+	JL      l407
 
-l380:
+l406:
 	VMOVUPD.Z    (R10), K1, Z1
 	MOVQ         R9, R12
 	VBROADCASTSD (R12), Z2
@@ -6573,9 +7172,9 @@ l380:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l380
+	JGE          l406
 
-l381:
+l407:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VMOVUPD.Z (SI)(BX*8), K1, Z1
@@ -6585,14 +7184,14 @@ l381:
 	ADDQ      AX, DI
 	SUBQ      $0x00000001, R8
 	CMPQ      R8, $0x00000001
-	JGE       l378
+	JGE       l404
 
-l379:
-	JMP l372
+l405:
+	JMP l398
 
-l373:
+l399:
 	CMPQ  SI, $0x00000010
-	JG    l382
+	JG    l408
 	SUBQ  $0x00000008, SI
 	MOVQ  $-1, DI
 	BZHIQ SI, DI, DI
@@ -6601,9 +7200,9 @@ l373:
 	MOVQ  a_base+24(FP), DI
 	MOVQ  rows+72(FP), R8
 	CMPQ  R8, $0x00000004
-	JL    l384
+	JL    l410
 
-l383:
+l409:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -6617,9 +7216,9 @@ l383:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l386
+	JL      l412
 
-l385:
+l411:
 	VMOVUPD      (R10), Z8
 	VMOVUPD.Z    64(R10), K1, Z9
 	MOVQ         R9, R12
@@ -6643,9 +7242,9 @@ l385:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l385
+	JGE          l411
 
-l386:
+l412:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -6678,13 +7277,13 @@ l386:
 	ADDQ      AX, DI
 	SUBQ      $0x00000004, R8
 	CMPQ      R8, $0x00000004
-	JGE       l383
+	JGE       l409
 
-l384:
+l410:
 	CMPQ R8, $0x00000001
-	JL   l388
+	JL   l414
 
-l387:
+l413:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	MOVQ    DI, R9
@@ -6692,9 +7291,9 @@ l387:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l390
+	JL      l416
 
-l389:
+l415:
 	VMOVUPD      (R10), Z2
 	VMOVUPD.Z    64(R10), K1, Z3
 	MOVQ         R9, R12
@@ -6706,9 +7305,9 @@ l389:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l389
+	JGE          l415
 
-l390:
+l416:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -6720,14 +7319,14 @@ l390:
 	ADDQ      AX, DI
 	SUBQ      $0x00000001, R8
 	CMPQ      R8, $0x00000001
-	JGE       l387
+	JGE       l413
 
-l388:
-	JMP l372
+l414:
+	JMP l398
 
-l382:
+l408:
 	CMPQ  SI, $0x00000018
-	JG    l391
+	JG    l417
 	SUBQ  $0x00000010, SI
 	MOVQ  $-1, DI
 	BZHIQ SI, DI, DI
@@ -6736,9 +7335,9 @@ l382:
 	MOVQ  a_base+24(FP), DI
 	MOVQ  rows+72(FP), R8
 	CMPQ  R8, $0x00000004
-	JL    l393
+	JL    l419
 
-l392:
+l418:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -6756,9 +7355,9 @@ l392:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l395
+	JL      l421
 
-l394:
+l420:
 	VMOVUPD      (R10), Z12
 	VMOVUPD      64(R10), Z13
 	VMOVUPD.Z    128(R10), K1, Z14
@@ -6787,9 +7386,9 @@ l394:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l394
+	JGE          l420
 
-l395:
+l421:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -6830,13 +7429,13 @@ l395:
 	ADDQ      AX, DI
 	SUBQ      $0x00000004, R8
 	CMPQ      R8, $0x00000004
-	JGE       l392
+	JGE       l418
 
-l393:
+l419:
 	CMPQ R8, $0x00000001
-	JL   l397
+	JL   l423
 
-l396:
+l422:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -6845,9 +7444,9 @@ l396:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l399
+	JL      l425
 
-l398:
+l424:
 	VMOVUPD      (R10), Z3
 	VMOVUPD      64(R10), Z4
 	VMOVUPD.Z    128(R10), K1, Z5
@@ -6861,9 +7460,9 @@ l398:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l398
+	JGE          l424
 
-l399:
+l425:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -6877,12 +7476,12 @@ l399:
 	ADDQ      AX, DI
 	SUBQ      $0x00000001, R8
 	CMPQ      R8, $0x00000001
-	JGE       l396
+	JGE       l422
 
-l397:
-	JMP l372
+l423:
+	JMP l398
 
-l391:
+l417:
 	MOVQ    $0x00000020, DI
 	CMPQ    SI, DI
 	CMOVQGT DI, SI
@@ -6894,9 +7493,9 @@ l391:
 	MOVQ    a_base+24(FP), DI
 	MOVQ    rows+72(FP), R8
 	CMPQ    R8, $0x00000004
-	JL      l402
+	JL      l428
 
-l401:
+l427:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -6918,9 +7517,9 @@ l401:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l404
+	JL      l430
 
-l403:
+l429:
 	VMOVUPD      (R10), Z16
 	VMOVUPD      64(R10), Z17
 	VMOVUPD      128(R10), Z18
@@ -6954,9 +7553,9 @@ l403:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l403
+	JGE          l429
 
-l404:
+l430:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -7005,13 +7604,13 @@ l404:
 	ADDQ      AX, DI
 	SUBQ      $0x00000004, R8
 	CMPQ      R8, $0x00000004
-	JGE       l401
+	JGE       l427
 
-l402:
+l428:
 	CMPQ R8, $0x00000001
-	JL   l406
+	JL   l432
 
-l405:
+l431:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -7021,9 +7620,9 @@ l405:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l408
+	JL      l434
 
-l407:
+l433:
 	VMOVUPD      (R10), Z4
 	VMOVUPD      64(R10), Z5
 	VMOVUPD      128(R10), Z6
@@ -7039,9 +7638,9 @@ l407:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l407
+	JGE          l433
 
-l408:
+l434:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -7057,13 +7656,13 @@ l408:
 	ADDQ      AX, DI
 	SUBQ      $0x00000001, R8
 	CMPQ      R8, $0x00000001
-	JGE       l405
+	JGE       l431
 
-l406:
-l372:
+l432:
+l398:
 	ADDQ $0x00000020, BX
 	CMPQ BX, columns+80(FP)
-	JL   l371
+	JL   l397
 	VZEROUPPER
 	RET
 
@@ -7073,11 +7672,11 @@ TEXT ·gatherAVX512(SB), NOSPLIT, $0-104
 	MOVQ x_len+8(FP), AX
 	MOVQ $0x00000000, CX
 
-l409:
+l435:
 	MOVQ    AX, DX
 	SUBQ    CX, DX
 	CMPQ    DX, $0x00000008
-	JG      l411
+	JG      l437
 	SUBQ    $0x00000000, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -7094,9 +7693,9 @@ l409:
 	VMOVUPD c0000000000000000<>+0(SB), Z2
 	VMOVUPD c0000000000000000<>+0(SB), Z3
 	CMPQ    DX, $0x00000004
-	JL      l413
+	JL      l439
 
-l412:
+l438:
 	VBROADCASTSD (DI), Z4
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -7127,13 +7726,13 @@ l412:
 	VFMADD231PD  Z5, Z4, Z3
 	SUBQ         $0x00000004, DX
 	CMPQ         DX, $0x00000004
-	JGE          l412
+	JGE          l438
 
-l413:
+l439:
 	CMPQ DX, $0x00000001
-	JL   l415
+	JL   l441
 
-l414:
+l440:
 	VBROADCASTSD (DI), Z4
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -7143,9 +7742,9 @@ l414:
 	VFMADD231PD  Z5, Z4, Z0
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l414
+	JGE          l440
 
-l415:
+l441:
 	VADDPD    Z2, Z0, Z0
 	VADDPD    Z3, Z1, Z1
 	VADDPD    Z1, Z0, Z0
@@ -7153,11 +7752,11 @@ l415:
 	VMOVUPD.Z (DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z0, Z0
 	VMOVUPD   Z0, K1, (DX)(CX*8)
-	JMP       l410
+	JMP       l436
 
-l411:
+l437:
 	CMPQ    DX, $0x00000010
-	JG      l416
+	JG      l442
 	SUBQ    $0x00000008, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -7178,9 +7777,9 @@ l411:
 	VMOVUPD c0000000000000000<>+0(SB), Z6
 	VMOVUPD c0000000000000000<>+0(SB), Z7
 	CMPQ    DX, $0x00000004
-	JL      l418
+	JL      l444
 
-l417:
+l443:
 	VBROADCASTSD (DI), Z8
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -7215,13 +7814,13 @@ l417:
 	VFMADD231PD  Z9, Z8, Z7
 	SUBQ         $0x00000004, DX
 	CMPQ         DX, $0x00000004
-	JGE          l417
+	JGE          l443
 
-l418:
+l444:
 	CMPQ DX, $0x00000001
-	JL   l420
+	JL   l446
 
-l419:
+l445:
 	VBROADCASTSD (DI), Z8
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -7232,9 +7831,9 @@ l419:
 	VFMADD231PD  Z9, Z8, Z1
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l419
+	JGE          l445
 
-l420:
+l446:
 	VADDPD    Z4, Z0, Z0
 	VADDPD    Z5, Z1, Z1
 	VADDPD    Z6, Z2, Z2
@@ -7247,11 +7846,11 @@ l420:
 	VMOVUPD.Z 64(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z1, Z1
 	VMOVUPD   Z1, K1, 64(DX)(CX*8)
-	JMP       l410
+	JMP       l436
 
-l416:
+l442:
 	CMPQ    DX, $0x00000018
-	JG      l421
+	JG      l447
 	SUBQ    $0x00000010, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -7276,9 +7875,9 @@ l416:
 	VMOVUPD c0000000000000000<>+0(SB), Z10
 	VMOVUPD c0000000000000000<>+0(SB), Z11
 	CMPQ    DX, $0x00000004
-	JL      l423
+	JL      l449
 
-l422:
+l448:
 	VBROADCASTSD (DI), Z12
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -7317,13 +7916,13 @@ l422:
 	VFMADD231PD  Z13, Z12, Z11
 	SUBQ         $0x00000004, DX
 	CMPQ         DX, $0x00000004
-	JGE          l422
+	JGE          l448
 
-l423:
+l449:
 	CMPQ DX, $0x00000001
-	JL   l425
+	JL   l451
 
-l424:
+l450:
 	VBROADCASTSD (DI), Z12
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -7335,9 +7934,9 @@ l424:
 	VFMADD231PD  Z13, Z12, Z2
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l424
+	JGE          l450
 
-l425:
+l451:
 	VADDPD    Z6, Z0, Z0
 	VADDPD    Z7, Z1, Z1
 	VADDPD    Z8, Z2, Z2
@@ -7355,11 +7954,11 @@ l425:
 	VMOVUPD.Z 128(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z2, Z2
 	VMOVUPD   Z2, K1, 128(DX)(CX*8)
-	JMP       l410
+	JMP       l436
 
-l421:
+l447:
 	CMPQ    DX, $0x00000020
-	JG      l426
+	JG      l452
 	SUBQ    $0x00000018, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -7388,9 +7987,9 @@ l421:
 	VMOVUPD c0000000000000000<>+0(SB), Z14
 	VMOVUPD c0000000000000000<>+0(SB), Z15
 	CMPQ    DX, $0x00000004
-	JL      l428
+	JL      l454
 
-l427:
+l453:
 	VBROADCASTSD (DI), Z16
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -7433,13 +8032,13 @@ l427:
 	VFMADD231PD  Z17, Z16, Z15
 	SUBQ         $0x00000004, DX
 	CMPQ         DX, $0x00000004
-	JGE          l427
+	JGE          l453
 
-l428:
+l454:
 	CMPQ DX, $0x00000001
-	JL   l430
+	JL   l456
 
-l429:
+l455:
 	VBROADCASTSD (DI), Z16
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -7452,9 +8051,9 @@ l429:
 	VFMADD231PD  Z17, Z16, Z3
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l429
+	JGE          l455
 
-l430:
+l456:
 	VADDPD    Z8, Z0, Z0
 	VADDPD    Z9, Z1, Z1
 	VADDPD    Z10, Z2, Z2
@@ -7477,11 +8076,11 @@ l430:
 	VMOVUPD.Z 192(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
 	VMOVUPD   Z3, K1, 192(DX)(CX*8)
-	JMP       l410
+	JMP       l436
 
-l426:
+l452:
 	CMPQ    DX, $0x00000028
-	JG      l431
+	JG      l457
 	SUBQ    $0x00000020, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -7504,9 +8103,9 @@ l426:
 	VMOVUPD c0000000000000000<>+0(SB), Z8
 	VMOVUPD c0000000000000000<>+0(SB), Z9
 	CMPQ    DX, $0x00000002
-	JL      l433
+	JL      l459
 
-l432:
+l458:
 	VBROADCASTSD (DI), Z10
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -7531,13 +8130,13 @@ l432:
 	VFMADD231PD  Z11, Z10, Z9
 	SUBQ         $0x00000002, DX
 	CMPQ         DX, $0x00000002
-	JGE          l432
+	JGE          l458
 
-l433:
+l459:
 	CMPQ DX, $0x00000001
-	JL   l435
+	JL   l461
 
-l434:
+l460:
 	VBROADCASTSD (DI), Z10
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -7551,9 +8150,9 @@ l434:
 	VFMADD231PD  Z11, Z10, Z4
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l434
+	JGE          l460
 
-l435:
+l461:
 	VADDPD    Z5, Z0, Z0
 	VADDPD    Z6, Z1, Z1
 	VADDPD    Z7, Z2, Z2
@@ -7571,11 +8170,11 @@ l435:
 	VMOVUPD.Z 256(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z4, Z4
 	VMOVUPD   Z4, K1, 256(DX)(CX*8)
-	JMP       l410
+	JMP       l436
 
-l431:
+l457:
 	CMPQ    DX, $0x00000030
-	JG      l436
+	JG      l462
 	SUBQ    $0x00000028, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -7600,9 +8199,9 @@ l431:
 	VMOVUPD c0000000000000000<>+0(SB), Z10
 	VMOVUPD c0000000000000000<>+0(SB), Z11
 	CMPQ    DX, $0x00000002
-	JL      l438
+	JL      l464
 
-l437:
+l463:
 	VBROADCASTSD (DI), Z12
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -7629,13 +8228,13 @@ l437:
 	VFMADD231PD  Z13, Z12, Z11
 	SUBQ         $0x00000002, DX
 	CMPQ         DX, $0x00000002
-	JGE          l437
+	JGE          l463
 
-l438:
+l464:
 	CMPQ DX, $0x00000001
-	JL   l440
+	JL   l466
 
-l439:
+l465:
 	VBROADCASTSD (DI), Z12
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -7650,9 +8249,9 @@ l439:
 	VFMADD231PD  Z13, Z12, Z5
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l439
+	JGE          l465
 
-l440:
+l466:
 	VADDPD    Z6, Z0, Z0
 	VADDPD    Z7, Z1, Z1
 	VADDPD    Z8, Z2, Z2
@@ -7673,11 +8272,11 @@ l440:
 	VMOVUPD.Z 320(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z5, Z5
 	VMOVUPD   Z5, K1, 320(DX)(CX*8)
-	JMP       l410
+	JMP       l436
 
-l436:
+l462:
 	CMPQ    DX, $0x00000038
-	JG      l441
+	JG      l467
 	SUBQ    $0x00000030, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -7704,9 +8303,9 @@ l436:
 	VMOVUPD c0000000000000000<>+0(SB), Z12
 	VMOVUPD c0000000000000000<>+0(SB), Z13
 	CMPQ    DX, $0x00000002
-	JL      l443
+	JL      l469
 
-l442:
+l468:
 	VBROADCASTSD (DI), Z14
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -7735,13 +8334,13 @@ l442:
 	VFMADD231PD  Z15, Z14, Z13
 	SUBQ         $0x00000002, DX
 	CMPQ         DX, $0x00000002
-	JGE          l442
+	JGE          l468
 
-l443:
+l469:
 	CMPQ DX, $0x00000001
-	JL   l445
+	JL   l471
 
-l444:
+l470:
 	VBROADCASTSD (DI), Z14
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -7757,9 +8356,9 @@ l444:
 	VFMADD231PD  Z15, Z14, Z6
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l444
+	JGE          l470
 
-l445:
+l471:
 	VADDPD    Z7, Z0, Z0
 	VADDPD    Z8, Z1, Z1
 	VADDPD    Z9, Z2, Z2
@@ -7783,9 +8382,9 @@ l445:
 	VMOVUPD.Z 384(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z6, Z6
 	VMOVUPD   Z6, K1, 384(DX)(CX*8)
-	JMP       l410
+	JMP       l436
 
-l441:
+l467:
 	MOVQ    $0x00000040, BX
 	CMPQ    DX, BX
 	CMOVQGT BX, DX
@@ -7817,9 +8416,9 @@ l441:
 	VMOVUPD c0000000000000000<>+0(SB), Z14
 	VMOVUPD c0000000000000000<>+0(SB), Z15
 	CMPQ    DX, $0x00000002
-	JL      l448
+	JL      l474
 
-l447:
+l473:
 	VBROADCASTSD (DI), Z16
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -7850,13 +8449,13 @@ l447:
 	VFMADD231PD  Z17, Z16, Z15
 	SUBQ         $0x00000002, DX
 	CMPQ         DX, $0x00000002
-	JGE          l447
+	JGE          l473
 
-l448:
+l474:
 	CMPQ DX, $0x00000001
-	JL   l450
+	JL   l476
 
-l449:
+l475:
 	VBROADCASTSD (DI), Z16
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -7873,9 +8472,9 @@ l449:
 	VFMADD231PD  Z17, Z16, Z7
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l449
+	JGE          l475
 
-l450:
+l476:
 	VADDPD    Z8, Z0, Z0
 	VADDPD    Z9, Z1, Z1
 	VADDPD    Z10, Z2, Z2
@@ -7903,10 +8502,10 @@ l450:
 	VADDPD    Z0, Z7, Z7
 	VMOVUPD   Z7, K1, 448(DX)(CX*8)
 
-l410:
+l436:
 	ADDQ $0x00000040, CX
 	CMPQ CX, AX
-	JL   l409
+	JL   l435
 	VZEROUPPER
 	RET
 
@@ -7916,11 +8515,11 @@ TEXT ·scatterAVX512(SB), NOSPLIT, $0-104
 	MOVQ x_len+8(FP), AX
 	MOVQ $0x00000000, CX
 
-l451:
+l477:
 	MOVQ      AX, DX
 	SUBQ      CX, DX
 	CMPQ      DX, $0x00000008
-	JG        l453
+	JG        l479
 	SUBQ      $0x00000000, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -7935,9 +8534,9 @@ l451:
 	VMOVUPD.Z (R8)(CX*8), K1, Z0
 	MOVQ      starts_len+56(FP), R8
 	CMPQ      R8, $0x00000001
-	JL        l455
+	JL        l481
 
-l454:
+l480:
 	VBROADCASTSD (SI), Z1
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -7948,14 +8547,14 @@ l454:
 	VMOVUPD      Z2, K1, (R9)
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          l454
+	JGE          l480
 
-l455:
-	JMP l452
+l481:
+	JMP l478
 
-l453:
+l479:
 	CMPQ      DX, $0x00000010
-	JG        l456
+	JG        l482
 	SUBQ      $0x00000008, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -7972,9 +8571,9 @@ l453:
 	VMOVUPD.Z 64(R8)(CX*8), K1, Z1
 	MOVQ      starts_len+56(FP), R8
 	CMPQ      R8, $0x00000001
-	JL        l458
+	JL        l484
 
-l457:
+l483:
 	VBROADCASTSD (SI), Z2
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -7988,14 +8587,14 @@ l457:
 	VMOVUPD      Z3, K1, 64(R9)
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          l457
+	JGE          l483
 
-l458:
-	JMP l452
+l484:
+	JMP l478
 
-l456:
+l482:
 	CMPQ      DX, $0x00000018
-	JG        l459
+	JG        l485
 	SUBQ      $0x00000010, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -8014,9 +8613,9 @@ l456:
 	VMOVUPD.Z 128(R8)(CX*8), K1, Z2
 	MOVQ      starts_len+56(FP), R8
 	CMPQ      R8, $0x00000001
-	JL        l461
+	JL        l487
 
-l460:
+l486:
 	VBROADCASTSD (SI), Z3
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -8033,14 +8632,14 @@ l460:
 	VMOVUPD      Z4, K1, 128(R9)
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          l460
+	JGE          l486
 
-l461:
-	JMP l452
+l487:
+	JMP l478
 
-l459:
+l485:
 	CMPQ      DX, $0x00000020
-	JG        l462
+	JG        l488
 	SUBQ      $0x00000018, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -8061,9 +8660,9 @@ l459:
 	VMOVUPD.Z 192(R8)(CX*8), K1, Z3
 	MOVQ      starts_len+56(FP), R8
 	CMPQ      R8, $0x00000001
-	JL        l464
+	JL        l490
 
-l463:
+l489:
 	VBROADCASTSD (SI), Z4
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -8083,14 +8682,14 @@ l463:
 	VMOVUPD      Z5, K1, 192(R9)
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          l463
+	JGE          l489
 
-l464:
-	JMP l452
+l490:
+	JMP l478
 
-l462:
+l488:
 	CMPQ      DX, $0x00000028
-	JG        l465
+	JG        l491
 	SUBQ      $0x00000020, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -8113,9 +8712,9 @@ l462:
 	VMOVUPD.Z 256(R8)(CX*8), K1, Z4
 	MOVQ      starts_len+56(FP), R8
 	CMPQ      R8, $0x00000001
-	JL        l467
+	JL        l493
 
-l466:
+l492:
 	VBROADCASTSD (SI), Z5
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -8138,14 +8737,14 @@ l466:
 	VMOVUPD      Z6, K1, 256(R9)
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          l466
+	JGE          l492
 
-l467:
-	JMP l452
+l493:
+	JMP l478
 
-l465:
+l491:
 	CMPQ      DX, $0x00000030
-	JG        l468
+	JG        l494
 	SUBQ      $0x00000028, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -8170,9 +8769,9 @@ l465:
 	VMOVUPD.Z 320(R8)(CX*8), K1, Z5
 	MOVQ      starts_len+56(FP), R8
 	CMPQ      R8, $0x00000001
-	JL        l470
+	JL        l496
 
-l469:
+l495:
 	VBROADCASTSD (SI), Z6
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -8198,14 +8797,14 @@ l469:
 	VMOVUPD      Z7, K1, 320(R9)
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          l469
+	JGE          l495
 
-l470:
-	JMP l452
+l496:
+	JMP l478
 
-l468:
+l494:
 	CMPQ      DX, $0x00000038
-	JG        l471
+	JG        l497
 	SUBQ      $0x00000030, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -8232,9 +8831,9 @@ l468:
 	VMOVUPD.Z 384(R8)(CX*8), K1, Z6
 	MOVQ      starts_len+56(FP), R8
 	CMPQ      R8, $0x00000001
-	JL        l473
+	JL        l499
 
-l472:
+l498:
 	VBROADCASTSD (SI), Z7
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -8263,12 +8862,12 @@ l472:
 	VMOVUPD      Z8, K1, 384(R9)
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          l472
+	JGE          l498
 
-l473:
-	JMP l452
+l499:
+	JMP l478
 
-l471:
+l497:
 	MOVQ      $0x00000040, BX
 	CMPQ      DX, BX
 	CMOVQGT   BX, DX
@@ -8300,9 +8899,9 @@ l471:
 	VMOVUPD.Z 448(R8)(CX*8), K1, Z7
 	MOVQ      starts_len+56(FP), R8
 	CMPQ      R8, $0x00000001
-	JL        l476
+	JL        l502
 
-l475:
+l501:
 	VBROADCASTSD (SI), Z8
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -8334,13 +8933,13 @@ l475:
 	VMOVUPD      Z9, K1, 448(R9)
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          l475
+	JGE          l501
 
-l476:
-l452:
+l502:
+l478:
 	ADDQ $0x00000040, CX
 	CMPQ CX, AX
-	JL   l451
+	JL   l477
 	VZEROUPPER
 	RET
 
@@ -8355,18 +8954,18 @@ TEXT ·minScanAVX512(SB), NOSPLIT, $0-96
 	SHLQ $0x03, SI
 	MOVQ steps+72(FP), DI
 	CMPQ DI, $0x00000001
-	JL   l478
+	JL   l504
 
-l477:
+l503:
 	LEAQ (AX)(SI*1), R8
 	LEAQ (CX)(BX*8), CX
 	MOVQ $0x00000000, R9
 
-l479:
+l505:
 	MOVQ    BX, R10
 	SUBQ    R9, R10
 	CMPQ    R10, $0x00000008
-	JG      l481
+	JG      l507
 	SUBQ    $0x00000000, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -8380,9 +8979,9 @@ l479:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z3
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l483
+	JL      l509
 
-l482:
+l508:
 	VBROADCASTSD (R10), Z4
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -8405,13 +9004,13 @@ l482:
 	VMINPD       Z4, Z3, Z3
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l482
+	JGE          l508
 
-l483:
+l509:
 	CMPQ R12, $0x00000001
-	JL   l485
+	JL   l511
 
-l484:
+l510:
 	VBROADCASTSD (R10), Z4
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -8419,20 +9018,20 @@ l484:
 	VMINPD       Z4, Z0, Z0
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l484
+	JGE          l510
 
-l485:
+l511:
 	VMINPD    Z2, Z0, Z0
 	VMINPD    Z3, Z1, Z1
 	VMINPD    Z1, Z0, Z0
 	VMOVUPD.Z (CX)(R9*8), K1, Z1
 	VADDPD    Z1, Z0, Z0
 	VMOVUPD   Z0, (R8)(R9*8)
-	JMP       l480
+	JMP       l506
 
-l481:
+l507:
 	CMPQ    R10, $0x00000010
-	JG      l486
+	JG      l512
 	SUBQ    $0x00000008, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -8450,9 +9049,9 @@ l481:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z7
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l488
+	JL      l514
 
-l487:
+l513:
 	VBROADCASTSD (R10), Z8
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -8483,13 +9082,13 @@ l487:
 	VMINPD       Z8, Z7, Z7
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l487
+	JGE          l513
 
-l488:
+l514:
 	CMPQ R12, $0x00000001
-	JL   l490
+	JL   l516
 
-l489:
+l515:
 	VBROADCASTSD (R10), Z8
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -8499,9 +9098,9 @@ l489:
 	VMINPD       Z8, Z1, Z1
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l489
+	JGE          l515
 
-l490:
+l516:
 	VMINPD    Z4, Z0, Z0
 	VMINPD    Z5, Z1, Z1
 	VMINPD    Z6, Z2, Z2
@@ -8513,11 +9112,11 @@ l490:
 	VMOVUPD.Z 64(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z1, Z1
 	VMOVUPD   Z1, 64(R8)(R9*8)
-	JMP       l480
+	JMP       l506
 
-l486:
+l512:
 	CMPQ    R10, $0x00000018
-	JG      l491
+	JG      l517
 	SUBQ    $0x00000010, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -8539,9 +9138,9 @@ l486:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l493
+	JL      l519
 
-l492:
+l518:
 	VBROADCASTSD (R10), Z12
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -8580,13 +9179,13 @@ l492:
 	VMINPD       Z12, Z11, Z11
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l492
+	JGE          l518
 
-l493:
+l519:
 	CMPQ R12, $0x00000001
-	JL   l495
+	JL   l521
 
-l494:
+l520:
 	VBROADCASTSD (R10), Z12
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -8598,9 +9197,9 @@ l494:
 	VMINPD       Z12, Z2, Z2
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l494
+	JGE          l520
 
-l495:
+l521:
 	VMINPD    Z6, Z0, Z0
 	VMINPD    Z7, Z1, Z1
 	VMINPD    Z8, Z2, Z2
@@ -8617,11 +9216,11 @@ l495:
 	VMOVUPD.Z 128(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z2, Z2
 	VMOVUPD   Z2, 128(R8)(R9*8)
-	JMP       l480
+	JMP       l506
 
-l491:
+l517:
 	CMPQ    R10, $0x00000020
-	JG      l496
+	JG      l522
 	SUBQ    $0x00000018, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -8647,9 +9246,9 @@ l491:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l498
+	JL      l524
 
-l497:
+l523:
 	VBROADCASTSD (R10), Z16
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -8696,13 +9295,13 @@ l497:
 	VMINPD       Z16, Z15, Z15
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l497
+	JGE          l523
 
-l498:
+l524:
 	CMPQ R12, $0x00000001
-	JL   l500
+	JL   l526
 
-l499:
+l525:
 	VBROADCASTSD (R10), Z16
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -8716,9 +9315,9 @@ l499:
 	VMINPD       Z16, Z3, Z3
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l499
+	JGE          l525
 
-l500:
+l526:
 	VMINPD    Z8, Z0, Z0
 	VMINPD    Z9, Z1, Z1
 	VMINPD    Z10, Z2, Z2
@@ -8740,11 +9339,11 @@ l500:
 	VMOVUPD.Z 192(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
 	VMOVUPD   Z3, 192(R8)(R9*8)
-	JMP       l480
+	JMP       l506
 
-l496:
+l522:
 	CMPQ    R10, $0x00000028
-	JG      l501
+	JG      l527
 	SUBQ    $0x00000020, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -8764,9 +9363,9 @@ l496:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z9
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l503
+	JL      l529
 
-l502:
+l528:
 	VBROADCASTSD (R10), Z10
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -8795,13 +9394,13 @@ l502:
 	VMINPD       Z10, Z9, Z9
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l502
+	JGE          l528
 
-l503:
+l529:
 	CMPQ R12, $0x00000001
-	JL   l505
+	JL   l531
 
-l504:
+l530:
 	VBROADCASTSD (R10), Z10
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -8817,9 +9416,9 @@ l504:
 	VMINPD       Z10, Z4, Z4
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l504
+	JGE          l530
 
-l505:
+l531:
 	VMINPD    Z5, Z0, Z0
 	VMINPD    Z6, Z1, Z1
 	VMINPD    Z7, Z2, Z2
@@ -8836,11 +9435,11 @@ l505:
 	VMOVUPD.Z 256(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z4, Z4
 	VMOVUPD   Z4, 256(R8)(R9*8)
-	JMP       l480
+	JMP       l506
 
-l501:
+l527:
 	CMPQ    R10, $0x00000030
-	JG      l506
+	JG      l532
 	SUBQ    $0x00000028, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -8862,9 +9461,9 @@ l501:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l508
+	JL      l534
 
-l507:
+l533:
 	VBROADCASTSD (R10), Z12
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -8897,13 +9496,13 @@ l507:
 	VMINPD       Z12, Z11, Z11
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l507
+	JGE          l533
 
-l508:
+l534:
 	CMPQ R12, $0x00000001
-	JL   l510
+	JL   l536
 
-l509:
+l535:
 	VBROADCASTSD (R10), Z12
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -8921,9 +9520,9 @@ l509:
 	VMINPD       Z12, Z5, Z5
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l509
+	JGE          l535
 
-l510:
+l536:
 	VMINPD    Z6, Z0, Z0
 	VMINPD    Z7, Z1, Z1
 	VMINPD    Z8, Z2, Z2
@@ -8943,11 +9542,11 @@ l510:
 	VMOVUPD.Z 320(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z5, Z5
 	VMOVUPD   Z5, 320(R8)(R9*8)
-	JMP       l480
+	JMP       l506
 
-l506:
+l532:
 	CMPQ    R10, $0x00000038
-	JG      l511
+	JG      l537
 	SUBQ    $0x00000030, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -8971,9 +9570,9 @@ l506:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z13
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l513
+	JL      l539
 
-l512:
+l538:
 	VBROADCASTSD (R10), Z14
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9010,13 +9609,13 @@ l512:
 	VMINPD       Z14, Z13, Z13
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l512
+	JGE          l538
 
-l513:
+l539:
 	CMPQ R12, $0x00000001
-	JL   l515
+	JL   l541
 
-l514:
+l540:
 	VBROADCASTSD (R10), Z14
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9036,9 +9635,9 @@ l514:
 	VMINPD       Z14, Z6, Z6
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l514
+	JGE          l540
 
-l515:
+l541:
 	VMINPD    Z7, Z0, Z0
 	VMINPD    Z8, Z1, Z1
 	VMINPD    Z9, Z2, Z2
@@ -9061,9 +9660,9 @@ l515:
 	VMOVUPD.Z 384(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z6, Z6
 	VMOVUPD   Z6, 384(R8)(R9*8)
-	JMP       l480
+	JMP       l506
 
-l511:
+l537:
 	MOVQ    $0x00000040, R11
 	CMPQ    R10, R11
 	CMOVQGT R11, R10
@@ -9092,9 +9691,9 @@ l511:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l518
+	JL      l544
 
-l517:
+l543:
 	VBROADCASTSD (R10), Z16
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9135,13 +9734,13 @@ l517:
 	VMINPD       Z16, Z15, Z15
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l517
+	JGE          l543
 
-l518:
+l544:
 	CMPQ R12, $0x00000001
-	JL   l520
+	JL   l546
 
-l519:
+l545:
 	VBROADCASTSD (R10), Z16
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9163,9 +9762,9 @@ l519:
 	VMINPD       Z16, Z7, Z7
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l519
+	JGE          l545
 
-l520:
+l546:
 	VMINPD    Z8, Z0, Z0
 	VMINPD    Z9, Z1, Z1
 	VMINPD    Z10, Z2, Z2
@@ -9192,16 +9791,16 @@ l520:
 	VADDPD    Z0, Z7, Z7
 	VMOVUPD   Z7, 448(R8)(R9*8)
 
-l480:
+l506:
 	ADDQ $0x00000040, R9
 	CMPQ R9, BX
-	JL   l479
+	JL   l505
 	MOVQ R8, AX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l477
+	JGE  l503
 
-l478:
+l504:
 	VZEROUPPER
 	RET
 
@@ -9227,9 +9826,9 @@ TEXT ·backtrackAVX512(SB), NOSPLIT, $0-112
 	MOVQ  k+96(FP), R10
 	SHLQ  $0x03, R10
 	CMPQ  CX, $0x00000001
-	JL    l522
+	JL    l548
 
-l521:
+l547:
 	VBROADCASTSD (DI)(R9*8), Z0
 	VBROADCASTSD (R8)(R9*8), Z1
 	SUBQ         SI, DI
@@ -9238,29 +9837,29 @@ l521:
 	LEAQ         (DX)(R9*1), R9
 	MOVQ         $0x00000000, R11
 
-l523:
+l549:
 	VMOVUPD (DI)(R11*8), Z2
 	VADDPD  (R9)(R11*8), Z2, Z2
 	VADDPD  Z1, Z2, Z2
 	VCMPPD  $0x00, Z0, Z2, K1
 	KMOVB   K1, R12
 	TESTL   R12, R12
-	JNZ     l524
+	JNZ     l550
 	ADDQ    $0x00000008, R11
 	CMPQ    R11, BX
-	JL      l523
+	JL      l549
 	MOVQ    $0x00000000, R11
 	MOVQ    $0x00000001, R12
 
-l524:
+l550:
 	TZCNTL R12, R12
 	LEAQ   (R11)(R12*1), R9
 	MOVQ   R9, -8(AX)(CX*8)
 	SUBQ   $0x00000001, CX
 	CMPQ   CX, $0x00000001
-	JGE    l521
+	JGE    l547
 
-l522:
+l548:
 	VZEROUPPER
 	RET
 
@@ -9291,9 +9890,9 @@ TEXT ·sumScanAVX512(SB), NOSPLIT, $0-160
 	VBROADCASTSD (BX), Z0
 	MOVQ         steps+128(FP), R8
 	CMPQ         R8, $0x00000001
-	JL           l526
+	JL           l552
 
-l525:
+l551:
 	MOVQ         direction+152(FP), R9
 	LEAQ         (BX)(R9*8), BX
 	MOVQ         R9, R10
@@ -9308,11 +9907,11 @@ l525:
 	VXORPD       Z0, Z0, Z0
 	MOVQ         $0x00000000, R10
 
-l527:
+l553:
 	MOVQ    SI, R11
 	SUBQ    R10, R11
 	CMPQ    R11, $0x00000008
-	JG      l529
+	JG      l555
 	SUBQ    $0x00000000, R11
 	MOVQ    $-1, R12
 	BZHIQ   R11, R12, R12
@@ -9327,9 +9926,9 @@ l527:
 	VMOVUPD c0000000000000000<>+0(SB), Z5
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000004
-	JL      l531
+	JL      l557
 
-l530:
+l556:
 	VBROADCASTSD (R12), Z6
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -9348,22 +9947,22 @@ l530:
 	VFMADD231PD  (R11), Z6, Z5
 	SUBQ         $0x00000004, R13
 	CMPQ         R13, $0x00000004
-	JGE          l530
+	JGE          l556
 
-l531:
+l557:
 	CMPQ R13, $0x00000001
-	JL   l533
+	JL   l559
 
-l532:
+l558:
 	VBROADCASTSD (R12), Z6
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
 	VFMADD231PD  (R11), Z6, Z2
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l532
+	JGE          l558
 
-l533:
+l559:
 	VADDPD    Z4, Z2, Z2
 	VADDPD    Z5, Z3, Z3
 	VADDPD    Z3, Z2, Z2
@@ -9373,11 +9972,11 @@ l533:
 	VMULPD    Z3, Z2, Z2
 	VMOVUPD   Z2, (R9)(R10*8)
 	VADDPD    Z2, Z0, Z0
-	JMP       l528
+	JMP       l554
 
-l529:
+l555:
 	CMPQ    R11, $0x00000010
-	JG      l534
+	JG      l560
 	SUBQ    $0x00000008, R11
 	MOVQ    $-1, R12
 	BZHIQ   R11, R12, R12
@@ -9396,9 +9995,9 @@ l529:
 	VMOVUPD c0000000000000000<>+0(SB), Z9
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000004
-	JL      l536
+	JL      l562
 
-l535:
+l561:
 	VBROADCASTSD (R12), Z10
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -9421,13 +10020,13 @@ l535:
 	VFMADD231PD  64(R11), Z10, Z9
 	SUBQ         $0x00000004, R13
 	CMPQ         R13, $0x00000004
-	JGE          l535
+	JGE          l561
 
-l536:
+l562:
 	CMPQ R13, $0x00000001
-	JL   l538
+	JL   l564
 
-l537:
+l563:
 	VBROADCASTSD (R12), Z10
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -9435,9 +10034,9 @@ l537:
 	VFMADD231PD  64(R11), Z10, Z3
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l537
+	JGE          l563
 
-l538:
+l564:
 	VADDPD    Z6, Z2, Z2
 	VADDPD    Z7, Z3, Z3
 	VADDPD    Z8, Z4, Z4
@@ -9455,11 +10054,11 @@ l538:
 	VMULPD    Z2, Z3, Z3
 	VMOVUPD   Z3, 64(R9)(R10*8)
 	VADDPD    Z3, Z0, Z0
-	JMP       l528
+	JMP       l554
 
-l534:
+l560:
 	CMPQ    R11, $0x00000018
-	JG      l539
+	JG      l565
 	SUBQ    $0x00000010, R11
 	MOVQ    $-1, R12
 	BZHIQ   R11, R12, R12
@@ -9482,9 +10081,9 @@ l534:
 	VMOVUPD c0000000000000000<>+0(SB), Z13
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000004
-	JL      l541
+	JL      l567
 
-l540:
+l566:
 	VBROADCASTSD (R12), Z14
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -9511,13 +10110,13 @@ l540:
 	VFMADD231PD  128(R11), Z14, Z13
 	SUBQ         $0x00000004, R13
 	CMPQ         R13, $0x00000004
-	JGE          l540
+	JGE          l566
 
-l541:
+l567:
 	CMPQ R13, $0x00000001
-	JL   l543
+	JL   l569
 
-l542:
+l568:
 	VBROADCASTSD (R12), Z14
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -9526,9 +10125,9 @@ l542:
 	VFMADD231PD  128(R11), Z14, Z4
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l542
+	JGE          l568
 
-l543:
+l569:
 	VADDPD    Z8, Z2, Z2
 	VADDPD    Z9, Z3, Z3
 	VADDPD    Z10, Z4, Z4
@@ -9554,11 +10153,11 @@ l543:
 	VMULPD    Z2, Z4, Z4
 	VMOVUPD   Z4, 128(R9)(R10*8)
 	VADDPD    Z4, Z0, Z0
-	JMP       l528
+	JMP       l554
 
-l539:
+l565:
 	CMPQ    R11, $0x00000020
-	JG      l544
+	JG      l570
 	SUBQ    $0x00000018, R11
 	MOVQ    $-1, R12
 	BZHIQ   R11, R12, R12
@@ -9585,9 +10184,9 @@ l539:
 	VMOVUPD c0000000000000000<>+0(SB), Z17
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000004
-	JL      l546
+	JL      l572
 
-l545:
+l571:
 	VBROADCASTSD (R12), Z18
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -9618,13 +10217,13 @@ l545:
 	VFMADD231PD  192(R11), Z18, Z17
 	SUBQ         $0x00000004, R13
 	CMPQ         R13, $0x00000004
-	JGE          l545
+	JGE          l571
 
-l546:
+l572:
 	CMPQ R13, $0x00000001
-	JL   l548
+	JL   l574
 
-l547:
+l573:
 	VBROADCASTSD (R12), Z18
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -9634,9 +10233,9 @@ l547:
 	VFMADD231PD  192(R11), Z18, Z5
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l547
+	JGE          l573
 
-l548:
+l574:
 	VADDPD    Z10, Z2, Z2
 	VADDPD    Z11, Z3, Z3
 	VADDPD    Z12, Z4, Z4
@@ -9670,11 +10269,11 @@ l548:
 	VMULPD    Z2, Z5, Z5
 	VMOVUPD   Z5, 192(R9)(R10*8)
 	VADDPD    Z5, Z0, Z0
-	JMP       l528
+	JMP       l554
 
-l544:
+l570:
 	CMPQ    R11, $0x00000028
-	JG      l549
+	JG      l575
 	SUBQ    $0x00000020, R11
 	MOVQ    $-1, R12
 	BZHIQ   R11, R12, R12
@@ -9695,9 +10294,9 @@ l544:
 	VMOVUPD c0000000000000000<>+0(SB), Z11
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000002
-	JL      l551
+	JL      l577
 
-l550:
+l576:
 	VBROADCASTSD (R12), Z12
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -9716,13 +10315,13 @@ l550:
 	VFMADD231PD  256(R11), Z12, Z11
 	SUBQ         $0x00000002, R13
 	CMPQ         R13, $0x00000002
-	JGE          l550
+	JGE          l576
 
-l551:
+l577:
 	CMPQ R13, $0x00000001
-	JL   l553
+	JL   l579
 
-l552:
+l578:
 	VBROADCASTSD (R12), Z12
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -9733,9 +10332,9 @@ l552:
 	VFMADD231PD  256(R11), Z12, Z6
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l552
+	JGE          l578
 
-l553:
+l579:
 	VADDPD    Z7, Z2, Z2
 	VADDPD    Z8, Z3, Z3
 	VADDPD    Z9, Z4, Z4
@@ -9767,11 +10366,11 @@ l553:
 	VMULPD    Z2, Z6, Z6
 	VMOVUPD   Z6, 256(R9)(R10*8)
 	VADDPD    Z6, Z0, Z0
-	JMP       l528
+	JMP       l554
 
-l549:
+l575:
 	CMPQ    R11, $0x00000030
-	JG      l554
+	JG      l580
 	SUBQ    $0x00000028, R11
 	MOVQ    $-1, R12
 	BZHIQ   R11, R12, R12
@@ -9794,9 +10393,9 @@ l549:
 	VMOVUPD c0000000000000000<>+0(SB), Z13
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000002
-	JL      l556
+	JL      l582
 
-l555:
+l581:
 	VBROADCASTSD (R12), Z14
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -9817,13 +10416,13 @@ l555:
 	VFMADD231PD  320(R11), Z14, Z13
 	SUBQ         $0x00000002, R13
 	CMPQ         R13, $0x00000002
-	JGE          l555
+	JGE          l581
 
-l556:
+l582:
 	CMPQ R13, $0x00000001
-	JL   l558
+	JL   l584
 
-l557:
+l583:
 	VBROADCASTSD (R12), Z14
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -9835,9 +10434,9 @@ l557:
 	VFMADD231PD  320(R11), Z14, Z7
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l557
+	JGE          l583
 
-l558:
+l584:
 	VADDPD    Z8, Z2, Z2
 	VADDPD    Z9, Z3, Z3
 	VADDPD    Z10, Z4, Z4
@@ -9875,11 +10474,11 @@ l558:
 	VMULPD    Z2, Z7, Z7
 	VMOVUPD   Z7, 320(R9)(R10*8)
 	VADDPD    Z7, Z0, Z0
-	JMP       l528
+	JMP       l554
 
-l554:
+l580:
 	CMPQ    R11, $0x00000038
-	JG      l559
+	JG      l585
 	SUBQ    $0x00000030, R11
 	MOVQ    $-1, R12
 	BZHIQ   R11, R12, R12
@@ -9904,9 +10503,9 @@ l554:
 	VMOVUPD c0000000000000000<>+0(SB), Z15
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000002
-	JL      l561
+	JL      l587
 
-l560:
+l586:
 	VBROADCASTSD (R12), Z16
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -9929,13 +10528,13 @@ l560:
 	VFMADD231PD  384(R11), Z16, Z15
 	SUBQ         $0x00000002, R13
 	CMPQ         R13, $0x00000002
-	JGE          l560
+	JGE          l586
 
-l561:
+l587:
 	CMPQ R13, $0x00000001
-	JL   l563
+	JL   l589
 
-l562:
+l588:
 	VBROADCASTSD (R12), Z16
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -9948,9 +10547,9 @@ l562:
 	VFMADD231PD  384(R11), Z16, Z8
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l562
+	JGE          l588
 
-l563:
+l589:
 	VADDPD    Z9, Z2, Z2
 	VADDPD    Z10, Z3, Z3
 	VADDPD    Z11, Z4, Z4
@@ -9994,9 +10593,9 @@ l563:
 	VMULPD    Z2, Z8, Z8
 	VMOVUPD   Z8, 384(R9)(R10*8)
 	VADDPD    Z8, Z0, Z0
-	JMP       l528
+	JMP       l554
 
-l559:
+l585:
 	MOVQ    $0x00000040, R12
 	CMPQ    R11, R12
 	CMOVQGT R12, R11
@@ -10026,9 +10625,9 @@ l559:
 	VMOVUPD c0000000000000000<>+0(SB), Z17
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000002
-	JL      l566
+	JL      l592
 
-l565:
+l591:
 	VBROADCASTSD (R12), Z18
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -10053,13 +10652,13 @@ l565:
 	VFMADD231PD  448(R11), Z18, Z17
 	SUBQ         $0x00000002, R13
 	CMPQ         R13, $0x00000002
-	JGE          l565
+	JGE          l591
 
-l566:
+l592:
 	CMPQ R13, $0x00000001
-	JL   l568
+	JL   l594
 
-l567:
+l593:
 	VBROADCASTSD (R12), Z18
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -10073,9 +10672,9 @@ l567:
 	VFMADD231PD  448(R11), Z18, Z9
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l567
+	JGE          l593
 
-l568:
+l594:
 	VADDPD    Z10, Z2, Z2
 	VADDPD    Z11, Z3, Z3
 	VADDPD    Z12, Z4, Z4
@@ -10126,10 +10725,10 @@ l568:
 	VMOVUPD   Z9, 448(R9)(R10*8)
 	VADDPD    Z9, Z0, Z0
 
-l528:
+l554:
 	ADDQ       $0x00000040, R10
 	CMPQ       R10, SI
-	JL         l527
+	JL         l553
 	VSHUFF64X2 $0x4e, Z0, Z0, Z1
 	VADDPD     Z1, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z1
@@ -10140,9 +10739,9 @@ l528:
 	MOVQ       R9, AX
 	SUBQ       $0x00000001, R8
 	CMPQ       R8, $0x00000001
-	JGE        l525
+	JGE        l551
 
-l526:
+l552:
 	VZEROUPPER
 	RET
 
@@ -10158,26 +10757,26 @@ TEXT ·posteriorAVX512(SB), NOSPLIT, $0-112
 	SHLQ $0x03, DI
 	MOVQ divisors_len+80(FP), R8
 	CMPQ R8, $0x00000001
-	JL   l570
+	JL   l596
 
-l569:
+l595:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	MOVQ    $0x00000000, R9
 	MOVQ    SI, R10
 	CMPQ    R10, $0x00000008
-	JL      l572
+	JL      l598
 
-l571:
+l597:
 	VMOVUPD     (CX)(R9*8), Z1
 	VFMADD231PD (DX)(R9*8), Z1, Z0
 	ADDQ        $0x00000008, R9
 	SUBQ        $0x00000008, R10
 	CMPQ        R10, $0x00000008
-	JGE         l571
+	JGE         l597
 
-l572:
+l598:
 	TESTQ       R10, R10
-	JZ          l573
+	JZ          l599
 	MOVQ        $-1, R11
 	BZHIQ       R10, R11, R11
 	KMOVB       R11, K1
@@ -10186,7 +10785,7 @@ l572:
 	VFMADD231PD Z1, Z2, Z0
 	ADDQ        $0x00000008, R9
 
-l573:
+l599:
 	VMOVSD       c3ff0000000000000<>+0(SB), X1
 	VSHUFF64X2   $0x4e, Z0, Z0, Z2
 	VADDPD       Z2, Z0, Z0
@@ -10201,9 +10800,9 @@ l573:
 	MOVQ         $0x00000000, R9
 	MOVQ         SI, R10
 	CMPQ         R10, $0x00000008
-	JL           l575
+	JL           l601
 
-l574:
+l600:
 	VMOVUPD (CX)(R9*8), Z2
 	VMULPD  (DX)(R9*8), Z2, Z3
 	VMULPD  Z1, Z3, Z3
@@ -10213,11 +10812,11 @@ l574:
 	ADDQ    $0x00000008, R9
 	SUBQ    $0x00000008, R10
 	CMPQ    R10, $0x00000008
-	JGE     l574
+	JGE     l600
 
-l575:
+l601:
 	TESTQ   R10, R10
-	JZ      l576
+	JZ      l602
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
 	KMOVB   R11, K1
@@ -10229,15 +10828,614 @@ l575:
 	VMOVUPD Z2, (CX)(R9*8)
 	ADDQ    $0x00000008, R9
 
-l576:
+l602:
 	LEAQ (AX)(SI*8), AX
 	ADDQ DI, CX
 	ADDQ DI, DX
 	ADDQ $0x08, BX
 	SUBQ $0x00000001, R8
 	CMPQ R8, $0x00000001
-	JGE  l569
+	JGE  l595
 
-l570:
+l596:
+	VZEROUPPER
+	RET
+
+// func warpStepAVX512(dst []float64, a []float64, b []float64, c []float64, x []float64, y []float64, rows int, xStride int, yStride int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV
+TEXT ·warpStepAVX512(SB), NOSPLIT, $0-168
+	MOVQ xStride+152(FP), AX
+	SHLQ $0x03, AX
+	MOVQ yStride+160(FP), CX
+	SHLQ $0x03, CX
+	MOVQ dst_len+8(FP), DX
+	MOVQ $0x00000000, BX
+
+l603:
+	MOVQ    DX, SI
+	SUBQ    BX, SI
+	CMPQ    SI, $0x00000008
+	JG      l605
+	SUBQ    $0x00000000, SI
+	MOVQ    $-1, DI
+	BZHIQ   SI, DI, DI
+	KMOVB   DI, K1
+	VMOVUPD c0000000000000000<>+0(SB), Z0
+	MOVQ    x_base+96(FP), SI
+	LEAQ    (SI)(BX*8), SI
+	MOVQ    y_base+120(FP), DI
+	LEAQ    (DI)(BX*8), DI
+	MOVQ    rows+144(FP), R8
+	CMPQ    R8, $0x00000001
+	JL      l607
+
+l606:
+	VMOVUPD.Z   (SI), K1, Z1
+	VMOVUPD.Z   (DI), K1, Z2
+	VSUBPD      Z2, Z1, Z1
+	VFMADD231PD Z1, Z1, Z0
+	ADDQ        AX, SI
+	ADDQ        CX, DI
+	SUBQ        $0x00000001, R8
+	CMPQ        R8, $0x00000001
+	JGE         l606
+
+l607:
+	MOVQ      dst_base+0(FP), SI
+	MOVQ      a_base+24(FP), DI
+	MOVQ      b_base+48(FP), R8
+	MOVQ      c_base+72(FP), R9
+	VMOVUPD.Z (DI)(BX*8), K1, Z1
+	VMOVUPD.Z (R8)(BX*8), K1, Z2
+	VMINPD    Z2, Z1, Z1
+	VMOVUPD.Z (R9)(BX*8), K1, Z2
+	VMINPD    Z2, Z1, Z1
+	VADDPD    Z0, Z1, Z1
+	VMOVUPD   Z1, K1, (SI)(BX*8)
+	JMP       l604
+
+l605:
+	CMPQ    SI, $0x00000010
+	JG      l608
+	SUBQ    $0x00000008, SI
+	MOVQ    $-1, DI
+	BZHIQ   SI, DI, DI
+	KMOVB   DI, K1
+	VMOVUPD c0000000000000000<>+0(SB), Z0
+	VMOVUPD c0000000000000000<>+0(SB), Z1
+	MOVQ    x_base+96(FP), SI
+	LEAQ    (SI)(BX*8), SI
+	MOVQ    y_base+120(FP), DI
+	LEAQ    (DI)(BX*8), DI
+	MOVQ    rows+144(FP), R8
+	CMPQ    R8, $0x00000001
+	JL      l610
+
+l609:
+	VMOVUPD     (SI), Z2
+	VSUBPD      (DI), Z2, Z2
+	VFMADD231PD Z2, Z2, Z0
+	VMOVUPD.Z   64(SI), K1, Z2
+	VMOVUPD.Z   64(DI), K1, Z3
+	VSUBPD      Z3, Z2, Z2
+	VFMADD231PD Z2, Z2, Z1
+	ADDQ        AX, SI
+	ADDQ        CX, DI
+	SUBQ        $0x00000001, R8
+	CMPQ        R8, $0x00000001
+	JGE         l609
+
+l610:
+	MOVQ      dst_base+0(FP), SI
+	MOVQ      a_base+24(FP), DI
+	MOVQ      b_base+48(FP), R8
+	MOVQ      c_base+72(FP), R9
+	VMOVUPD   (DI)(BX*8), Z2
+	VMINPD    (R8)(BX*8), Z2, Z2
+	VMINPD    (R9)(BX*8), Z2, Z2
+	VADDPD    Z0, Z2, Z2
+	VMOVUPD   Z2, (SI)(BX*8)
+	VMOVUPD.Z 64(DI)(BX*8), K1, Z0
+	VMOVUPD.Z 64(R8)(BX*8), K1, Z2
+	VMINPD    Z2, Z0, Z0
+	VMOVUPD.Z 64(R9)(BX*8), K1, Z2
+	VMINPD    Z2, Z0, Z0
+	VADDPD    Z1, Z0, Z0
+	VMOVUPD   Z0, K1, 64(SI)(BX*8)
+	JMP       l604
+
+l608:
+	CMPQ    SI, $0x00000018
+	JG      l611
+	SUBQ    $0x00000010, SI
+	MOVQ    $-1, DI
+	BZHIQ   SI, DI, DI
+	KMOVB   DI, K1
+	VMOVUPD c0000000000000000<>+0(SB), Z0
+	VMOVUPD c0000000000000000<>+0(SB), Z1
+	VMOVUPD c0000000000000000<>+0(SB), Z2
+	MOVQ    x_base+96(FP), SI
+	LEAQ    (SI)(BX*8), SI
+	MOVQ    y_base+120(FP), DI
+	LEAQ    (DI)(BX*8), DI
+	MOVQ    rows+144(FP), R8
+	CMPQ    R8, $0x00000001
+	JL      l613
+
+l612:
+	VMOVUPD     (SI), Z3
+	VSUBPD      (DI), Z3, Z3
+	VFMADD231PD Z3, Z3, Z0
+	VMOVUPD     64(SI), Z3
+	VSUBPD      64(DI), Z3, Z3
+	VFMADD231PD Z3, Z3, Z1
+	VMOVUPD.Z   128(SI), K1, Z3
+	VMOVUPD.Z   128(DI), K1, Z4
+	VSUBPD      Z4, Z3, Z3
+	VFMADD231PD Z3, Z3, Z2
+	ADDQ        AX, SI
+	ADDQ        CX, DI
+	SUBQ        $0x00000001, R8
+	CMPQ        R8, $0x00000001
+	JGE         l612
+
+l613:
+	MOVQ      dst_base+0(FP), SI
+	MOVQ      a_base+24(FP), DI
+	MOVQ      b_base+48(FP), R8
+	MOVQ      c_base+72(FP), R9
+	VMOVUPD   (DI)(BX*8), Z3
+	VMINPD    (R8)(BX*8), Z3, Z3
+	VMINPD    (R9)(BX*8), Z3, Z3
+	VADDPD    Z0, Z3, Z3
+	VMOVUPD   Z3, (SI)(BX*8)
+	VMOVUPD   64(DI)(BX*8), Z0
+	VMINPD    64(R8)(BX*8), Z0, Z0
+	VMINPD    64(R9)(BX*8), Z0, Z0
+	VADDPD    Z1, Z0, Z0
+	VMOVUPD   Z0, 64(SI)(BX*8)
+	VMOVUPD.Z 128(DI)(BX*8), K1, Z0
+	VMOVUPD.Z 128(R8)(BX*8), K1, Z1
+	VMINPD    Z1, Z0, Z0
+	VMOVUPD.Z 128(R9)(BX*8), K1, Z1
+	VMINPD    Z1, Z0, Z0
+	VADDPD    Z2, Z0, Z0
+	VMOVUPD   Z0, K1, 128(SI)(BX*8)
+	JMP       l604
+
+l611:
+	CMPQ    SI, $0x00000020
+	JG      l614
+	SUBQ    $0x00000018, SI
+	MOVQ    $-1, DI
+	BZHIQ   SI, DI, DI
+	KMOVB   DI, K1
+	VMOVUPD c0000000000000000<>+0(SB), Z0
+	VMOVUPD c0000000000000000<>+0(SB), Z1
+	VMOVUPD c0000000000000000<>+0(SB), Z2
+	VMOVUPD c0000000000000000<>+0(SB), Z3
+	MOVQ    x_base+96(FP), SI
+	LEAQ    (SI)(BX*8), SI
+	MOVQ    y_base+120(FP), DI
+	LEAQ    (DI)(BX*8), DI
+	MOVQ    rows+144(FP), R8
+	CMPQ    R8, $0x00000001
+	JL      l616
+
+l615:
+	VMOVUPD     (SI), Z4
+	VSUBPD      (DI), Z4, Z4
+	VFMADD231PD Z4, Z4, Z0
+	VMOVUPD     64(SI), Z4
+	VSUBPD      64(DI), Z4, Z4
+	VFMADD231PD Z4, Z4, Z1
+	VMOVUPD     128(SI), Z4
+	VSUBPD      128(DI), Z4, Z4
+	VFMADD231PD Z4, Z4, Z2
+	VMOVUPD.Z   192(SI), K1, Z4
+	VMOVUPD.Z   192(DI), K1, Z5
+	VSUBPD      Z5, Z4, Z4
+	VFMADD231PD Z4, Z4, Z3
+	ADDQ        AX, SI
+	ADDQ        CX, DI
+	SUBQ        $0x00000001, R8
+	CMPQ        R8, $0x00000001
+	JGE         l615
+
+l616:
+	MOVQ      dst_base+0(FP), SI
+	MOVQ      a_base+24(FP), DI
+	MOVQ      b_base+48(FP), R8
+	MOVQ      c_base+72(FP), R9
+	VMOVUPD   (DI)(BX*8), Z4
+	VMINPD    (R8)(BX*8), Z4, Z4
+	VMINPD    (R9)(BX*8), Z4, Z4
+	VADDPD    Z0, Z4, Z4
+	VMOVUPD   Z4, (SI)(BX*8)
+	VMOVUPD   64(DI)(BX*8), Z0
+	VMINPD    64(R8)(BX*8), Z0, Z0
+	VMINPD    64(R9)(BX*8), Z0, Z0
+	VADDPD    Z1, Z0, Z0
+	VMOVUPD   Z0, 64(SI)(BX*8)
+	VMOVUPD   128(DI)(BX*8), Z0
+	VMINPD    128(R8)(BX*8), Z0, Z0
+	VMINPD    128(R9)(BX*8), Z0, Z0
+	VADDPD    Z2, Z0, Z0
+	VMOVUPD   Z0, 128(SI)(BX*8)
+	VMOVUPD.Z 192(DI)(BX*8), K1, Z0
+	VMOVUPD.Z 192(R8)(BX*8), K1, Z1
+	VMINPD    Z1, Z0, Z0
+	VMOVUPD.Z 192(R9)(BX*8), K1, Z1
+	VMINPD    Z1, Z0, Z0
+	VADDPD    Z3, Z0, Z0
+	VMOVUPD   Z0, K1, 192(SI)(BX*8)
+	JMP       l604
+
+l614:
+	CMPQ    SI, $0x00000028
+	JG      l617
+	SUBQ    $0x00000020, SI
+	MOVQ    $-1, DI
+	BZHIQ   SI, DI, DI
+	KMOVB   DI, K1
+	VMOVUPD c0000000000000000<>+0(SB), Z0
+	VMOVUPD c0000000000000000<>+0(SB), Z1
+	VMOVUPD c0000000000000000<>+0(SB), Z2
+	VMOVUPD c0000000000000000<>+0(SB), Z3
+	VMOVUPD c0000000000000000<>+0(SB), Z4
+	MOVQ    x_base+96(FP), SI
+	LEAQ    (SI)(BX*8), SI
+	MOVQ    y_base+120(FP), DI
+	LEAQ    (DI)(BX*8), DI
+	MOVQ    rows+144(FP), R8
+	CMPQ    R8, $0x00000001
+	JL      l619
+
+l618:
+	VMOVUPD     (SI), Z5
+	VSUBPD      (DI), Z5, Z5
+	VFMADD231PD Z5, Z5, Z0
+	VMOVUPD     64(SI), Z5
+	VSUBPD      64(DI), Z5, Z5
+	VFMADD231PD Z5, Z5, Z1
+	VMOVUPD     128(SI), Z5
+	VSUBPD      128(DI), Z5, Z5
+	VFMADD231PD Z5, Z5, Z2
+	VMOVUPD     192(SI), Z5
+	VSUBPD      192(DI), Z5, Z5
+	VFMADD231PD Z5, Z5, Z3
+	VMOVUPD.Z   256(SI), K1, Z5
+	VMOVUPD.Z   256(DI), K1, Z6
+	VSUBPD      Z6, Z5, Z5
+	VFMADD231PD Z5, Z5, Z4
+	ADDQ        AX, SI
+	ADDQ        CX, DI
+	SUBQ        $0x00000001, R8
+	CMPQ        R8, $0x00000001
+	JGE         l618
+
+l619:
+	MOVQ      dst_base+0(FP), SI
+	MOVQ      a_base+24(FP), DI
+	MOVQ      b_base+48(FP), R8
+	MOVQ      c_base+72(FP), R9
+	VMOVUPD   (DI)(BX*8), Z5
+	VMINPD    (R8)(BX*8), Z5, Z5
+	VMINPD    (R9)(BX*8), Z5, Z5
+	VADDPD    Z0, Z5, Z5
+	VMOVUPD   Z5, (SI)(BX*8)
+	VMOVUPD   64(DI)(BX*8), Z0
+	VMINPD    64(R8)(BX*8), Z0, Z0
+	VMINPD    64(R9)(BX*8), Z0, Z0
+	VADDPD    Z1, Z0, Z0
+	VMOVUPD   Z0, 64(SI)(BX*8)
+	VMOVUPD   128(DI)(BX*8), Z0
+	VMINPD    128(R8)(BX*8), Z0, Z0
+	VMINPD    128(R9)(BX*8), Z0, Z0
+	VADDPD    Z2, Z0, Z0
+	VMOVUPD   Z0, 128(SI)(BX*8)
+	VMOVUPD   192(DI)(BX*8), Z0
+	VMINPD    192(R8)(BX*8), Z0, Z0
+	VMINPD    192(R9)(BX*8), Z0, Z0
+	VADDPD    Z3, Z0, Z0
+	VMOVUPD   Z0, 192(SI)(BX*8)
+	VMOVUPD.Z 256(DI)(BX*8), K1, Z0
+	VMOVUPD.Z 256(R8)(BX*8), K1, Z1
+	VMINPD    Z1, Z0, Z0
+	VMOVUPD.Z 256(R9)(BX*8), K1, Z1
+	VMINPD    Z1, Z0, Z0
+	VADDPD    Z4, Z0, Z0
+	VMOVUPD   Z0, K1, 256(SI)(BX*8)
+	JMP       l604
+
+l617:
+	CMPQ    SI, $0x00000030
+	JG      l620
+	SUBQ    $0x00000028, SI
+	MOVQ    $-1, DI
+	BZHIQ   SI, DI, DI
+	KMOVB   DI, K1
+	VMOVUPD c0000000000000000<>+0(SB), Z0
+	VMOVUPD c0000000000000000<>+0(SB), Z1
+	VMOVUPD c0000000000000000<>+0(SB), Z2
+	VMOVUPD c0000000000000000<>+0(SB), Z3
+	VMOVUPD c0000000000000000<>+0(SB), Z4
+	VMOVUPD c0000000000000000<>+0(SB), Z5
+	MOVQ    x_base+96(FP), SI
+	LEAQ    (SI)(BX*8), SI
+	MOVQ    y_base+120(FP), DI
+	LEAQ    (DI)(BX*8), DI
+	MOVQ    rows+144(FP), R8
+	CMPQ    R8, $0x00000001
+	JL      l622
+
+l621:
+	VMOVUPD     (SI), Z6
+	VSUBPD      (DI), Z6, Z6
+	VFMADD231PD Z6, Z6, Z0
+	VMOVUPD     64(SI), Z6
+	VSUBPD      64(DI), Z6, Z6
+	VFMADD231PD Z6, Z6, Z1
+	VMOVUPD     128(SI), Z6
+	VSUBPD      128(DI), Z6, Z6
+	VFMADD231PD Z6, Z6, Z2
+	VMOVUPD     192(SI), Z6
+	VSUBPD      192(DI), Z6, Z6
+	VFMADD231PD Z6, Z6, Z3
+	VMOVUPD     256(SI), Z6
+	VSUBPD      256(DI), Z6, Z6
+	VFMADD231PD Z6, Z6, Z4
+	VMOVUPD.Z   320(SI), K1, Z6
+	VMOVUPD.Z   320(DI), K1, Z7
+	VSUBPD      Z7, Z6, Z6
+	VFMADD231PD Z6, Z6, Z5
+	ADDQ        AX, SI
+	ADDQ        CX, DI
+	SUBQ        $0x00000001, R8
+	CMPQ        R8, $0x00000001
+	JGE         l621
+
+l622:
+	MOVQ      dst_base+0(FP), SI
+	MOVQ      a_base+24(FP), DI
+	MOVQ      b_base+48(FP), R8
+	MOVQ      c_base+72(FP), R9
+	VMOVUPD   (DI)(BX*8), Z6
+	VMINPD    (R8)(BX*8), Z6, Z6
+	VMINPD    (R9)(BX*8), Z6, Z6
+	VADDPD    Z0, Z6, Z6
+	VMOVUPD   Z6, (SI)(BX*8)
+	VMOVUPD   64(DI)(BX*8), Z0
+	VMINPD    64(R8)(BX*8), Z0, Z0
+	VMINPD    64(R9)(BX*8), Z0, Z0
+	VADDPD    Z1, Z0, Z0
+	VMOVUPD   Z0, 64(SI)(BX*8)
+	VMOVUPD   128(DI)(BX*8), Z0
+	VMINPD    128(R8)(BX*8), Z0, Z0
+	VMINPD    128(R9)(BX*8), Z0, Z0
+	VADDPD    Z2, Z0, Z0
+	VMOVUPD   Z0, 128(SI)(BX*8)
+	VMOVUPD   192(DI)(BX*8), Z0
+	VMINPD    192(R8)(BX*8), Z0, Z0
+	VMINPD    192(R9)(BX*8), Z0, Z0
+	VADDPD    Z3, Z0, Z0
+	VMOVUPD   Z0, 192(SI)(BX*8)
+	VMOVUPD   256(DI)(BX*8), Z0
+	VMINPD    256(R8)(BX*8), Z0, Z0
+	VMINPD    256(R9)(BX*8), Z0, Z0
+	VADDPD    Z4, Z0, Z0
+	VMOVUPD   Z0, 256(SI)(BX*8)
+	VMOVUPD.Z 320(DI)(BX*8), K1, Z0
+	VMOVUPD.Z 320(R8)(BX*8), K1, Z1
+	VMINPD    Z1, Z0, Z0
+	VMOVUPD.Z 320(R9)(BX*8), K1, Z1
+	VMINPD    Z1, Z0, Z0
+	VADDPD    Z5, Z0, Z0
+	VMOVUPD   Z0, K1, 320(SI)(BX*8)
+	JMP       l604
+
+l620:
+	CMPQ    SI, $0x00000038
+	JG      l623
+	SUBQ    $0x00000030, SI
+	MOVQ    $-1, DI
+	BZHIQ   SI, DI, DI
+	KMOVB   DI, K1
+	VMOVUPD c0000000000000000<>+0(SB), Z0
+	VMOVUPD c0000000000000000<>+0(SB), Z1
+	VMOVUPD c0000000000000000<>+0(SB), Z2
+	VMOVUPD c0000000000000000<>+0(SB), Z3
+	VMOVUPD c0000000000000000<>+0(SB), Z4
+	VMOVUPD c0000000000000000<>+0(SB), Z5
+	VMOVUPD c0000000000000000<>+0(SB), Z6
+	MOVQ    x_base+96(FP), SI
+	LEAQ    (SI)(BX*8), SI
+	MOVQ    y_base+120(FP), DI
+	LEAQ    (DI)(BX*8), DI
+	MOVQ    rows+144(FP), R8
+	CMPQ    R8, $0x00000001
+	JL      l625
+
+l624:
+	VMOVUPD     (SI), Z7
+	VSUBPD      (DI), Z7, Z7
+	VFMADD231PD Z7, Z7, Z0
+	VMOVUPD     64(SI), Z7
+	VSUBPD      64(DI), Z7, Z7
+	VFMADD231PD Z7, Z7, Z1
+	VMOVUPD     128(SI), Z7
+	VSUBPD      128(DI), Z7, Z7
+	VFMADD231PD Z7, Z7, Z2
+	VMOVUPD     192(SI), Z7
+	VSUBPD      192(DI), Z7, Z7
+	VFMADD231PD Z7, Z7, Z3
+	VMOVUPD     256(SI), Z7
+	VSUBPD      256(DI), Z7, Z7
+	VFMADD231PD Z7, Z7, Z4
+	VMOVUPD     320(SI), Z7
+	VSUBPD      320(DI), Z7, Z7
+	VFMADD231PD Z7, Z7, Z5
+	VMOVUPD.Z   384(SI), K1, Z7
+	VMOVUPD.Z   384(DI), K1, Z8
+	VSUBPD      Z8, Z7, Z7
+	VFMADD231PD Z7, Z7, Z6
+	ADDQ        AX, SI
+	ADDQ        CX, DI
+	SUBQ        $0x00000001, R8
+	CMPQ        R8, $0x00000001
+	JGE         l624
+
+l625:
+	MOVQ      dst_base+0(FP), SI
+	MOVQ      a_base+24(FP), DI
+	MOVQ      b_base+48(FP), R8
+	MOVQ      c_base+72(FP), R9
+	VMOVUPD   (DI)(BX*8), Z7
+	VMINPD    (R8)(BX*8), Z7, Z7
+	VMINPD    (R9)(BX*8), Z7, Z7
+	VADDPD    Z0, Z7, Z7
+	VMOVUPD   Z7, (SI)(BX*8)
+	VMOVUPD   64(DI)(BX*8), Z0
+	VMINPD    64(R8)(BX*8), Z0, Z0
+	VMINPD    64(R9)(BX*8), Z0, Z0
+	VADDPD    Z1, Z0, Z0
+	VMOVUPD   Z0, 64(SI)(BX*8)
+	VMOVUPD   128(DI)(BX*8), Z0
+	VMINPD    128(R8)(BX*8), Z0, Z0
+	VMINPD    128(R9)(BX*8), Z0, Z0
+	VADDPD    Z2, Z0, Z0
+	VMOVUPD   Z0, 128(SI)(BX*8)
+	VMOVUPD   192(DI)(BX*8), Z0
+	VMINPD    192(R8)(BX*8), Z0, Z0
+	VMINPD    192(R9)(BX*8), Z0, Z0
+	VADDPD    Z3, Z0, Z0
+	VMOVUPD   Z0, 192(SI)(BX*8)
+	VMOVUPD   256(DI)(BX*8), Z0
+	VMINPD    256(R8)(BX*8), Z0, Z0
+	VMINPD    256(R9)(BX*8), Z0, Z0
+	VADDPD    Z4, Z0, Z0
+	VMOVUPD   Z0, 256(SI)(BX*8)
+	VMOVUPD   320(DI)(BX*8), Z0
+	VMINPD    320(R8)(BX*8), Z0, Z0
+	VMINPD    320(R9)(BX*8), Z0, Z0
+	VADDPD    Z5, Z0, Z0
+	VMOVUPD   Z0, 320(SI)(BX*8)
+	VMOVUPD.Z 384(DI)(BX*8), K1, Z0
+	VMOVUPD.Z 384(R8)(BX*8), K1, Z1
+	VMINPD    Z1, Z0, Z0
+	VMOVUPD.Z 384(R9)(BX*8), K1, Z1
+	VMINPD    Z1, Z0, Z0
+	VADDPD    Z6, Z0, Z0
+	VMOVUPD   Z0, K1, 384(SI)(BX*8)
+	JMP       l604
+
+l623:
+	MOVQ    $0x00000040, DI
+	CMPQ    SI, DI
+	CMOVQGT DI, SI
+	SUBQ    $0x00000038, SI
+	MOVQ    $-1, DI
+	BZHIQ   SI, DI, DI
+	KMOVB   DI, K1
+	VMOVUPD c0000000000000000<>+0(SB), Z0
+	VMOVUPD c0000000000000000<>+0(SB), Z1
+	VMOVUPD c0000000000000000<>+0(SB), Z2
+	VMOVUPD c0000000000000000<>+0(SB), Z3
+	VMOVUPD c0000000000000000<>+0(SB), Z4
+	VMOVUPD c0000000000000000<>+0(SB), Z5
+	VMOVUPD c0000000000000000<>+0(SB), Z6
+	VMOVUPD c0000000000000000<>+0(SB), Z7
+	MOVQ    x_base+96(FP), SI
+	LEAQ    (SI)(BX*8), SI
+	MOVQ    y_base+120(FP), DI
+	LEAQ    (DI)(BX*8), DI
+	MOVQ    rows+144(FP), R8
+	CMPQ    R8, $0x00000001
+	JL      l628
+
+l627:
+	VMOVUPD     (SI), Z8
+	VSUBPD      (DI), Z8, Z8
+	VFMADD231PD Z8, Z8, Z0
+	VMOVUPD     64(SI), Z8
+	VSUBPD      64(DI), Z8, Z8
+	VFMADD231PD Z8, Z8, Z1
+	VMOVUPD     128(SI), Z8
+	VSUBPD      128(DI), Z8, Z8
+	VFMADD231PD Z8, Z8, Z2
+	VMOVUPD     192(SI), Z8
+	VSUBPD      192(DI), Z8, Z8
+	VFMADD231PD Z8, Z8, Z3
+	VMOVUPD     256(SI), Z8
+	VSUBPD      256(DI), Z8, Z8
+	VFMADD231PD Z8, Z8, Z4
+	VMOVUPD     320(SI), Z8
+	VSUBPD      320(DI), Z8, Z8
+	VFMADD231PD Z8, Z8, Z5
+	VMOVUPD     384(SI), Z8
+	VSUBPD      384(DI), Z8, Z8
+	VFMADD231PD Z8, Z8, Z6
+	VMOVUPD.Z   448(SI), K1, Z8
+	VMOVUPD.Z   448(DI), K1, Z9
+	VSUBPD      Z9, Z8, Z8
+	VFMADD231PD Z8, Z8, Z7
+	ADDQ        AX, SI
+	ADDQ        CX, DI
+	SUBQ        $0x00000001, R8
+	CMPQ        R8, $0x00000001
+	JGE         l627
+
+l628:
+	MOVQ      dst_base+0(FP), SI
+	MOVQ      a_base+24(FP), DI
+	MOVQ      b_base+48(FP), R8
+	MOVQ      c_base+72(FP), R9
+	VMOVUPD   (DI)(BX*8), Z8
+	VMINPD    (R8)(BX*8), Z8, Z8
+	VMINPD    (R9)(BX*8), Z8, Z8
+	VADDPD    Z0, Z8, Z8
+	VMOVUPD   Z8, (SI)(BX*8)
+	VMOVUPD   64(DI)(BX*8), Z0
+	VMINPD    64(R8)(BX*8), Z0, Z0
+	VMINPD    64(R9)(BX*8), Z0, Z0
+	VADDPD    Z1, Z0, Z0
+	VMOVUPD   Z0, 64(SI)(BX*8)
+	VMOVUPD   128(DI)(BX*8), Z0
+	VMINPD    128(R8)(BX*8), Z0, Z0
+	VMINPD    128(R9)(BX*8), Z0, Z0
+	VADDPD    Z2, Z0, Z0
+	VMOVUPD   Z0, 128(SI)(BX*8)
+	VMOVUPD   192(DI)(BX*8), Z0
+	VMINPD    192(R8)(BX*8), Z0, Z0
+	VMINPD    192(R9)(BX*8), Z0, Z0
+	VADDPD    Z3, Z0, Z0
+	VMOVUPD   Z0, 192(SI)(BX*8)
+	VMOVUPD   256(DI)(BX*8), Z0
+	VMINPD    256(R8)(BX*8), Z0, Z0
+	VMINPD    256(R9)(BX*8), Z0, Z0
+	VADDPD    Z4, Z0, Z0
+	VMOVUPD   Z0, 256(SI)(BX*8)
+	VMOVUPD   320(DI)(BX*8), Z0
+	VMINPD    320(R8)(BX*8), Z0, Z0
+	VMINPD    320(R9)(BX*8), Z0, Z0
+	VADDPD    Z5, Z0, Z0
+	VMOVUPD   Z0, 320(SI)(BX*8)
+	VMOVUPD   384(DI)(BX*8), Z0
+	VMINPD    384(R8)(BX*8), Z0, Z0
+	VMINPD    384(R9)(BX*8), Z0, Z0
+	VADDPD    Z6, Z0, Z0
+	VMOVUPD   Z0, 384(SI)(BX*8)
+	VMOVUPD.Z 448(DI)(BX*8), K1, Z0
+	VMOVUPD.Z 448(R8)(BX*8), K1, Z1
+	VMINPD    Z1, Z0, Z0
+	VMOVUPD.Z 448(R9)(BX*8), K1, Z1
+	VMINPD    Z1, Z0, Z0
+	VADDPD    Z7, Z0, Z0
+	VMOVUPD   Z0, K1, 448(SI)(BX*8)
+
+l604:
+	ADDQ $0x00000040, BX
+	CMPQ BX, DX
+	JL   l603
 	VZEROUPPER
 	RET

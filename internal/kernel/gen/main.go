@@ -20,6 +20,7 @@ func main() {
 		s.backtrack()
 		s.sumScan()
 		s.posterior()
+		s.warpStep()
 	}
 	build.Generate()
 }

@@ -1,0 +1,122 @@
+package lattice
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/ebfg/ebfg/internal/kernel"
+	"github.com/ebfg/ebfg/internal/model"
+)
+
+// Limits on time warping. Past them, a call is an error.
+const (
+	// MaxWarpCells is the most cells that [Warp.Path] and [Warp.Gradient] store,
+	// at 8 bytes each. [Warp.Energy] stores none.
+	MaxWarpCells = 1 << 27
+	// MaxWarpValue is the largest size of a value in a frame.
+	MaxWarpValue = 1e40
+)
+
+// Warp is dynamic time warping: a lattice on the grid of pairs of frames, with no arcs
+// in memory. An alignment goes from the first frames of two sequences to their last,
+// advancing in either or both at each step. Its energy is the sum of the squared
+// distances between the frames it pairs. A sequence is its frames one after another.
+//
+// A Warp reuses its scratch space, so one goroutine at a time may use it.
+type Warp struct {
+	// Channels is the number of values in a frame. 0 means 1.
+	Channels int
+	// Band, unless 0, is the most frames by which either sequence may run ahead.
+	// The longer one may also be ahead by the difference in length, so that there
+	// is always an alignment.
+	Band int
+	// Temperature is 0 for the energy of the best alignment. Above that it gives
+	// the soft form, −T·ln Σ exp(−E/T) over all alignments.
+	Temperature float64
+
+	grid grid
+}
+
+// Match pairs frame X of one sequence with frame Y of the other.
+type Match struct{ X, Y int }
+
+// Energy returns the hard or soft energy of warping x onto y, in memory linear in
+// their lengths.
+func (w *Warp) Energy(ctx context.Context, x, y []float64) (float64, error) {
+	return w.solve(ctx, x, y, w.Temperature, false)
+}
+
+// Path returns the best alignment and its energy, whatever the temperature.
+func (w *Warp) Path(ctx context.Context, x, y []float64) ([]Match, float64, error) {
+	energy, err := w.solve(ctx, x, y, 0, true)
+	if err != nil {
+		return nil, inf, err
+	}
+	return slices.Clone(w.grid.backtrack()), energy, nil
+}
+
+// Gradient returns [Warp.Energy], and adds weight times its derivatives to dx and dy,
+// which are shaped like x and y. Either may be nil.
+func (w *Warp) Gradient(ctx context.Context, dx, dy, x, y []float64, weight float64) (float64, error) {
+	if dx != nil && len(dx) != len(x) || dy != nil && len(dy) != len(y) {
+		return inf, fmt.Errorf("gradients of %d and %d entries are not shaped like sequences of %d and %d", len(dx), len(dy), len(x), len(y))
+	}
+	if err := checkWeight(weight); err != nil {
+		return inf, err
+	}
+	energy, err := w.solve(ctx, x, y, w.Temperature, true)
+	if err != nil {
+		return inf, err
+	}
+	g := &w.grid
+	g.dx, g.dy = zeroed(g.dx, len(x)), zeroed(g.dy, len(y))
+	if !g.soft {
+		g.pullAlongPath(x, y)
+	} else if err := g.pullEverywhere(ctx, x, y); err != nil {
+		return inf, err
+	}
+	kernel.AddScaled(dx, g.dx, 2*weight)
+	kernel.AddScaled(dy, g.dy, 2*weight)
+	return energy, nil
+}
+
+func zeroed(buffer []float64, n int) []float64 {
+	buffer = kernel.Resize(buffer, n)
+	clear(buffer)
+	return buffer
+}
+
+func (w *Warp) solve(ctx context.Context, x, y []float64, temperature float64, keep bool) (float64, error) {
+	if w.Channels < 0 || w.Band < 0 {
+		return inf, fmt.Errorf("channels %d and band %d are not both 0 or more", w.Channels, w.Band)
+	}
+	g, channels := &w.grid, max(w.Channels, 1)
+	if err := cmp.Or(checkFrames("x", x, channels), checkFrames("y", y, channels), checkTemperature(temperature)); err != nil {
+		return inf, err
+	}
+	g.n, g.m, g.channels, g.soft, g.keep = len(x)/channels, len(y)/channels, channels, temperature > 0, keep
+	band := min(cmp.Or(w.Band, math.MaxInt), g.n, g.m)
+	g.behind, g.ahead = band+max(g.n-g.m, 0), band+max(g.m-g.n, 0)
+	if cells := g.plan(); cells > MaxWarpCells {
+		return inf, fmt.Errorf("%w; set a band", model.TooLarge("cells", cells, MaxWarpCells))
+	}
+	// The grid works at temperature 0 or 1.
+	unit := cmp.Or(temperature, 1)
+	energy, err := g.fill(ctx, x, y, 1/math.Sqrt(unit))
+	return energy * unit, err
+}
+
+func checkFrames(name string, frames []float64, channels int) error {
+	if len(frames) == 0 || len(frames)%channels != 0 {
+		return fmt.Errorf("%s has %d values, which are not one or more frames of %d channels", name, len(frames), channels)
+	}
+	for i, value := range frames {
+		if !(math.Abs(value) <= MaxWarpValue) {
+			return fmt.Errorf("%s, frame %d, channel %d: %v is not a number within ±%g", name, i/channels, i%channels, value, MaxWarpValue)
+		}
+	}
+	return nil
+}
