@@ -17,6 +17,7 @@ const (
 	muted  = "#8a8a8a"
 	grey   = "#e2e2e2"
 	accent = "#d55e00"
+	blue   = "#3182bd"
 	alarm  = "#f4b6b6"
 	font   = "Helvetica"
 )
