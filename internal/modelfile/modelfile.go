@@ -1,0 +1,91 @@
+// Package modelfile is the one container for saved models.
+//
+// A file is a magic string, the container's version, a kind such as "chain", that
+// kind's own version, the compressed payload and a CRC-32C of all that. Build a
+// payload with an [Encoder], and read it back in the same order with a [Decoder].
+package modelfile
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+
+	"github.com/klauspost/compress/zstd"
+)
+
+// MaxBytes is the largest payload, and the largest file.
+const MaxBytes = 1<<31 - 2
+
+const (
+	magic     = "\x89EBFG\r\n\x1a"
+	container = 1
+)
+
+// ErrDamaged is wrapped by every error about a file that was cut or changed.
+var ErrDamaged = errors.New("the model file is damaged")
+
+func checksum(data []byte) uint32 { return crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli)) }
+
+// Write writes one file. The same payload gives the same bytes.
+func Write(w io.Writer, kind string, version int, payload []byte) error {
+	if len(payload) > MaxBytes {
+		return fmt.Errorf("the model takes %d bytes, and a file holds at most %d", len(payload), MaxBytes)
+	}
+	packer, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest),
+		zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20), zstd.WithEncoderCRC(false))
+	if err != nil {
+		return err
+	}
+	defer packer.Close()
+	head := Encoder(magic)
+	head.Int(container)
+	head.String(kind)
+	head.Int(version)
+	file := packer.EncodeAll(payload, head)
+	_, err = w.Write(binary.LittleEndian.AppendUint32(file, checksum(file)))
+	return err
+}
+
+// Read reads r to its end and returns the payload, once the checksum, the kind and
+// the version are found right.
+func Read(r io.Reader, kind string, version int) ([]byte, error) {
+	file := bytes.NewBuffer(nil)
+	if _, err := io.CopyN(file, r, int64(len(magic))); err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	if file.String() != magic {
+		return nil, errors.New("not an ebfg model file")
+	}
+	if _, err := file.ReadFrom(io.LimitReader(r, MaxBytes)); err != nil {
+		return nil, err
+	}
+	data, end := file.Bytes(), file.Len()-4
+	if end < len(magic) || checksum(data[:end]) != binary.LittleEndian.Uint32(data[end:]) {
+		return nil, fmt.Errorf("%w: it was cut short or changed, since its checksum is wrong", ErrDamaged)
+	}
+	head := NewDecoder(data[len(magic):end])
+	if found := head.Int(); found != container {
+		return nil, fmt.Errorf("the model file has format %d, and this program reads format %d", found, container)
+	}
+	switch foundKind, found := head.String(), head.Int(); {
+	case head.err != nil:
+		return nil, head.err
+	case foundKind != kind:
+		return nil, fmt.Errorf("the file holds a %.40q model, not a %q model", foundKind, kind)
+	case found != version:
+		return nil, fmt.Errorf("the %s model has version %d, and this program reads version %d", kind, found, version)
+	}
+	unpacker, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(MaxBytes))
+	if err != nil {
+		return nil, err
+	}
+	defer unpacker.Close()
+	payload, err := unpacker.DecodeAll(head.rest, nil)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	return payload, nil
+}

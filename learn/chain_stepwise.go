@@ -1,0 +1,133 @@
+package learn
+
+import (
+	"slices"
+
+	"github.com/ebfg/ebfg/internal/kernel"
+	"github.com/ebfg/ebfg/internal/table"
+)
+
+// stepwise does what the vector path cannot: a table for each step, and paths
+// told apart by how many wrong labels they have.
+type stepwise struct {
+	k      int
+	shared []float64
+	tables []float64 // empty, or one for each position, the first unused
+	rows   []float64
+	step   []float64
+}
+
+func (s *stepwise) load(c *Chain, shared []float64, edges *Rows) {
+	s.shared, s.tables = shared, s.tables[:0]
+	if len(edges.IDs) == 0 {
+		return
+	}
+	s.tables = kernel.Resize(s.tables, len(edges.Ends)*len(shared))
+	for t := 1; t < len(edges.Ends); t++ {
+		ids, values := edges.at(t)
+		copy(s.into(t), shared)
+		c.edges.score(s.into(t), c.weights, ids, values)
+	}
+}
+
+// into returns the energies of the transitions into position t.
+func (s *stepwise) into(t int) []float64 {
+	if len(s.tables) == 0 {
+		return s.shared
+	}
+	return s.tables[t*s.k*s.k:][:s.k*s.k]
+}
+
+func (s *stepwise) viterbi(path []int, unary []float64) float64 {
+	energy, _ := s.layered(path, unary, nil, 1, func(energies []float64) int { return 0 })
+	return energy
+}
+
+// layered finds the best path with each number of wrong labels, the last layer
+// standing for more too. wrong, shaped like unary, is above 0 at those. It fills
+// path from the layer that choose picks by their energies.
+func (s *stepwise) layered(path []int, unary, wrong []float64, layers int, choose func([]float64) int) (energy float64, layer int) {
+	k, n := s.k, len(path)
+	s.rows, s.step = kernel.Resize(s.rows, n*layers*k), kernel.Resize(s.step, max(k, layers))
+	kernel.Fill(s.rows, inf)
+	row := func(t, layer int) []float64 { return s.rows[(t*layers+layer)*k:][:k] }
+	next := func(t, layer, label int) int {
+		if wrong != nil && wrong[t*k+label] > 0 {
+			return min(layer+1, layers-1)
+		}
+		return layer
+	}
+	for t := range n {
+		for from := range min(t+1, layers) {
+			if clear(s.step); t > 0 {
+				kernel.MinPlus(s.step[:k], row(t-1, from), s.into(t))
+			}
+			for j, e := range s.step[:k] {
+				to := row(t, next(t, from, j))
+				to[j] = min(to[j], e+unary[t*k+j])
+			}
+		}
+	}
+	for layer := range layers {
+		s.step[layer] = kernel.Lowest(row(n-1, layer))
+	}
+	layer = choose(s.step[:layers])
+	energy, path[n-1] = s.step[layer], table.ArgMin(row(n-1, layer))
+	for t, at := n-1, layer; t > 0 && energy < inf; t-- {
+		best, j, to, into := inf, path[t], at, s.into(t)
+		for from := max(to-1, 0); from <= to; from++ {
+			if next(t, from, j) != to {
+				continue
+			}
+			for i, e := range row(t-1, from) {
+				if e += into[i*k+j]; e < best {
+					best, path[t-1], at = e, i, from
+				}
+			}
+		}
+	}
+	return energy, layer
+}
+
+// sum returns −log Z, and fills the marginals of the labels and, a table for each
+// position, of the transitions. It works in log space, so any range is safe.
+func (s *stepwise) sum(marginals, pairs, unary []float64) float64 {
+	k, n := s.k, len(unary)/s.k
+	s.rows = kernel.Resize(s.rows, 3*k)
+	forward, least, total := s.rows[:k], s.rows[k:2*k], s.rows[2*k:]
+	copy(forward, unary)
+	for t := 1; t < n; t++ {
+		// Each column of the pairs becomes p(label before | label here).
+		into, given := s.into(t), pairs[t*k*k:][:k*k]
+		kernel.MinPlus(least, forward, into)
+		for i, e := range forward {
+			kernel.Affine(given[i*k:][:k], into[i*k:], 1, e)
+			kernel.Sub(given[i*k:][:k], given[i*k:], least)
+		}
+		kernel.ExpNeg(given, given, 0)
+		clear(total)
+		for row := range slices.Chunk(given, k) {
+			kernel.Add(total, total, row)
+		}
+		for j, z := range total {
+			total[j] = 1 / max(z, 1)
+		}
+		for row := range slices.Chunk(given, k) {
+			kernel.Mul(row, row, total)
+		}
+		kernel.NegLog(total, total)
+		kernel.Sub(forward, least, total)
+		kernel.Add(forward, forward, unary[t*k:])
+	}
+	var scratch table.Scratch
+	free := scratch.Free(forward, 1)
+	kernel.ExpNeg(marginals[(n-1)*k:], forward, free)
+	for t := n - 1; t > 0; t-- {
+		for i := range k {
+			row := pairs[(t*k+i)*k:][:k]
+			kernel.Mul(row, row, marginals[t*k:])
+			marginals[(t-1)*k+i] = kernel.Sum(row)
+		}
+	}
+	return free
+}

@@ -1,0 +1,19 @@
+// Package learn fits the weights of energy-based models to labelled examples.
+//
+// A model and its examples make a [Problem], and [Fit] minimises one [Loss] of it
+// with one [Optimizer]. Any loss goes with any model:
+//
+//	model, err := learn.NewChain(learn.ChainSpec{Labels: 3, Attributes: 1000}, data)
+//	report, err := model.Fit(ctx, data, learn.Options{Loss: learn.CRF, L2: 1})
+//	labels, err := model.Predict(unseen)
+//
+// Weights are energies: the lower, the more likely.
+//
+// # Models
+//
+//   - [Chain] labels sequences.
+//
+// Any other differentiable model, such as a network, implements [Oracle]: the free
+// energy of an example over its target and over all outputs, and the way from the
+// difference of their beliefs back to the weights.
+package learn

@@ -1,0 +1,208 @@
+package learn
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/ebfg/ebfg/internal/kernel"
+)
+
+// The max-margin optimisers all bound a loss from below by planes, and keep the
+// weights at −Σ (a mixture of planes' slopes)/(2·L2). The dual objective is then
+// Σ (the mixture's offsets) − L2·‖w‖².
+
+// plane is the function offset + slope·w. Its slope is sparse, or dense where
+// index is nil.
+type plane struct {
+	offset float64
+	index  []int32
+	slope  []float64
+}
+
+// take makes the plane's slope that of g, and empties g.
+func (p *plane) take(g *Gradient) {
+	p.index, p.slope = p.index[:0], p.slope[:0]
+	g.drain(func(start int, values []float64) {
+		for j, x := range values {
+			if x != 0 {
+				p.index, p.slope = append(p.index, int32(start+j)), append(p.slope, x)
+			}
+		}
+	})
+}
+
+// compact returns a copy in the cheaper form, for n weights.
+func (p *plane) compact(n int) plane {
+	if len(p.slope) <= n/4 {
+		return plane{p.offset, slices.Clone(p.index), slices.Clone(p.slope)}
+	}
+	dense := plane{offset: p.offset, slope: make([]float64, n)}
+	p.addTo(dense.slope, 1)
+	return dense
+}
+
+func (p *plane) dot(w []float64) (sum float64) {
+	if p.index == nil {
+		return kernel.Dot(p.slope, w)
+	}
+	for i, j := range p.index {
+		sum += p.slope[i] * w[j]
+	}
+	return sum
+}
+
+func (p *plane) at(w []float64) float64 { return p.offset + p.dot(w) }
+
+func (p *plane) addTo(w []float64, scale float64) {
+	if p.index == nil {
+		kernel.AddScaled(w[:len(p.slope)], p.slope, scale)
+		return
+	}
+	for i, j := range p.index {
+		w[j] += scale * p.slope[i]
+	}
+}
+
+func (p *plane) addToGradient(g *Gradient, scale float64) {
+	if p.index == nil {
+		p.addTo(g.Span(0, len(p.slope)), scale)
+		return
+	}
+	for i, j := range p.index {
+		g.Add(int(j), scale*p.slope[i])
+	}
+}
+
+// convex is the max-margin problem with the latent values held still.
+type convex struct {
+	*trainer
+	imputed []*plane // E(target), for the examples whose target is latent
+}
+
+// maxMargin runs a dual solver. Where targets are latent, it does so once for each
+// round of the concave-convex procedure (Yu and Joachims 2009).
+func (t *trainer) maxMargin() error {
+	c := &convex{trainer: t, imputed: make([]*plane, t.Examples)}
+	best := slices.Clone(t.Weights)
+	defer func() { copy(t.Weights, best) }()
+	for {
+		latent, err := c.impute()
+		if err != nil {
+			return err
+		}
+		if t.report.Objective, err = c.objective(); err != nil {
+			return err
+		}
+		before := t.report.Objective
+		if err := c.solve(best, latent); err != nil || !latent {
+			return err
+		}
+		copy(t.Weights, best)
+		t.changedAll()
+		if t.report.Rounds++; t.report.Stop == "" && before-t.report.Objective <= c.tolerance()*before {
+			t.report.Stop = Converged
+		}
+		if t.report.Stop != "" {
+			loss, err := t.sum(t.order, nil)
+			if err == nil {
+				t.report.Objective = loss + t.penalty(t.Weights)
+			}
+			return err
+		}
+	}
+}
+
+func (c *convex) tolerance() float64 { return cmp.Or(c.Tolerance, 1e-2) }
+
+// solve keeps in best the weights of least objective, which never rises.
+func (c *convex) solve(best []float64, latent bool) error {
+	limit, r := 1000, &c.report
+	solver := newDualSolver(c)
+	if c.Optimizer == OneSlack {
+		limit = 5000
+	}
+	for {
+		last := r.Iterations+1 >= cmp.Or(c.Iterations, limit)
+		primal, err := solver.iterate(last || c.Validate != nil)
+		if err != nil {
+			return err
+		}
+		if primal < r.Objective {
+			r.Objective = primal
+			copy(best, c.Weights)
+		}
+		r.Gap = max(r.Objective-solver.dual(), 0)
+		solved := r.Gap <= c.tolerance()*r.Objective
+		if solved && !latent {
+			r.Stop = Converged
+		}
+		copy(c.Weights, best)
+		if err := c.iterated(limit); err != nil || solved || r.Stop != "" {
+			return err
+		}
+	}
+}
+
+// impute fixes each latent target at its best values under the present weights.
+func (c *convex) impute() (latent bool, err error) {
+	_, err = c.sumOf(c.order, nil, func(o Oracle, example int, _ *Gradient) (outcome, error) {
+		target, err := c.Loss.target(c.ctx, o, example)
+		if err != nil || !target.Latent {
+			return outcome{}, err
+		}
+		p := c.planeOf(func(g *Gradient) float64 {
+			o.Backward(g, 1, 0)
+			return target.Energy
+		})
+		c.imputed[example] = &p
+		return outcome{approximate: target.Approximate}, nil
+	})
+	return slices.ContainsFunc(c.imputed, func(p *plane) bool { return p != nil }), err
+}
+
+// planeOf returns the tangent, at the present weights, of a function that returns
+// its value and adds its gradient to g.
+func (c *convex) planeOf(function func(g *Gradient) float64) plane {
+	g := c.borrow()
+	defer c.giveBack(g)
+	g.bulk = false
+	value := function(g)
+	g.plane.take(g)
+	g.plane.offset = value - g.plane.dot(c.Weights)
+	return g.plane.compact(len(c.Weights))
+}
+
+// addConvex is addExample with the imputed target.
+func (c *convex) addConvex(o Oracle, example int, g *Gradient) (outcome, error) {
+	p := c.imputed[example]
+	if p == nil {
+		return c.addExample(o, example, g)
+	}
+	if err := o.Load(c.ctx, example); err != nil {
+		return outcome{}, err
+	}
+	out, err := c.Loss.against(c.ctx, o, Answer{Energy: p.at(c.Weights)})
+	out.loss *= c.importance(example)
+	if scale := out.slope * c.importance(example); err == nil && g != nil && scale != 0 {
+		o.Backward(g, 0, scale)
+		p.addToGradient(g, scale)
+	}
+	return out, err
+}
+
+func (c *convex) objective() (float64, error) {
+	c.changedAll()
+	loss, err := c.sumOf(c.order, nil, c.addConvex)
+	return loss + c.penalty(c.Weights), err
+}
+
+// cut gives visit, in parallel, each example's tangent plane, and returns their loss.
+func (c *convex) cut(examples []int, visit func(example int, p plane)) (float64, error) {
+	return c.sumOf(examples, nil, func(o Oracle, example int, _ *Gradient) (out outcome, err error) {
+		visit(example, c.planeOf(func(g *Gradient) float64 {
+			out, err = c.addConvex(o, example, g)
+			return out.loss
+		}))
+		return out, err
+	})
+}

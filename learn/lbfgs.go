@@ -1,0 +1,127 @@
+package learn
+
+import (
+	"cmp"
+	"errors"
+	"math"
+
+	"github.com/ebfg/ebfg/internal/kernel"
+)
+
+// lbfgs is L-BFGS, and with L1 it is OWL-QN (Andrew and Gao 2007).
+func (t *trainer) lbfgs() error {
+	const window, limit = 10, 1000
+	q := newQuasiNewton(t)
+	value, _, err := q.evaluate(nil)
+	if err != nil {
+		return err
+	}
+	t.report.Objective = value
+	values := []float64{value}
+	for stationary := q.remember(nil); t.report.Stop == ""; {
+		if stationary {
+			t.report.Stop = Converged
+			break
+		}
+		fresh := len(q.pairs) == 0
+		step, slope := q.direct()
+		moved, err := q.search(step, slope)
+		switch {
+		case err != nil:
+			return err
+		case !moved: // try once more, downhill
+			q.unused = append(append(q.unused, q.pairs...), step)
+			q.pairs, stationary = q.pairs[:0], fresh
+			continue
+		}
+		stationary = q.remember(step)
+		value, values = t.report.Objective, append(values, t.report.Objective)
+		if at := len(values) - 1 - window; stationary || at >= 0 && values[at]-value <= cmp.Or(t.Tolerance, 1e-5)*math.Abs(value) {
+			t.report.Stop = Converged
+		}
+		if err := t.iterated(limit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// evaluate returns the objective and fills the gradient of its smooth part. Along
+// a step it also returns the slope or, with L1, the change that was predicted.
+func (q *quasiNewton) evaluate(step *pair) (value, slope float64, err error) {
+	q.changedAll()
+	loss, err := q.sum(q.order, over(q.gradient))
+	if err != nil {
+		return inf, 0, err
+	}
+	sums := q.pass(2, func(b block, sums []float64) {
+		w, g := b.of(q.Weights), b.of(q.gradient)
+		kernel.AddScaled(g, w, 2*q.L2)
+		sums[0] += q.penalty(w)
+		switch {
+		case step == nil:
+		case q.L1 == 0:
+			sums[1] += kernel.Dot(g, b.of(step.s))
+		default:
+			kernel.Sub(b.scratch[1], w, b.of(step.y))
+			sums[1] += kernel.Dot(q.steepest(b, step.y, q.previous), b.scratch[1])
+		}
+	})
+	if math.IsNaN(loss + sums[0] + sums[1]) {
+		return inf, 0, errors.New("the gradient is not a number: are the features too large?")
+	}
+	return loss + sums[0], sums[1], nil
+}
+
+// search finds a point along a step that meets the weak Wolfe conditions, or with
+// L1 only the first. Unless it has moved, the weights are where they were.
+func (q *quasiNewton) search(step *pair, slope float64) (moved bool, err error) {
+	const trials, decrease, flatten = 25, 1e-4, 0.9
+	start, length, low, high := q.report.Objective, 1.0, 0.0, inf
+	for trial := 0; trial < trials && slope < 0; trial++ {
+		q.move(step, length)
+		var value, along float64
+		if value, along, err = q.evaluate(step); err != nil {
+			break
+		}
+		predicted := length * slope
+		if q.L1 > 0 {
+			predicted = along
+		}
+		if value > start+decrease*predicted || value >= start {
+			high = length
+		} else if q.L1 > 0 || along >= flatten*slope || high < inf || trial == trials-1 {
+			q.report.Objective = value
+			return true, nil
+		} else {
+			low = length
+		}
+		switch {
+		case high == inf:
+			length *= 4
+		case low > 0:
+			length = (low + high) / 2
+		default: // the minimum of a parabola, within reason
+			length *= min(max(-length*slope/(2*(value-start-length*slope)), 0.1), 0.5)
+		}
+	}
+	copy(q.Weights, step.y)
+	return false, err
+}
+
+// move sets the weights to a point along a step, and clears the gradient.
+func (q *quasiNewton) move(step *pair, length float64) {
+	q.pass(0, func(b block, _ []float64) {
+		w, origin := b.of(q.Weights), b.of(step.y)
+		copy(w, origin)
+		kernel.AddScaled(w, b.of(step.s), length)
+		clear(b.of(q.gradient))
+		if q.L1 > 0 {
+			for j, x := range origin {
+				if x*w[j] < 0 {
+					w[j] = 0
+				}
+			}
+		}
+	})
+}

@@ -1,0 +1,209 @@
+package learn
+
+import (
+	"math"
+	"slices"
+
+	"github.com/ebfg/ebfg/internal/kernel"
+	"github.com/ebfg/ebfg/internal/parallel"
+)
+
+const (
+	memory = 6
+	// A block stays in the first cache while each remembered vector streams past.
+	blockSize, taskSize = 512, 32 * 512
+)
+
+// quasiNewton runs the two-loop recursion on inner products alone, so that an
+// iteration reads the remembered vectors twice: once for the products, and once
+// for the direction. D is the diagonal that the inverse Hessian starts from.
+type quasiNewton struct {
+	*trainer
+	gradient, previous []float64
+	diagonal           []float64 // D, or nil for the identity
+	pairs, unused      []*pair   // oldest first
+	made               int
+	gDg                float64
+
+	sums    []float64
+	scratch [][3][blockSize]float64
+}
+
+// pair is a step s and the change y that it made in the gradient. While the step
+// is being searched, s holds its direction and y its origin.
+type pair struct {
+	id      int
+	s, y    []float64
+	sy, yDy [memory]float64 // with the y of each pair, by id; sy only for newer ones
+	sg, yDg float64
+}
+
+func newQuasiNewton(t *trainer) *quasiNewton {
+	n := len(t.Weights)
+	q := &quasiNewton{trainer: t, gradient: kernel.Resize(nil, n), previous: kernel.Resize(nil, n)}
+	q.scratch = make([][3][blockSize]float64, t.Threads)
+	if t.curvature != nil {
+		q.diagonal = t.curvature()
+		for j, c := range q.diagonal {
+			q.diagonal[j] = 1 / math.Pow(max(2*t.L2, 0.1)+c*TuneC, TuneP)
+		}
+	}
+	return q
+}
+
+var TuneC, TuneP = 0.05, 0.5
+
+type block struct {
+	start, end int
+	scratch    [3][]float64
+}
+
+func (b block) of(vector []float64) []float64 { return vector[b.start:b.end] }
+
+// pass calls do on every block, and returns the totals of what it adds to sums.
+func (q *quasiNewton) pass(count int, do func(b block, sums []float64)) []float64 {
+	n, stride := len(q.Weights), kernel.Pad(count)
+	tasks := (n + taskSize - 1) / taskSize
+	q.sums = kernel.Resize(q.sums, (tasks+1)*stride)
+	clear(q.sums)
+	parallel.For(q.Threads, tasks, func(worker, task int) {
+		for start := task * taskSize; start < min(n, (task+1)*taskSize); start += blockSize {
+			b := block{start: start, end: min(n, start+blockSize)}
+			for i := range b.scratch {
+				b.scratch[i] = q.scratch[worker][i][:b.end-start]
+			}
+			do(b, q.sums[(task+1)*stride:][:count])
+		}
+	})
+	for task := range tasks {
+		kernel.Add(q.sums[:count], q.sums, q.sums[(task+1)*stride:])
+	}
+	return q.sums[:count]
+}
+
+// steepest returns a block of the gradient or, with L1, of the shortest
+// subgradient, in the first scratch row.
+func (q *quasiNewton) steepest(b block, weights, gradient []float64) []float64 {
+	if q.L1 == 0 {
+		return b.of(gradient)
+	}
+	w, out := b.of(weights), b.scratch[0]
+	for j, g := range b.of(gradient) {
+		switch {
+		case w[j] != 0:
+			out[j] = g + math.Copysign(q.L1, w[j])
+		case math.Abs(g) > q.L1:
+			out[j] = g - math.Copysign(q.L1, g)
+		default:
+			out[j] = 0
+		}
+	}
+	return out
+}
+
+// scaled returns D·x, in dst where it must be computed.
+func (q *quasiNewton) scaled(b block, dst, x []float64) []float64 {
+	if q.diagonal == nil {
+		return x
+	}
+	kernel.Mul(dst, x, b.of(q.diagonal))
+	return dst
+}
+
+// remember takes in the step just made, if any, and the new gradient. It reports
+// whether that has vanished.
+func (q *quasiNewton) remember(step *pair) (stationary bool) {
+	if step != nil {
+		q.pairs = append(q.pairs, step)
+	}
+	sums := q.pass(2+4*len(q.pairs), func(b block, sums []float64) {
+		g := q.steepest(b, q.Weights, q.gradient)
+		dg := q.scaled(b, b.scratch[1], g)
+		sums[0] += kernel.Dot(g, dg)
+		sums[1] += kernel.Dot(g, g)
+		if step == nil {
+			return
+		}
+		y := b.of(step.y)
+		kernel.Sub(b.of(step.s), b.of(q.Weights), y)
+		kernel.Sub(y, b.of(q.gradient), b.of(q.previous))
+		dy := q.scaled(b, b.scratch[2], y)
+		for i, p := range q.pairs {
+			sums[2+4*i] += kernel.Dot(b.of(p.s), y)
+			sums[3+4*i] += kernel.Dot(b.of(p.s), g)
+			sums[4+4*i] += kernel.Dot(b.of(p.y), dy)
+			sums[5+4*i] += kernel.Dot(b.of(p.y), dg)
+		}
+	})
+	q.gradient, q.previous, q.gDg = q.previous, q.gradient, sums[0]
+	for i, p := range q.pairs {
+		p.sy[step.id], p.sg, p.yDy[step.id], p.yDg = sums[2+4*i], sums[3+4*i], sums[4+4*i], sums[5+4*i]
+		step.yDy[p.id] = p.yDy[step.id]
+	}
+	if step != nil && !(step.sy[step.id] > 0) {
+		q.pairs, q.unused = q.pairs[:len(q.pairs)-1], append(q.unused, step)
+	}
+	return sums[1] <= 1e-16
+}
+
+// direct returns the next step, with the slope along it. Its vectors are the
+// oldest pair's, once the memory is full.
+func (q *quasiNewton) direct() (step *pair, slope float64) {
+	var alpha, delta [memory]float64
+	pairs, gamma := q.pairs, 1/math.Sqrt(q.gDg)
+	for i, p := range slices.Backward(pairs) {
+		if i == len(pairs)-1 {
+			gamma = p.sy[p.id] / p.yDy[p.id]
+		}
+		alpha[i] = p.sg
+		for j := i + 1; j < len(pairs); j++ {
+			alpha[i] -= alpha[j] * p.sy[pairs[j].id]
+		}
+		alpha[i] /= p.sy[p.id]
+	}
+	for i, p := range pairs {
+		yr := gamma * p.yDg
+		for j, other := range pairs {
+			if yr -= gamma * alpha[j] * p.yDy[other.id]; j < i {
+				yr += delta[j] * other.sy[p.id]
+			}
+		}
+		delta[i] = alpha[i] - yr/p.sy[p.id]
+	}
+	step = q.take()
+	slope = q.pass(1, func(b block, sums []float64) {
+		g, d := q.steepest(b, q.Weights, q.previous), b.scratch[1]
+		kernel.Affine(d, g, -gamma, 0)
+		for i, p := range pairs {
+			kernel.AddScaled(d, b.of(p.y), gamma*alpha[i])
+		}
+		d = q.scaled(b, d, d)
+		for i, p := range pairs {
+			kernel.AddScaled(d, b.of(p.s), -delta[i])
+		}
+		if q.L1 > 0 {
+			for j := range d {
+				if d[j]*g[j] >= 0 {
+					d[j] = 0
+				}
+			}
+		}
+		sums[0] += kernel.Dot(d, g)
+		copy(b.of(step.s), d)
+		copy(b.of(step.y), b.of(q.Weights))
+	})[0]
+	return step, slope
+}
+
+func (q *quasiNewton) take() (p *pair) {
+	switch last := len(q.unused) - 1; {
+	case last >= 0:
+		p, q.unused = q.unused[last], q.unused[:last]
+	case q.made < memory:
+		p = &pair{id: q.made, s: kernel.Resize(nil, len(q.Weights)), y: kernel.Resize(nil, len(q.Weights))}
+		q.made++
+	default:
+		p, q.pairs = q.pairs[0], q.pairs[1:]
+	}
+	return p
+}

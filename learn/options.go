@@ -1,0 +1,173 @@
+package learn
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// Options says how to train. The zero value fits an unregularised CRF on all cores.
+// The objective, with no ½ and no division by the number of examples, is
+//
+//	Σ ExampleWeights[i]·loss(i) + L2·‖w‖² + L1·‖w‖₁
+//
+// so L1 and L2 are CRFsuite's c1 and c2, and SVMstruct's C is Examples/(2·L2).
+type Options struct {
+	Loss      Loss
+	Optimizer Optimizer
+	L2, L1    float64
+	// ExampleWeights is nil, or holds a weight of 0 or more for each example.
+	ExampleWeights []float64
+
+	// Iterations is the most iterations. Each is about one pass over the
+	// examples. 0 means the optimiser's default.
+	Iterations int
+	// Tolerance is the share of the objective at which to stop: gained in ten
+	// iterations of L-BFGS (1e-5 if 0), or left in the duality gap (1e-2 if 0).
+	Tolerance float64
+	// Rate is the step size of SGD, AdaGrad and Adam. 0 means their default.
+	Rate float64
+	// Batch is how many examples share one step of those, of the perceptrons
+	// and of Frank-Wolfe. They run in parallel. 0 means 16 for Adam, else 1.
+	Batch int
+
+	// Validate, if set, scores the model on held-out data after each iteration.
+	// Lower is better, and the best weights are the ones kept.
+	Validate func() (float64, error)
+	// Patience stops training after that many iterations without a better
+	// held-out score. 0 never does.
+	Patience int
+	// Progress, if set, is called after each iteration. During it and Validate
+	// the model holds that iteration's weights and may be used.
+	Progress func(Report)
+
+	// Seed picks the order of the examples. One seed gives one result whatever
+	// the thread count.
+	Seed uint64
+	// Threads is the most cores to use. 0 means all.
+	Threads int
+}
+
+// Optimizer is a way to minimise the objective.
+type Optimizer uint8
+
+const (
+	// Auto is AveragedPerceptron for the perceptron loss, L-BFGS for the smooth
+	// losses, Frank-Wolfe for max-margin with L2 alone, and otherwise AdaGrad.
+	// For a model that is not linear it is Adam.
+	Auto Optimizer = iota
+	// LBFGS needs a smooth loss. With L1 it is OWL-QN.
+	LBFGS
+	// SGD is stochastic subgradient descent with weight decay.
+	SGD
+	// AdaGrad is SGD with a step size for each weight.
+	AdaGrad
+	// Adam suits networks. Each of its steps changes every weight.
+	Adam
+	// PlainPerceptron takes unit steps, and ignores L1 and L2.
+	PlainPerceptron
+	// AveragedPerceptron returns the mean of the plain one's weights over all steps.
+	AveragedPerceptron
+	// NSlack is the cutting-plane method with a working set for each example.
+	NSlack
+	// OneSlack is the cutting-plane method with one working set.
+	OneSlack
+	// FrankWolfe is block-coordinate Frank-Wolfe.
+	FrankWolfe
+)
+
+var optimizerNames = [...]string{"auto", "lbfgs", "sgd", "adagrad", "adam",
+	"perceptron", "averaged-perceptron", "n-slack", "1-slack", "frank-wolfe"}
+
+func (o Optimizer) String() string {
+	if int(o) >= len(optimizerNames) {
+		return fmt.Sprintf("optimiser %d", uint8(o))
+	}
+	return optimizerNames[o]
+}
+
+func (o Optimizer) dual() bool { return o == NSlack || o == OneSlack || o == FrankWolfe }
+
+// Stop says why training ended.
+type Stop string
+
+// The reasons to stop. Each leaves usable weights.
+const (
+	Converged      Stop = "converged"
+	IterationLimit Stop = "iteration limit"
+	NoImprovement  Stop = "no held-out improvement"
+	Cancelled      Stop = "cancelled"
+)
+
+// Report describes training so far.
+type Report struct {
+	// Optimizer is never Auto.
+	Optimizer  Optimizer
+	Iterations int
+	// Objective is that of the model's weights. The optimisers that step after
+	// each batch instead sum the losses met in the last pass, until the final
+	// report; the perceptrons always do. It is +Inf before the first pass ends.
+	Objective float64
+	// Gap is the duality gap of the cutting planes and Frank-Wolfe, and +Inf
+	// where none is known. It bounds the distance to the optimum only where
+	// inference is exact and nothing is latent.
+	Gap float64
+	// Updates counts the perceptrons' steps that changed a weight.
+	Updates int
+	// Rounds counts the finished rounds of the concave-convex procedure.
+	Rounds int
+	// HeldOut is the score from Validate: in the final report, the best one.
+	HeldOut float64
+	// Approximate says that inference on some example was not exact.
+	Approximate bool
+	// Stop is empty until training ends.
+	Stop Stop
+}
+
+// MaxFeature is the largest size of a feature value, a cost or a setting.
+const MaxFeature = 1e30
+
+func badAmount(x float64) bool { return !(x >= 0 && x <= MaxFeature) }
+
+// settle checks the options and picks the optimiser.
+func (o *Options) settle(p Problem) error {
+	switch {
+	case p.Examples <= 0 || p.NewOracle == nil:
+		return errors.New("there are no examples to train on")
+	case int(o.Loss) >= len(losses) || int(o.Optimizer) >= len(optimizerNames):
+		return fmt.Errorf("%v with %v is not known", o.Loss, o.Optimizer)
+	case slices.ContainsFunc([]float64{o.L2, o.L1, o.Tolerance, o.Rate}, badAmount):
+		return fmt.Errorf("L2 %v, L1 %v, tolerance %v and rate %v must each be from 0 to %g", o.L2, o.L1, o.Tolerance, o.Rate, MaxFeature)
+	case min(o.Iterations, o.Batch, o.Patience) < 0:
+		return errors.New("iterations, batch and patience must not be negative")
+	case o.Patience > 0 && o.Validate == nil:
+		return errors.New("patience needs a Validate function")
+	case o.ExampleWeights != nil && len(o.ExampleWeights) != p.Examples:
+		return fmt.Errorf("got %d example weights for %d examples", len(o.ExampleWeights), p.Examples)
+	}
+	if i := slices.IndexFunc(o.ExampleWeights, badAmount); i >= 0 {
+		return &ExampleError{i, fmt.Errorf("its weight %v is not from 0 to %g", o.ExampleWeights[i], MaxFeature)}
+	}
+	if err := checkWeights(p.Weights); err != nil {
+		return err
+	}
+	quadratic := p.Linear && o.Loss.maxMargin() && o.L2 > 0 && o.L1 == 0
+	switch {
+	case o.Optimizer == LBFGS && !o.Loss.smooth():
+		return fmt.Errorf("lbfgs needs a smooth loss, and %v is not", o.Loss)
+	case o.Optimizer.dual() && !quadratic:
+		return fmt.Errorf("%v needs a linear model, a max-margin loss, L2 above 0 and no L1", o.Optimizer)
+	case o.Optimizer != Auto:
+	case !p.Linear:
+		o.Optimizer = Adam
+	case o.Loss == Perceptron:
+		o.Optimizer = AveragedPerceptron
+	case o.Loss.smooth():
+		o.Optimizer = LBFGS
+	case quadratic:
+		o.Optimizer = FrankWolfe
+	default:
+		o.Optimizer = AdaGrad
+	}
+	return nil
+}

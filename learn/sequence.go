@@ -1,0 +1,153 @@
+package learn
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// Unknown is a label that is not given.
+const Unknown = -1
+
+// Sequence is one input to a [Chain], with its labels if it is for training.
+type Sequence struct {
+	// Attributes lists the ids of each position's sparse features.
+	Attributes Rows
+	// Dense holds ChainSpec.Dense values a position, row after row.
+	Dense []float64
+	// Edges is empty, or lists for each position the ids that score the
+	// transition into it. The first position's are ignored.
+	Edges Rows
+
+	// Labels holds each position's label, or [Unknown].
+	Labels []int32
+	// Allowed is nil, or has an entry for each position. One that is not empty
+	// narrows an unknown label to those.
+	Allowed [][]int32
+}
+
+// Rows is a list of ids for each position, stored flat.
+type Rows struct {
+	// Ends[t] is where position t's ids end in IDs.
+	Ends []int32
+	IDs  []int32
+	// Values holds a value for each id. nil means that all are 1.
+	Values []float64
+}
+
+// Add appends a position whose ids all have the value 1.
+func (r *Rows) Add(ids ...int32) {
+	r.IDs = append(r.IDs, ids...)
+	for r.Values != nil && len(r.Values) < len(r.IDs) {
+		r.Values = append(r.Values, 1)
+	}
+	r.Ends = append(r.Ends, int32(len(r.IDs)))
+}
+
+// at returns one position's ids and values; the values may be nil.
+func (r *Rows) at(t int) (ids []int32, values []float64) {
+	if t >= len(r.Ends) {
+		return nil, nil
+	}
+	start := int32(0)
+	if t > 0 {
+		start = r.Ends[t-1]
+	}
+	if r.Values != nil {
+		values = r.Values[start:r.Ends[t]]
+	}
+	return r.IDs[start:r.Ends[t]], values
+}
+
+func valueAt(values []float64, i int) float64 {
+	if values == nil {
+		return 1
+	}
+	return values[i]
+}
+
+func (r *Rows) check(what string, positions, count int) error {
+	n := len(r.Ends)
+	switch {
+	case n == 0 && len(r.IDs) == 0:
+		return nil
+	case n != positions:
+		return fmt.Errorf("its %ss cover %d of %d positions", what, n, positions)
+	case n == 0 || r.Ends[0] < 0 || !slices.IsSorted(r.Ends) || int(r.Ends[n-1]) != len(r.IDs):
+		return fmt.Errorf("the ends of its %ss do not rise to their number, %d", what, len(r.IDs))
+	case r.Values != nil && len(r.Values) != len(r.IDs):
+		return fmt.Errorf("it has %d values for %d %ss", len(r.Values), len(r.IDs), what)
+	}
+	return checkFeatures(what, r.IDs, r.Values, count)
+}
+
+func checkFeatures(what string, ids []int32, values []float64, count int) error {
+	for _, id := range ids {
+		if uint(id) >= uint(count) {
+			return fmt.Errorf("%s %d is outside 0 to %d", what, id, count-1)
+		}
+	}
+	return checkRange("feature value", values, MaxFeature)
+}
+
+// length returns how many positions a sequence has.
+func (spec *ChainSpec) length(s *Sequence) int {
+	if spec.Dense > 0 {
+		return len(s.Dense) / spec.Dense
+	}
+	return max(len(s.Attributes.Ends), len(s.Edges.Ends))
+}
+
+func (spec *ChainSpec) checkInput(s *Sequence) error {
+	n := spec.length(s)
+	if len(s.Dense) != n*spec.Dense {
+		return fmt.Errorf("its %d dense values are not whole rows of %d", len(s.Dense), spec.Dense)
+	}
+	if err := s.Attributes.check("attribute", n, spec.Attributes); err != nil {
+		return err
+	}
+	if err := s.Edges.check("edge attribute", n, spec.EdgeAttributes); err != nil {
+		return err
+	}
+	return checkRange("dense value", s.Dense, MaxFeature)
+}
+
+func (spec *ChainSpec) checkExample(s *Sequence) error {
+	if err := spec.checkInput(s); err != nil {
+		return err
+	}
+	if n := spec.length(s); len(s.Labels) != n || s.Allowed != nil && len(s.Allowed) != n {
+		return fmt.Errorf("it has %d labels and %d allowed sets for %d positions", len(s.Labels), len(s.Allowed), n)
+	}
+	for t := range s.Labels {
+		if err := checkFeatures("label", s.allowed(t), nil, spec.Labels); err != nil {
+			return fmt.Errorf("position %d: %w", t, err)
+		}
+	}
+	return nil
+}
+
+func (spec *ChainSpec) checkExamples(data []Sequence) error {
+	positions := 0
+	for i := range data {
+		if err := spec.checkExample(&data[i]); err != nil {
+			return &ExampleError{i, err}
+		}
+		positions += len(data[i].Labels)
+	}
+	if positions == 0 {
+		return errors.New("there are no examples to train on")
+	}
+	return nil
+}
+
+// allowed returns the labels that the target allows at t, or none for all.
+func (s *Sequence) allowed(t int) []int32 {
+	switch {
+	case s.Labels[t] != Unknown:
+		return s.Labels[t : t+1]
+	case s.Allowed != nil:
+		return s.Allowed[t]
+	}
+	return nil
+}

@@ -1,0 +1,152 @@
+package learn
+
+import (
+	"sync"
+
+	"github.com/ebfg/ebfg/internal/parallel"
+)
+
+// A sum over examples is cut into shards by their number alone, and the shards are
+// added in order, so rounding does not depend on the threads. A shard's gradient
+// costs only the weights that it touched, and its buffer is reused once merged.
+const (
+	minShards, maxShards = 12, 64
+	shardExamples        = 1024
+	// bulkExamples is the shard size from which an oracle may hold its gradient back.
+	bulkExamples = 16
+)
+
+type shards struct {
+	oracles []Oracle
+	mutex   sync.Mutex
+	spare   []*Gradient
+	results []shard
+	merged  int
+	merging bool
+}
+
+type shard struct {
+	outcome
+	gradient *Gradient
+	err      error
+	done     bool
+}
+
+// flusher is an oracle that, for a bulk gradient, sums in a layout of its own.
+type flusher interface{ flush(g *Gradient) }
+
+func (t *trainer) oracle(worker int) Oracle {
+	if t.oracles[worker] == nil {
+		t.oracles[worker] = t.NewOracle()
+	}
+	return t.oracles[worker]
+}
+
+// sum returns the weighted loss of some examples, and adds its gradient to total,
+// unless that is nil.
+func (t *trainer) sum(examples []int, total *Gradient) (float64, error) {
+	return t.sumOf(examples, total, t.addExample)
+}
+
+// term returns one example's weighted outcome, and adds its gradient to g, if any.
+type term func(o Oracle, example int, g *Gradient) (outcome, error)
+
+func (t *trainer) addExample(o Oracle, example int, g *Gradient) (outcome, error) {
+	target, err := t.Loss.target(t.ctx, o, example)
+	if err != nil {
+		return outcome{}, err
+	}
+	out, err := t.Loss.against(t.ctx, o, target)
+	out.loss *= t.importance(example)
+	if scale := out.slope * t.importance(example); err == nil && g != nil && scale != 0 {
+		o.Backward(g, scale, scale)
+	}
+	return out, err
+}
+
+func (t *trainer) sumOf(examples []int, total *Gradient, add term) (loss float64, err error) {
+	n := len(examples)
+	t.results, t.merged = t.results[:0], 0
+	if n == 1 {
+		t.results = append(t.results, t.runShard(0, examples, total, add))
+	} else {
+		t.spread(examples, total, add)
+	}
+	for _, s := range t.results {
+		if s.err != nil {
+			return inf, s.err
+		}
+		loss += s.loss
+		t.report.Approximate = t.report.Approximate || s.approximate
+	}
+	return loss, nil
+}
+
+func (t *trainer) spread(examples []int, total *Gradient, add term) {
+	n := len(examples)
+	count := min(n, max(minShards, n/shardExamples), maxShards)
+	t.results = append(t.results, make([]shard, count)...)
+	parallel.For(t.Threads, count, func(worker, i int) {
+		part := examples[int64(n)*int64(i)/int64(count) : int64(n)*int64(i+1)/int64(count)]
+		var g *Gradient
+		if total != nil {
+			g = t.borrow()
+			g.bulk = len(part) >= bulkExamples || n == t.Examples
+		}
+		t.finish(i, t.runShard(worker, part, g, add), total)
+	})
+}
+
+func (t *trainer) runShard(worker int, examples []int, g *Gradient, add term) shard {
+	s, o := shard{gradient: g, done: true}, t.oracle(worker)
+	for _, example := range examples {
+		if s.err = t.ctx.Err(); s.err != nil {
+			break
+		}
+		out, err := add(o, example, g)
+		if err != nil {
+			s.err = &ExampleError{example, err}
+			break
+		}
+		s.loss += out.loss
+		s.approximate = s.approximate || out.approximate
+	}
+	if f, ok := o.(flusher); ok && g != nil && g.bulk {
+		f.flush(g)
+	}
+	return s
+}
+
+func (t *trainer) borrow() *Gradient {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if last := len(t.spare) - 1; last >= 0 {
+		g := t.spare[last]
+		t.spare = t.spare[:last]
+		return g
+	}
+	return &Gradient{size: len(t.Weights)}
+}
+
+func (s *shards) giveBack(g *Gradient) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.spare = append(s.spare, g)
+}
+
+// finish records a shard, and merges those whose turn has come. No thread waits.
+func (s *shards) finish(i int, result shard, total *Gradient) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.results[i] = result
+	for total != nil && !s.merging && s.merged < len(s.results) && s.results[s.merged].done {
+		g := s.results[s.merged].gradient
+		s.merging = true
+		s.mutex.Unlock()
+		g.moveTo(total)
+		s.mutex.Lock()
+		s.merging = false
+		s.spare = append(s.spare, g)
+		s.merged++
+	}
+}
