@@ -75,22 +75,26 @@ func (s *sums) sumSparse(r run) {
 	offset, base := s.offset[:len(mass)], g.first[r.low]
 	for v := r.high - 1; v >= r.low; v-- {
 		low, high := g.first[v], g.first[v+1]
-		total, shared := dotShared(s.weights[low-base:high-base], g.to[low:high], mass, offset, s.latest)
-		if mass[v], offset[v] = total, s.latest; !shared || !inRange(total) || g.final[v] != inf {
+		if mass[v], offset[v] = dotShared(s.weights[low-base:high-base], g.to[low:high], mass, offset); !inRange(mass[v]) || g.final[v] != inf {
 			s.redo(v)
 		}
 	}
 }
 
-// dotShared sums weight times mass over some arcs, if all lead to the given offset.
-func dotShared(weights []float64, to []int32, mass, offset []float64, shared float64) (total float64, ok bool) {
+// dotShared sums weight times mass over some arcs. Unless all lead to one offset, the
+// total is 0.
+func dotShared(weights []float64, to []int32, mass, offset []float64) (total, shared float64) {
+	if len(to) == 0 {
+		return 0, 0
+	}
+	weights, shared = weights[:len(to)], offset[to[len(to)-1]]
 	for i := len(to) - 1; i >= 0; i-- {
 		if offset[to[i]] != shared {
-			return 0, false
+			return 0, 0
 		}
 		total += weights[i] * mass[to[i]]
 	}
-	return total, true
+	return total, shared
 }
 
 // choices sets terms to the mass that goes by each arc of v and, last, by stopping
