@@ -14,4 +14,7 @@
 // of each table entry, which leaves an ordinary graph to be solved as usual. A
 // latent that several factors list is shared: inference then alternates between
 // the assignment and the latents, and finds only a local minimum.
+//
+// A real declared by [Builder.Weight] is held still by inference, and [Problem]
+// lets package learn train it through the minimum over the latents.
 package continuous

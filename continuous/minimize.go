@@ -13,95 +13,13 @@ import (
 
 const maxRounds = 100
 
+var errShared = fmt.Errorf("%w: factors share a real latent variable", factor.ErrNotApplicable)
+
 // Result is an assignment with the reals that go with it.
 type Result struct {
 	factor.Result
 	// Reals holds every real, weights included. It is nil without an assignment.
 	Reals []float64
-}
-
-// tables is the discrete graph's energies at one setting of the shared latents,
-// with each factor's own latents minimised out of each entry.
-type tables struct {
-	*fitter
-	allowed  *factor.Allowed
-	energies []float64
-	minima   [][]float64 // by factor: the own latents of each entry, end to end
-	proved   bool        // whether every entry is known to be the minimum
-}
-
-func (g *Graph) newTables(allowed *factor.Allowed) *tables {
-	return &tables{g.newFitter(), allowed, slices.Clone(g.discrete.Energies()), make([][]float64, len(g.factors)), !g.shared}
-}
-
-// entries calls visit for each entry of factor i that is allowed, until it
-// returns false.
-func (t *tables) entries(i int, visit func(c call, entry int) bool) {
-	g := t.g.discrete
-	c := call{&t.g.factors[i], make([]int, len(t.g.factors[i].Vars))}
-	start, end := g.Span(c.index)
-	for entry := range end - start {
-		rest, ok := entry, true
-		for at, v := range slices.Backward(c.Vars) {
-			c.values[at], rest = rest%g.Size(v), rest/g.Size(v)
-			ok = ok && t.allowed.Has(v, c.values[at])
-		}
-		if ok && !visit(c, entry) {
-			return
-		}
-	}
-}
-
-// fill computes the tables: all of them at first, and then those that depend on
-// shared latents.
-func (t *tables) fill(ctx context.Context) error {
-	for i, f := range t.g.factors {
-		if t.minima[i] != nil && !f.shares {
-			continue
-		}
-		start, end := t.g.discrete.Span(f.index)
-		t.minima[i] = make([]float64, (end-start)*len(f.own))
-		own := make([]Real, len(f.own))
-		for j, at := range f.own {
-			own[j] = f.Reals[at]
-		}
-		t.entries(i, func(c call, entry int) bool {
-			t.guess(c, own)
-			energy, stationary := t.fit(ctx, []call{c}, own)
-			t.energies[start+entry] = energy
-			t.proved = t.proved && stationary && (f.Convex || len(own) == 0)
-			for j, z := range own {
-				t.minima[i][entry*len(own)+j] = t.reals[z]
-			}
-			return t.err == nil && ctx.Err() == nil
-		})
-	}
-	return cmp.Or(t.err, ctx.Err())
-}
-
-func (t *tables) guess(c call, own []Real) {
-	for _, z := range own {
-		t.reals[z] = t.g.reals[z].start
-	}
-	if c.Guess == nil {
-		return
-	}
-	t.load(c)
-	c.Guess(c.values, t.arguments)
-	for j, z := range own {
-		r, guess := &t.g.reals[z], t.arguments[c.own[j]]
-		if guess > -inf && guess < inf {
-			t.reals[z] = min(max(guess, r.low), r.high)
-		}
-	}
-}
-
-// recall sets the own latents of factor i to their minimum at an entry.
-func (t *tables) recall(i, entry int) {
-	f := &t.g.factors[i]
-	for j, at := range f.own {
-		t.reals[f.Reals[at]] = t.minima[i][entry*len(f.own)+j]
-	}
 }
 
 // calls returns every factor at the assignment x, with its entry's number.
@@ -141,22 +59,13 @@ func (g *Graph) Energy(assignment []int, reals []float64) (float64, error) {
 // that allowed rules out are skipped, so give the same to the query. Shared
 // latents make it [factor.ErrNotApplicable].
 func (g *Graph) Tabulate(ctx context.Context, allowed *factor.Allowed) (*factor.Graph, error) {
-	t, err := g.tabulate(ctx, allowed)
-	if err != nil {
-		return nil, err
-	}
-	return g.discrete.WithEnergies(t.energies)
-}
-
-func (g *Graph) tabulate(ctx context.Context, allowed *factor.Allowed) (*tables, error) {
 	if g.shared {
-		return nil, fmt.Errorf("%w: factors share a real latent variable", factor.ErrNotApplicable)
+		return nil, errShared
 	}
 	if err := g.discrete.CheckAllowed(allowed); err != nil {
 		return nil, err
 	}
-	t := g.newTables(allowed)
-	return t, t.fill(ctx)
+	return g.newTables(allowed).graph(ctx)
 }
 
 // Minimize finds the assignment and latents of least energy. Where every latent
@@ -164,6 +73,13 @@ func (g *Graph) tabulate(ctx context.Context, allowed *factor.Allowed) (*tables,
 // alternates between the assignment and the latents until neither gains, which
 // proves nothing; with a Start, it fits the latents to that first.
 func (g *Graph) Minimize(ctx context.Context, q factor.Query) (Result, error) {
+	return g.minimize(ctx, q, infer.Minimize)
+}
+
+// solver minimises a discrete graph, perhaps with energies of its own added.
+type solver func(context.Context, *factor.Graph, factor.Query) (factor.Result, error)
+
+func (g *Graph) minimize(ctx context.Context, q factor.Query, solve solver) (Result, error) {
 	method := "tabulated"
 	if g.shared {
 		method = "alternating"
@@ -173,10 +89,11 @@ func (g *Graph) Minimize(ctx context.Context, q factor.Query) (Result, error) {
 		return none, err
 	}
 	t := g.newTables(q.Allowed)
-	offer := func(x []int, bound float64) error {
+	offer := func(x []int, added, bound float64) error {
 		calls, _ := g.calls(x)
 		t.fit(ctx, calls, g.latents())
 		energy, err := g.Energy(x, t.reals)
+		energy += added
 		if err = cmp.Or(t.err, err); err != nil || energy > best.Energy || energy == inf {
 			return err
 		}
@@ -194,14 +111,14 @@ func (g *Graph) Minimize(ctx context.Context, q factor.Query) (Result, error) {
 			return none, fmt.Errorf("start: %w", err)
 		}
 		if allows(q.Allowed, q.Start) {
-			if err := offer(q.Start, -inf); err != nil {
+			if err := offer(q.Start, 0, -inf); err != nil {
 				return none, err
 			}
 		}
 	}
 	for range maxRounds {
 		before := best.Energy
-		found, err := t.solve(ctx, factor.Query{Allowed: q.Allowed, Start: best.Assignment, Seed: q.Seed, Threads: q.Threads})
+		found, added, err := t.solve(ctx, solve, factor.Query{Allowed: q.Allowed, Start: best.Assignment, Seed: q.Seed, Threads: q.Threads})
 		switch {
 		case err != nil && t.err == nil && ctx.Err() != nil:
 			return best, nil
@@ -215,7 +132,7 @@ func (g *Graph) Minimize(ctx context.Context, q factor.Query) (Result, error) {
 		case !t.proved:
 			found.Bound = -inf
 		}
-		if err := offer(found.Assignment, found.Bound); err != nil {
+		if err := offer(found.Assignment, added, found.Bound); err != nil {
 			return none, err
 		}
 		if !g.shared || before-best.Energy <= factor.Tolerance(best.Energy) {
@@ -226,21 +143,21 @@ func (g *Graph) Minimize(ctx context.Context, q factor.Query) (Result, error) {
 }
 
 // solve fills the tables, minimises over them, and recalls the winner's latents.
-func (t *tables) solve(ctx context.Context, q factor.Query) (found factor.Result, err error) {
-	if err := t.fill(ctx); err != nil {
-		return found, err
-	}
-	g, err := t.g.discrete.WithEnergies(t.energies)
+// It also returns what the solver added to the winner's energy.
+func (t *tables) solve(ctx context.Context, solve solver, q factor.Query) (found factor.Result, added float64, err error) {
+	g, err := t.graph(ctx)
 	if err != nil {
-		return found, err
+		return found, 0, err
 	}
-	if found, err = infer.Minimize(ctx, g, q); found.Assignment != nil {
-		_, entries := t.g.calls(found.Assignment)
-		for i, entry := range entries {
-			t.recall(i, entry)
-		}
+	if found, err = solve(ctx, g, q); err != nil || found.Assignment == nil {
+		return found, 0, err
 	}
-	return found, err
+	_, entries := t.g.calls(found.Assignment)
+	for i, entry := range entries {
+		t.recall(i, entry)
+	}
+	plain, err := g.Energy(found.Assignment)
+	return found, found.Energy - plain, err
 }
 
 // latents lists those that some factor depends on.
