@@ -66,10 +66,7 @@ func (g *Graph) eachEnergy(assignment []int, visit func(float64)) error {
 	}
 	var buffer []int
 	for f := range g.kinds {
-		buffer = buffer[:0]
-		for _, v := range g.Scope(f) {
-			buffer = append(buffer, assignment[v])
-		}
+		buffer = g.scopeValues(buffer, f, assignment)
 		e, err := g.FactorEnergy(f, buffer)
 		if err != nil {
 			return err
@@ -77,6 +74,34 @@ func (g *Graph) eachEnergy(assignment []int, visit func(float64)) error {
 		visit(e)
 	}
 	return nil
+}
+
+func (g *Graph) scopeValues(buffer []int, f int, assignment []int) []int {
+	buffer = buffer[:0]
+	for _, v := range g.Scope(f) {
+		buffer = append(buffer, assignment[v])
+	}
+	return buffer
+}
+
+// Violated returns the names of the soft constraints whose energy is above 0
+// under an assignment. See [Ref.Constraint].
+func (g *Graph) Violated(assignment []int) (names []string, err error) {
+	if err := g.CheckAssignment(assignment); err != nil {
+		return nil, err
+	}
+	var buffer []int
+	for _, f := range g.constraints {
+		buffer = g.scopeValues(buffer, f, assignment)
+		e, err := g.FactorEnergy(f, buffer)
+		if err != nil {
+			return nil, err
+		}
+		if e > 0 {
+			names = append(names, g.FactorName(f))
+		}
+	}
+	return names, nil
 }
 
 // CheckAssignment returns an error unless assignment holds one value in range

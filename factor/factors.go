@@ -23,6 +23,15 @@ func (r Ref) Named(name string) Ref {
 	return r
 }
 
+// Constraint names the factor and marks it as a soft constraint, which a result
+// lists as violated where its energy is above 0.
+func (r Ref) Constraint(name string) Ref {
+	if r.open() {
+		r.t.constraints = append(r.t.constraints, r.f)
+	}
+	return r.Named(name)
+}
+
 // Weight multiplies the factor's finite energies by w. What is forbidden stays
 // forbidden under any weight.
 func (r Ref) Weight(w float64) Ref {

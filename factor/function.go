@@ -25,3 +25,25 @@ type Messenger interface {
 	// factor's finite energies. in may hold +Inf.
 	Messages(out, in [][]float64, weight, temperature float64)
 }
+
+// Mover is a [Function] that scores a change to one variable without reading the
+// others, so that local search is fast at any arity.
+type Mover interface {
+	Function
+	// Track returns a new Tracker for a scope whose variables have these sizes.
+	Track(sizes []int) Tracker
+}
+
+// Tracker follows one search's values for a [Mover]. Each is used by one
+// goroutine, and several may run at once.
+type Tracker interface {
+	// Reset sets all the values. It must not keep the slice.
+	Reset(values []int)
+	// Row describes each value a that the variable at position could take. Where
+	// the factor allows it, energy[a] is the energy and violation[a] is 0. Where it
+	// forbids it, energy[a] is 0 and violation[a] is a whole number from 1 up that
+	// says how far off it is, which leads a search out of forbidden states.
+	Row(energy, violation []float64, position int)
+	// Move changes one value.
+	Move(position, value int)
+}

@@ -73,6 +73,7 @@ type topology struct {
 	offsets     []int32 // into energies, or into customs
 	weights     []float64
 	factorNames []string
+	constraints []int
 	customs     []custom
 	profileLen  map[int32]int32 // by offset, for truncated factors
 

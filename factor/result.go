@@ -56,6 +56,9 @@ type Result struct {
 	Energy float64
 	// Bound is at most the minimum energy. It is −Inf where nothing is known.
 	Bound float64
+	// Violated names the soft constraints that the assignment pays for. See
+	// [Ref.Constraint].
+	Violated []string
 	// Reason says, where it is known, why the graph is infeasible.
 	Reason string
 }
@@ -76,6 +79,8 @@ type Marginals struct {
 	// and leaves HasLogZ false.
 	LogZ    float64
 	HasLogZ bool
+	// LogZBound is at least the true log Z, and +Inf where nothing is known.
+	LogZBound float64
 	// P holds, for each variable, the probability of each value. It is nil
 	// where only LogZ was asked for.
 	P [][]float64

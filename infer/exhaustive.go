@@ -77,5 +77,6 @@ func exhaustiveSum(ctx context.Context, g *factor.Graph, q factor.Query) (factor
 	for i := range p {
 		p[i] /= z
 	}
-	return factor.Marginals{Method: "exhaustive", Exact: true, LogZ: math.Log(z) - least, HasLogZ: true, P: r.ExpandRows(p, 1, 0)}, nil
+	logZ := math.Log(z) - least
+	return factor.Marginals{Method: "exhaustive", Exact: true, LogZ: logZ, HasLogZ: true, LogZBound: logZ, P: r.ExpandRows(p, 1, 0)}, nil
 }

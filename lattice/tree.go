@@ -181,7 +181,7 @@ func (t *Tree) Marginals(ctx context.Context) (factor.Marginals, error) {
 	if err != nil {
 		return factor.Marginals{}, err
 	}
-	return factor.Marginals{Method: "sumproduct", Exact: true, LogZ: logZ, HasLogZ: true, P: t.r.ExpandRows(p, 1, 0)}, nil
+	return factor.Marginals{Method: "sumproduct", Exact: true, LogZ: logZ, HasLogZ: true, LogZBound: logZ, P: t.r.ExpandRows(p, 1, 0)}, nil
 }
 
 // Gradient returns log Z and the derivative of −log Z by each of

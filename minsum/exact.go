@@ -59,5 +59,5 @@ func (e Exact) LogZ(ctx context.Context, g *factor.Graph, q factor.Query) (facto
 	if err != nil {
 		return factor.Marginals{}, err
 	}
-	return factor.Marginals{Method: "sumproduct", Exact: true, LogZ: logZ, HasLogZ: true}, nil
+	return factor.Marginals{Method: "sumproduct", Exact: true, LogZ: logZ, HasLogZ: true, LogZBound: logZ}, nil
 }

@@ -78,6 +78,22 @@ func (m *Model) allocate(size int) stored {
 // AddTied adds a factor that shares the numbers of m's own factor f.
 func (m *Model) AddTied(f int32, scope ...int32) { m.Borrow(m, f, scope...) }
 
+// Reserve makes room in a model without factors. It only saves copying.
+func (m *Model) Reserve(factors, scopeItems, entries int) {
+	m.Scopes, m.factors = topo.MakeLists(factors, scopeItems), make([]stored, 0, factors)
+	m.pools[len(m.pools)-1] = make([]float64, 0, entries)
+}
+
+// Entries returns the size of all tables, counting a tied one for each use.
+func (m *Model) Entries() (entries int) {
+	for _, s := range m.factors {
+		if s.kind == factor.Table {
+			entries = min(entries+int(s.end-s.start), 2*factor.MaxEntries)
+		}
+	}
+	return entries
+}
+
 // Borrow adds factor f of the model that m was derived from, on a new scope of
 // the same sizes.
 func (m *Model) Borrow(from *Model, f int32, scope ...int32) {
@@ -113,6 +129,21 @@ func (m *Model) Table(f int32) []float64 {
 
 // Tied reports whether two factors share their numbers.
 func (m *Model) Tied(f, g int32) bool { return m.factors[f] == m.factors[g] }
+
+// Identity returns a key that is equal for tied factors of one model.
+func (m *Model) Identity(f int32) Identity { return Identity(m.factors[f]) }
+
+// Identity says which numbers a factor uses.
+type Identity stored
+
+// Cost returns about how many steps a message of factor f takes.
+func (m *Model) Cost(f int32) int {
+	scope := m.Scopes.At(f)
+	if fn := m.Function(f); m.Kind(f) == factor.Table || fn != nil && !fn.HasMessages() {
+		return int(min(m.Sizes.Product(scope), factor.MaxEntries))
+	}
+	return 8 * len(scope) * m.Sizes.Of(scope[0])
+}
 
 // Function returns what computes a custom factor, and nil for other kinds.
 func (m *Model) Function(f int32) *Function {

@@ -211,7 +211,11 @@ func (r *Reduction) Index(v factor.Var) (index int32, value int) {
 
 // Expand returns the graph's assignment for one of the model's.
 func (r *Reduction) Expand(x []int) []int {
-	full := make([]int, len(r.index))
+	return r.ExpandInto(make([]int, len(r.index)), x)
+}
+
+// ExpandInto is [Reduction.Expand] into full.
+func (r *Reduction) ExpandInto(full, x []int) []int {
 	for v, index := range r.index {
 		if full[v] = int(^index); index >= 0 {
 			full[v] = x[index]

@@ -67,7 +67,11 @@ func (r *Reduction) Minimize(ctx context.Context, q factor.Query, method string,
 	if err = errors.Join(r.Err(), err); err != nil {
 		return Unanswered(method), err
 	}
-	return r.result(best, method), nil
+	result := r.result(best, method)
+	if result.Assignment != nil {
+		result.Violated, err = r.Graph.Violated(result.Assignment)
+	}
+	return result, err
 }
 
 func (r *Reduction) result(best *Best, method string) factor.Result {

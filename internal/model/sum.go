@@ -1,0 +1,44 @@
+package model
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/ebfg/ebfg/factor"
+)
+
+// Sums is [factor.Marginals] in a model's terms.
+type Sums struct {
+	Method         string
+	Exact, HasLogZ bool
+	LogZ, Bound    float64
+	P              []float64 // shaped like Unary, or nil
+}
+
+// Sum answers a query for marginals or log Z with an engine. Callbacks are tabulated
+// first. A LogZ of −Inf counts as [factor.ErrInfeasible].
+func Sum(ctx context.Context, g *factor.Graph, q factor.Query, engine func(context.Context, *Model) (Sums, error)) (factor.Marginals, error) {
+	r, err := Reduce(g, q.Allowed)
+	if err == nil {
+		err = r.Tabulate(ctx)
+	}
+	if err != nil {
+		return factor.Marginals{}, err
+	}
+	s := Sums{HasLogZ: true, LogZ: -inf}
+	if r.Constant < inf {
+		s, err = engine(ctx, r.Model)
+	}
+	if errors.Is(err, factor.ErrInfeasible) || err == nil && s.HasLogZ && s.LogZ == -inf {
+		err = r.Infeasible(-1)
+	}
+	if err = cmp.Or(r.Err(), err); err != nil {
+		return factor.Marginals{}, err
+	}
+	result := factor.Marginals{Method: s.Method, Exact: s.Exact, LogZ: s.LogZ, HasLogZ: s.HasLogZ, LogZBound: s.Bound}
+	if s.P != nil {
+		result.P = r.ExpandRows(s.P, 1, 0)
+	}
+	return result, nil
+}

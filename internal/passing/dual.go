@@ -1,0 +1,284 @@
+package passing
+
+import (
+	"context"
+	"slices"
+
+	"github.com/ebfg/ebfg/internal/kernel"
+	"github.com/ebfg/ebfg/internal/model"
+)
+
+// Dual is sequential tree-reweighted message passing (TRW-S), for factors of any
+// arity. It raises a lower bound on the model's free energy, and never lowers it.
+//
+// At temperature 0 the bound is on the minimum, from the local-polytope relaxation.
+// Above 0 the relaxation has the entropy of the chains that cover the graph: the
+// bound is on −T·log Z, is smooth and concave in the energies, is exact on a chain
+// whose variables are in order, and has [Dual.Beliefs] as its gradient.
+//
+// One goroutine at a time may use it. The model must pass CheckMessages.
+type Dual struct {
+	wiring
+	temperature float64
+	unary       []float64 // the model's, with the values found dead forbidden
+	links       []link    // shaped like Around.Items
+	slots       []float64
+	wide        []int32 // by scope position, for factors past pairs: where its slot starts
+	chains      int     // the most chains through one variable
+	total, sent []float64
+	bound       float64
+	backward    bool // the direction of the next sweep
+	limit       float64
+	live        int
+	export      func(l link, sent []float64)
+}
+
+// link is a factor as one of its variables sees it. A pair has one slot, holding
+// the message to whichever variable comes next. A wider factor has one for each
+// variable, holding what that variable last sent or, at the end of a sweep, received.
+type link struct {
+	factor, slot   int32
+	position       int32
+	earlier, later bool // whether the factor has such a variable
+	pair           bool
+}
+
+// NewDual returns message passing on m at temperature 0, with zero messages.
+func NewDual(m *model.Model) *Dual {
+	d := &Dual{wiring: newWiring(m), links: make([]link, len(m.Around.Items)), chains: 1}
+	next := slices.Clone(m.Around.Start)
+	size := 0
+	for f := range int32(m.NumFactors()) {
+		scope := m.Scopes.At(f)
+		first, last, pair := slices.Min(scope), slices.Max(scope), len(scope) == 2
+		if !pair && d.wide == nil {
+			d.wide = make([]int32, len(m.Scopes.Items))
+		}
+		for i, v := range scope {
+			d.links[next[v]] = link{f, int32(size), int32(i), v > first, v < last, pair}
+			if next[v]++; !pair {
+				d.wide[int(m.Scopes.Start[f])+i] = int32(size)
+				size += m.Sizes.Of(v)
+			}
+		}
+		if pair {
+			size += max(m.Sizes.Of(first), m.Sizes.Of(last))
+		}
+	}
+	d.slots = kernel.Resize(nil, size)
+	for v := range int32(m.NumVars()) {
+		earlier, later := d.count(v)
+		d.chains = max(d.chains, earlier, later)
+	}
+	d.Restart(0)
+	return d
+}
+
+// Restart takes the model's present numbers and a temperature. It keeps the finite
+// messages, so a small change costs few sweeps.
+func (d *Dual) Restart(temperature float64) {
+	if d.backward && d.bound < inf {
+		d.Sweep(context.Background()) // the slots are laid out for one direction
+	}
+	if d.bound == inf || d.backward {
+		clear(d.slots)
+	}
+	for i, e := range d.slots {
+		if e == inf {
+			d.slots[i] = 0
+		}
+	}
+	d.unary = append(d.unary[:0], d.m.Unary...)
+	d.temperature, d.bound, d.limit, d.backward = temperature, -inf, inf, false
+}
+
+func (d *Dual) around(v int32) []link { return d.links[d.m.Around.Start[v]:d.m.Around.Start[v+1]] }
+
+func (d *Dual) count(v int32) (earlier, later int) {
+	for _, l := range d.around(v) {
+		if l.earlier {
+			earlier++
+		}
+		if l.later {
+			later++
+		}
+	}
+	return earlier, later
+}
+
+// SetLimit lets later sweeps at temperature 0 forbid every value that no assignment
+// below limit can have. The bound then holds for those assignments only.
+func (d *Dual) SetLimit(limit float64) { d.limit = limit }
+
+// Live returns how many values the last sweep left possible.
+func (d *Dual) Live() int { return d.live }
+
+// Bound returns what the last whole sweep returned.
+func (d *Dual) Bound() float64 { return d.bound }
+
+// Sweep visits every variable, forwards and backwards in turn, and returns the
+// bound, which is +Inf where no assignment is left. Once ctx has cut a sweep short,
+// only [Dual.Bound] may be called.
+func (d *Dual) Sweep(ctx context.Context) float64 { return d.sweep(ctx, nil) }
+
+func (d *Dual) sweep(ctx context.Context, beliefs []float64) float64 {
+	if d.bound == inf {
+		return inf
+	}
+	var bound kernel.Total
+	bound.Add(d.m.Constant)
+	slack := inf
+	if d.temperature == 0 && d.bound > -inf {
+		slack = d.limit - d.bound
+	}
+	d.live = 0
+	for i, n := int32(0), int32(d.m.NumVars()); i < n; i++ {
+		v := i
+		if d.backward {
+			v = n - 1 - i
+		}
+		if ctx.Err() != nil {
+			return d.bound
+		}
+		onward := d.collect(v)
+		free := d.settle(v, slack)
+		if free == inf {
+			d.bound = inf
+			return inf
+		}
+		bound.Add(free)
+		if beliefs != nil {
+			copy(d.m.Row(beliefs, v), d.total)
+		}
+		d.distribute(v, onward)
+	}
+	d.bound, d.backward = bound.Value(), !d.backward
+	return d.bound
+}
+
+// sides says whether a factor has variables behind and ahead in this sweep.
+func (d *Dual) sides(l link) (behind, ahead bool) {
+	if d.backward {
+		return l.later, l.earlier
+	}
+	return l.earlier, l.later
+}
+
+// collect sums the messages into v, and counts the factors that lead on.
+func (d *Dual) collect(v int32) (onward int) {
+	d.total = append(d.total[:0], d.m.Row(d.unary, v)...)
+	for _, l := range d.around(v) {
+		slot := d.slots[l.slot:][:len(d.total)]
+		behind, ahead := d.sides(l)
+		if behind && !l.pair {
+			d.in, d.out = d.in[:0], d.out[:0]
+			for i := range d.m.Scopes.At(l.factor) {
+				d.in, d.out = append(d.in, d.wideSlot(l.factor, i)), append(d.out, nil)
+			}
+			d.row = kernel.Resize(d.row, len(slot))
+			clear(slot)
+			d.out[l.position] = d.row
+			d.m.Messages(d.out, d.in, l.factor, d.temperature/float64(d.chains), &d.scratch)
+			copy(slot, d.row)
+		}
+		if kernel.Add(d.total, d.total, slot); ahead {
+			onward++
+		}
+	}
+	return onward
+}
+
+func (d *Dual) wideSlot(f int32, position int) []float64 {
+	at := int(d.m.Scopes.Start[f]) + position
+	return d.slots[d.wide[at]:][:d.m.Sizes.Of(d.m.Scopes.Items[at])]
+}
+
+// settle moves the free energy of the total into the bound, and forbids the values
+// that lie slack or more above it.
+func (d *Dual) settle(v int32, slack float64) float64 {
+	free := d.scratch.Free(d.total, d.temperature)
+	unary := d.m.Row(d.unary, v)
+	for value, e := range d.total {
+		if e -= free; e < slack {
+			d.live++
+		} else {
+			e, unary[value] = inf, inf
+		}
+		d.total[value] = e
+	}
+	if !(slack > 0) {
+		return inf
+	}
+	return free
+}
+
+// distribute shares the total among the factors that lead on.
+func (d *Dual) distribute(v int32, onward int) {
+	links := d.around(v)
+	share := 1 / float64(max(onward, len(links)-onward, 1))
+	if d.temperature > 0 {
+		share = 1 / float64(d.chains)
+	}
+	d.sent = kernel.Resize(d.sent, len(d.total))
+	for _, l := range links {
+		slot := d.slots[l.slot:][:len(d.total)]
+		_, ahead := d.sides(l)
+		if d.export != nil {
+			cavity(d.sent, d.total, slot, share)
+			if !ahead && d.temperature == 0 {
+				cavity(d.sent, d.total, slot, 0)
+			}
+			d.export(l, d.sent)
+		}
+		switch {
+		case !ahead:
+		case l.pair:
+			cavity(d.sent, d.total, slot, share)
+			to := 1 - int(l.position)
+			size := d.m.Sizes.Of(d.m.Scopes.At(l.factor)[to])
+			d.m.PairMessage(d.slots[l.slot:][:size], d.sent, l.factor, to, d.temperature/float64(d.chains), &d.scratch)
+		default:
+			cavity(slot, d.total, slot, share)
+		}
+	}
+}
+
+// Decode fills x with an assignment, choosing each variable given those before it
+// in the direction of the next sweep. Its energy may be +Inf.
+func (d *Dual) Decode(ctx context.Context, x []int) {
+	m := d.m
+	for v := range x {
+		x[v] = -1
+	}
+	for i := range x {
+		v := int32(i)
+		if d.backward {
+			v = int32(len(x) - 1 - i)
+		}
+		d.total = append(d.total[:0], m.Row(d.unary, v)...)
+		for _, l := range d.around(v) {
+			behind, ahead := d.sides(l)
+			if !behind {
+				kernel.Add(d.total, d.total, d.slots[l.slot:])
+			} else if !ahead || len(m.Scopes.At(l.factor)) <= conditionedArity && ctx.Err() == nil {
+				d.addConditioned(d.total, l.factor, v, x, func(dst []float64, position int) {
+					copy(dst, d.wideSlot(l.factor, position))
+				})
+			}
+		}
+		x[v] = choose(d.total, m.Row(d.unary, v))
+	}
+}
+
+// Converge sweeps until a pair of sweeps raises the bound by no more than
+// tolerance, or for at most the given number of pairs, and returns the bound.
+func (d *Dual) Converge(ctx context.Context, pairs int, tolerance float64) float64 {
+	for range pairs {
+		before := d.bound
+		d.Sweep(ctx)
+		if !(d.Sweep(ctx)-before > tolerance) {
+			break
+		}
+	}
+	return d.bound
+}

@@ -1,0 +1,93 @@
+// Package passing sends messages on cyclic models: loopy min-sum and sum-product,
+// and the convergent kind that gives a bound.
+package passing
+
+import (
+	"math"
+	"slices"
+
+	"github.com/ebfg/ebfg/internal/kernel"
+	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/table"
+)
+
+var inf = math.Inf(1)
+
+// wiring is what both kinds of message passing share.
+type wiring struct {
+	m       *model.Model
+	scratch model.Scratch
+	in, out [][]float64
+	masked  []float64
+	row     []float64
+	work    float64
+}
+
+func newWiring(m *model.Model) wiring {
+	w := wiring{m: m, work: 2*float64(len(m.Unary)) + 10*float64(m.NumVars())}
+	for f := range int32(m.NumFactors()) {
+		arity := float64(len(m.Scopes.At(f)))
+		w.work += 10*arity*(arity-1) + float64(m.Cost(f))*(arity-1)/4
+	}
+	return w
+}
+
+// Work returns about what one sweep at temperature 0 costs, in the units of pace.
+func (w *wiring) Work() float64 { return w.work }
+
+// cavity sets dst to share·total − message. A value that is forbidden stays so,
+// where the difference would be Inf − Inf.
+func cavity(dst, total, message []float64, share float64) {
+	total, message = total[:len(dst)], message[:len(dst)]
+	for i, e := range total {
+		if e < inf {
+			e = share*e - message[i]
+		}
+		dst[i] = e
+	}
+}
+
+// addConditioned adds to row the message of factor f to its variable v, with the
+// variables that have a value in x held at it. Each other position costs open(i).
+func (w *wiring) addConditioned(row []float64, f, v int32, x []int, open func(dst []float64, position int)) {
+	m, scope := w.m, w.m.Scopes.At(f)
+	if !slices.ContainsFunc(scope, func(u int32) bool { return u != v && x[u] < 0 }) {
+		m.AddRow(row, f, v, x)
+		return
+	}
+	size := len(row)
+	for _, u := range scope {
+		size += m.Sizes.Of(u)
+	}
+	w.masked = kernel.Resize(w.masked, size)
+	message, rest := w.masked[:len(row)], w.masked[len(row):]
+	w.in, w.out = w.in[:0], w.out[:0]
+	for i, u := range scope {
+		in := rest[:m.Sizes.Of(u)]
+		rest, w.in, w.out = rest[len(in):], append(w.in, in), append(w.out, nil)
+		switch {
+		case u == v:
+			clear(in)
+			w.out[i] = message
+		case x[u] >= 0:
+			kernel.Fill(in, inf)
+			in[x[u]] = 0
+		default:
+			open(in, i)
+		}
+	}
+	m.Messages(w.out, w.in, f, 0, &w.scratch)
+	kernel.Add(row, row, message)
+}
+
+// conditionedArity is the most variables of a factor whose message is worked out
+// again for each of them while decoding; that is quadratic in the arity.
+const conditionedArity = 64
+
+// choose returns the best value of row or, where all are forbidden, of fallback.
+func choose(row, fallback []float64) int {
+	if value := table.ArgMin(row); row[value] < inf {
+		return value
+	}
+	return table.ArgMin(fallback)
+}

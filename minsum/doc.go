@@ -1,0 +1,14 @@
+// Package minsum passes messages on factor graphs: min-sum for the assignment of
+// least energy, and sum-product for log Z and marginals.
+//
+//   - [Exact] is for forests, and for cyclic graphs narrow enough for a junction tree.
+//   - [Loopy] runs the same messages around cycles. It is quick, and promises nothing.
+//   - [TRWS] converges, and gives a bound that often proves its answer.
+//   - [MiniBucket] bounds and estimates log Z where a junction tree is too large.
+//
+// A Potts or truncated factor costs O(K) a message in min-sum, not O(K²). In
+// sum-product a Potts factor costs O(K), and a truncated one O(K) times the distance
+// at which it reaches its limit.
+//
+// To have a method chosen for you, use package infer.
+package minsum

@@ -1,0 +1,76 @@
+package minsum
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/passing"
+)
+
+// TRWS is sequential tree-reweighted message passing, for factors of any arity. It
+// climbs the lower bound of the local-polytope relaxation, and stops when the bound
+// meets the energy or no longer rises. It works best where neighbours in the graph
+// were declared in order, as a grid is row by row.
+type TRWS struct {
+	// MaxIterations limits the iterations, each a sweep forwards and one back; 0
+	// means 1,000.
+	MaxIterations int
+}
+
+func (t TRWS) start(m *model.Model) (dual *passing.Dual, iterations int, err error) {
+	if t.MaxIterations < 0 {
+		return nil, 0, fmt.Errorf("the iteration limit %d is negative", t.MaxIterations)
+	}
+	if err := m.CheckMessages(); err != nil {
+		return nil, 0, err
+	}
+	return passing.NewDual(m), cmp.Or(t.MaxIterations, 1000), nil
+}
+
+// Minimize returns the best assignment read off the messages, with the bound.
+func (t TRWS) Minimize(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Result, error) {
+	return model.Minimize(ctx, g, q, "trws", func(ctx context.Context, m *model.Model, best *model.Best) error {
+		dual, iterations, err := t.start(m)
+		if err != nil {
+			return err
+		}
+		x := make([]int, m.NumVars())
+		// Decoding and scoring cost as much as an iteration, so they come every few.
+		for done, stalled := 0, false; done < iterations && !stalled && !best.Closed(); {
+			step, before := min(1+done/2, 5, iterations-done), dual.Bound()
+			bound := dual.Converge(ctx, step, 0)
+			if best.Raise(bound); ctx.Err() != nil || bound == inf {
+				break
+			}
+			dual.Decode(ctx, x)
+			best.Offer(x)
+			done, stalled = done+step, done > 4 && bound-before <= 1e-10*(1+math.Abs(bound))
+		}
+		return nil
+	})
+}
+
+// Marginals returns the smoothed beliefs of the relaxation with an entropy term, and
+// its upper bound on log Z.
+func (t TRWS) Marginals(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Marginals, error) {
+	return model.Sum(ctx, g, q, func(ctx context.Context, m *model.Model) (model.Sums, error) {
+		dual, iterations, err := t.start(m)
+		if err != nil {
+			return model.Sums{}, err
+		}
+		dual.Restart(1)
+		// Sweeps are left whole, since beliefs are read from one.
+		whole := context.WithoutCancel(ctx)
+		for rise := inf; iterations > 0 && rise > 1e-12*(1+math.Abs(dual.Bound())) && ctx.Err() == nil; iterations-- {
+			before := dual.Bound()
+			rise = dual.Converge(whole, 1, 0) - before
+		}
+		p := make([]float64, len(m.Unary))
+		logZ := -dual.Beliefs(whole, p, nil)
+		return model.Sums{Method: "trws", LogZ: logZ, HasLogZ: true, Bound: logZ, P: p}, nil
+	})
+}
