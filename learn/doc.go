@@ -11,7 +11,11 @@
 //
 // # Models
 //
-//   - [Chain] labels sequences.
+//   - [Chain] labels sequences, and is the fastest.
+//   - [Linear] puts linear factors on any graph, a different one for each example.
+//     [MultiClass], [MultiLabel] and [Pairwise] are ready-made from it.
+//   - [Structured] takes outputs of any type, given their features, their cost
+//     and a way to find the best.
 //
 // Any other differentiable model, such as a network, implements [Oracle]: the free
 // energy of an example over its target and over all outputs, and the way from the

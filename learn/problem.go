@@ -30,6 +30,14 @@ type Problem struct {
 	perturb func(noise func() float64)
 }
 
+func perturbAll(weights []float64) func(noise func() float64) {
+	return func(noise func() float64) {
+		for j := range weights {
+			weights[j] = noise()
+		}
+	}
+}
+
 // Oracle does inference on one example at a time. For each, Fit calls Load, then
 // Free over the [Target] and Free over some rivals, then perhaps Backward. Its
 // results must depend on the example and the weights, never on which examples

@@ -1,0 +1,199 @@
+package learn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/modelfile"
+	"github.com/ebfg/ebfg/internal/parallel"
+)
+
+// Linear is a model of linear factors on any graph. Declare its blocks of weights,
+// then build a graph for each example from them. Factors that use one block have
+// their weights tied. The zero value has no blocks yet.
+type Linear struct {
+	// MaxEntries is the largest junction tree, in message entries, on which
+	// inference is exact; 0 means 16,384. Forests always are. Wider graphs get
+	// convergent message passing, and the report says so.
+	MaxEntries int
+	// Minimize, if set, does all inference at temperature 0 instead: a graph
+	// cut, say. Several goroutines call it at once.
+	Minimize func(context.Context, *factor.Graph, factor.Query) (factor.Result, error)
+
+	blocks  []*Block
+	weights []float64
+	err     error
+}
+
+// Block is a matrix of weights: a row for each feature, and a column for each
+// entry of a factor's table.
+type Block struct {
+	model            *Linear
+	name             string
+	offset, features int
+	size, width      int     // of the table, and of a row
+	entries          []int   // the columns' places in the table, or nil for all
+	starts           []int32 // of the rows
+}
+
+// Block declares zero weights for factors with so many features, on variables of
+// these sizes. With no sizes a feature has one weight, for [ExampleBuilder.Joint].
+// A fault is kept, for [ExampleBuilder.Build] to report.
+func (m *Linear) Block(name string, features int, sizes ...int) *Block {
+	return m.PartialBlock(name, features, nil, sizes...)
+}
+
+// PartialBlock is [Linear.Block] with weights for only the listed entries of the
+// row-major table, or all if that is nil. The others have energy 0.
+func (m *Linear) PartialBlock(name string, features int, entries []int, sizes ...int) *Block {
+	b := &Block{model: m, name: name, offset: len(m.weights), entries: slices.Clone(entries)}
+	size := 1.0
+	for _, n := range sizes {
+		size *= float64(max(n, 0))
+	}
+	width := size
+	if entries != nil {
+		width = float64(len(entries))
+	}
+	switch {
+	case m.err != nil:
+	case features < 0 || min(size, width) < 1:
+		m.err = fmt.Errorf("block %s: features must not be negative, and sizes and entries must be at least 1", name)
+	case size > factor.MaxEntries || float64(len(m.weights))+width*float64(features) > MaxWeights:
+		m.err = fmt.Errorf("block %s: a model has at most %d weights, and a table as many entries", name, MaxWeights)
+	case slices.ContainsFunc(entries, func(e int) bool { return e < 0 || e >= int(size) }):
+		m.err = fmt.Errorf("block %s: an entry is outside 0 to %.0f", name, size-1)
+	default:
+		b.features, b.size, b.width = features, int(size), int(width)
+		m.blocks, m.weights = append(m.blocks, b), append(m.weights, make([]float64, features*b.width)...)
+		b.starts = make([]int32, features)
+		for d := range b.starts {
+			b.starts[d] = int32(d * b.width)
+		}
+	}
+	return b
+}
+
+// Weights returns the model's own weights, block after block. Declaring another
+// block may move them.
+func (m *Linear) Weights() []float64 { return m.weights }
+
+// Weights returns the block's part of [Linear.Weights], row after row.
+func (b *Block) Weights() []float64 {
+	return slices.Clip(b.model.weights[b.offset:][:b.features*b.width])
+}
+
+// Problem returns the task of training m on the examples. Each one's topology is
+// compiled once, when it is first used.
+func (m *Linear) Problem(examples []*Example) (Problem, error) {
+	compiled := make([]solver, len(examples))
+	latent := false
+	for i, e := range examples {
+		if err := m.owns(e); err != nil {
+			return Problem{}, &ExampleError{i, err}
+		}
+		compiled[i].Example, latent = e, latent || e.hidden
+	}
+	p := Problem{Weights: m.weights, Examples: len(examples), Linear: true}
+	p.NewOracle = func() Oracle { return &linearOracle{solvers: compiled} }
+	if latent {
+		p.perturb = perturbAll(p.Weights)
+	}
+	return p, nil
+}
+
+func (m *Linear) owns(e *Example) error {
+	if e == nil || e.model != m {
+		return errors.New("it was not built for this model")
+	}
+	return nil
+}
+
+// Fit is [Fit] on [Linear.Problem].
+func (m *Linear) Fit(ctx context.Context, examples []*Example, o Options) (Report, error) {
+	p, err := m.Problem(examples)
+	if err != nil {
+		return Report{}, err
+	}
+	return Fit(ctx, p, o)
+}
+
+// Predict returns the best assignment found for each example, by the inference
+// that training uses, on all cores. It reads only the labels of observed variables.
+func (m *Linear) Predict(ctx context.Context, examples []*Example) ([][]int, error) {
+	answers, faults := make([][]int, len(examples)), make([]error, len(examples))
+	oracles := make([]linearOracle, parallel.Threads(0))
+	parallel.For(len(oracles), len(examples), func(worker, i int) {
+		if faults[i] = m.owns(examples[i]); faults[i] == nil {
+			answers[i], faults[i] = oracles[worker].predict(ctx, examples[i])
+		}
+	})
+	for i, err := range faults {
+		if err != nil {
+			return nil, &ExampleError{i, err}
+		}
+	}
+	return answers, nil
+}
+
+// Graph returns an example's factor graph under the present weights, and the
+// values of its observed variables, for marginals, ranked answers or drawings.
+// Its labels and costs are factors of energy 0.
+func (m *Linear) Graph(e *Example) (*factor.Graph, *factor.Allowed, error) {
+	if err := m.owns(e); err != nil {
+		return nil, nil, fmt.Errorf("the example: %w", err)
+	}
+	var o linearOracle
+	o.score(e)
+	g, err := e.graph.WithEnergies(o.energies)
+	return g, e.observed.Clone(), err
+}
+
+func (m *Linear) layout() []byte {
+	var e modelfile.Encoder
+	for _, b := range m.blocks {
+		e.String(b.name)
+		for _, n := range append([]int{b.features, b.size, b.width}, b.entries...) {
+			e.Int(n)
+		}
+	}
+	return e
+}
+
+// Save writes the weights in the versioned, checksummed model format.
+func (m *Linear) Save(w io.Writer) error { return saveWeights(w, "linear", m.layout(), m.weights) }
+
+// Load reads what [Linear.Save] wrote into a model that declares the same blocks.
+func (m *Linear) Load(r io.Reader) error { return loadWeights(r, "linear", m.layout(), m.weights) }
+
+func saveWeights(w io.Writer, kind string, layout []byte, weights []float64) error {
+	if err := checkWeights(weights); err != nil {
+		return err
+	}
+	var e modelfile.Encoder
+	e.Bytes(layout)
+	e.Floats(weights)
+	return modelfile.Write(w, kind, fileVersion, e)
+}
+
+func loadWeights(r io.Reader, kind string, layout []byte, weights []float64) error {
+	payload, err := modelfile.Read(r, kind, fileVersion)
+	if err != nil {
+		return err
+	}
+	d := modelfile.NewDecoder(payload)
+	savedLayout, saved := d.Bytes(), d.Floats()
+	d.Check(checkWeights(saved) == nil, "weights")
+	if err := d.Close(); err != nil {
+		return err
+	}
+	if !slices.Equal(savedLayout, layout) || len(saved) != len(weights) {
+		return fmt.Errorf("the file's %d weights are for another model than this one, of %d", len(saved), len(weights))
+	}
+	copy(weights, saved)
+	return nil
+}

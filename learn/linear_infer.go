@@ -1,0 +1,276 @@
+package learn
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/elim"
+	"github.com/ebfg/ebfg/internal/kernel"
+	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/passing"
+	"github.com/ebfg/ebfg/internal/table"
+)
+
+// solver is an example's compiled topology.
+type solver struct {
+	*Example
+	reduced *model.Reduction
+	tree    *elim.Tree // nil where the graph is too wide
+	chain   bool       // whether one table joins each variable to the next
+	// Messages for the target and for the rivals, warm from the last visit.
+	duals   map[bool]*passing.Dual
+	patient bool // whether there will be no second visit
+}
+
+func (s *solver) compile(ctx context.Context) error {
+	if s.reduced != nil {
+		return nil
+	}
+	r, err := model.Reduce(s.graph, s.observed)
+	if err != nil {
+		return err
+	}
+	if err := r.CheckMessages(); err != nil {
+		return err
+	}
+	if s.tree, err = elim.Forest(r.Model); err != nil {
+		const maxWidth = 28
+		limit := cmp.Or(s.model.MaxEntries, 1<<14)
+		if plan := elim.MinFill(ctx, r.Model, nil, maxWidth); ctx.Err() == nil && plan.Entries <= float64(limit) {
+			if s.tree, err = elim.New(r.Model, plan.Order, limit); err != nil {
+				return err
+			}
+		}
+	}
+	if ctx.Err() == nil {
+		s.reduced, s.chain = r, isChain(r.Model)
+	}
+	return ctx.Err()
+}
+
+func isChain(m *model.Model) bool {
+	for f := range int32(m.NumFactors()) {
+		scope := m.Scopes.At(f)
+		if m.Kind(f) != factor.Table || !m.Tied(f, 0) || len(scope) != 2 || scope[1] != scope[0]+1 ||
+			m.Sizes.Of(scope[0]) != m.Sizes.Of(0) || m.Sizes.Of(scope[1]) != m.Sizes.Of(0) {
+			return false
+		}
+	}
+	return m.NumFactors() > 0 && m.NumFactors() == m.NumVars()-1
+}
+
+// dual returns message passing on the present energies. Give it back with keep.
+func (o *linearOracle) dual(b *beliefs, temperature float64) *passing.Dual {
+	d := o.duals[b == &o.target]
+	if delete(o.duals, b == &o.target); d == nil {
+		d = passing.NewDual(o.reduced.Model)
+	}
+	d.Restart(temperature)
+	return d
+}
+
+func (o *linearOracle) keep(ctx context.Context, b *beliefs, d *passing.Dual) error {
+	if o.duals == nil {
+		o.duals = map[bool]*passing.Dual{}
+	}
+	if ctx.Err() == nil { // a sweep cut short spoils the messages
+		o.duals[b == &o.target] = d
+	}
+	return ctx.Err()
+}
+
+func (o *linearOracle) sum(ctx context.Context, b *beliefs) (answer Answer, err error) {
+	r := o.reduced
+	b.soft, b.marginals, o.marginal = true, kernel.Resize(b.marginals, len(o.energies)), kernel.Resize(o.marginal, len(r.Unary))
+	clear(b.marginals)
+	visit := func(f int32, joint []float64) { r.ScatterFactor(b.marginals, f, joint, 1) }
+	var logZ float64
+	switch {
+	case o.chain:
+		o.row = kernel.Resize(o.row, len(r.Table(0)))
+		clear(o.row)
+		if err = o.trellis.SetTransitions(r.Sizes.Of(0), r.Table(0)); err == nil {
+			logZ, err = o.trellis.ForwardBackward(o.marginal, o.row, r.Unary, 1)
+		}
+		if logZ -= r.Constant; errors.Is(err, factor.ErrInfeasible) {
+			err = nil
+		}
+		visit(0, o.row)
+	case o.tree != nil:
+		logZ, err = o.tree.Sum(ctx, o.marginal, visit)
+	default:
+		const pairs, tolerance = 100, 1e-7
+		d := o.dual(b, 1)
+		if d.Converge(ctx, pairs, tolerance); ctx.Err() == nil {
+			logZ = -d.Beliefs(ctx, o.marginal, visit)
+		}
+		answer.Approximate, err = true, o.keep(ctx, b, d)
+	}
+	r.ScatterUnary(b.marginals, o.marginal, 1)
+	answer.Energy = -logZ
+	return answer, err
+}
+
+func (o *linearOracle) minimize(ctx context.Context, b *beliefs) (answer Answer, err error) {
+	r := o.reduced
+	o.x = slices.Grow(o.x[:0], r.NumVars())[:r.NumVars()]
+	switch {
+	case o.model.Minimize != nil:
+		return o.minimizeOutside(ctx, b)
+	case o.tree == nil:
+		return o.minimizeRelaxed(ctx, b)
+	}
+	answer.Energy, err = o.tree.Minimize(ctx, o.x)
+	o.expand(b, o.x)
+	return answer, err
+}
+
+func (o *linearOracle) expand(b *beliefs, x []int) {
+	for v := range b.assignment {
+		index, value := o.reduced.Index(factor.Var(v))
+		if b.assignment[v] = value; index >= 0 {
+			b.assignment[v] = x[index]
+		}
+	}
+}
+
+func (o *linearOracle) minimizeOutside(ctx context.Context, b *beliefs) (Answer, error) {
+	g, err := o.graph.WithEnergies(o.energies)
+	if err != nil {
+		return Answer{}, err
+	}
+	result, err := o.model.Minimize(ctx, g, factor.Query{Allowed: o.observed, Threads: 1})
+	if err = cmp.Or(err, ctx.Err()); err != nil || result.Assignment == nil {
+		return Answer{Energy: inf, Approximate: result.Status != factor.Infeasible}, err
+	}
+	copy(b.assignment, result.Assignment)
+	energy, err := g.Energy(result.Assignment)
+	return Answer{Energy: energy, Approximate: result.Status != factor.Optimal}, err
+}
+
+// minimizeRelaxed keeps the best decoding over a few sweeps, unless the bound
+// proves one sooner.
+func (o *linearOracle) minimizeRelaxed(ctx context.Context, b *beliefs) (Answer, error) {
+	r, d := o.reduced, o.dual(b, 0)
+	best, bound, rounds := inf, -inf, TuneRounds
+	if o.patient {
+		rounds = 100
+	}
+	proved := func() bool { return bound == inf || best < inf && best-bound <= factor.Tolerance(best) }
+	for round := 0; (round < rounds || best == inf && round < 100) && !proved(); round++ {
+		for range 3 { // an odd number, so that decodings go each way in turn
+			if ctx.Err() == nil {
+				bound = d.Sweep(ctx)
+			}
+		}
+		if ctx.Err() != nil || bound == inf {
+			break
+		}
+		if d.Decode(ctx, o.x); ctx.Err() != nil {
+			break
+		}
+		o.polish(o.x)
+		if energy := r.Energy(o.x); energy < best {
+			best = energy
+			o.expand(b, o.x)
+		}
+	}
+	return Answer{Energy: best, Approximate: !proved()}, o.keep(ctx, b, d)
+}
+
+var TuneRounds = 3
+
+// local returns the energy of each value of v, with the others as in x.
+func (o *linearOracle) local(v int32, x []int) []float64 {
+	r := o.reduced
+	o.row = append(o.row[:0], r.Row(r.Unary, v)...)
+	for _, f := range r.Around.At(v) {
+		r.AddRow(o.row, f, v, x)
+	}
+	return o.row
+}
+
+func (o *linearOracle) polish(x []int) {
+	for v := range x {
+		x[v] = table.ArgMin(o.local(int32(v), x))
+	}
+}
+
+// bestWrong forces the one wrong value that costs least. With a junction tree,
+// min-marginals make that exact.
+func (o *linearOracle) bestWrong(ctx context.Context) (Answer, error) {
+	r := o.reduced
+	answer, err := o.minimize(ctx, &o.rival)
+	if err != nil || answer.Energy == inf || o.errors(o.rival.assignment) > 0 {
+		return answer, err
+	}
+	o.marginal = kernel.Resize(o.marginal, len(r.Unary))
+	if o.tree == nil {
+		x := r.Restrict(o.rival.assignment)
+		for v, value := range x {
+			row := o.local(int32(v), x)
+			kernel.Affine(r.Row(o.marginal, int32(v)), row, 1, -row[value])
+		}
+	} else if _, err := o.tree.Up(ctx, 0); err != nil {
+		return answer, err
+	} else if err := o.tree.Down(ctx, o.marginal, nil); err != nil {
+		return answer, err
+	}
+	least, forced, value := inf, label{}, 0
+	for _, l := range o.labels {
+		if v, _ := r.Index(l.v); v >= 0 {
+			for candidate, rise := range r.Row(o.marginal, v) {
+				if rise < least && !slices.Contains(l.allowed, int32(candidate)) {
+					least, forced, value = rise, l, candidate
+				}
+			}
+		}
+	}
+	if answer.Energy = inf; least < inf {
+		costRow(o.energies[forced.start:][:o.graph.Size(forced.v)], []int32{int32(value)}, nil, inf)
+		if err = r.Load(o.graph, o.energies); err == nil {
+			answer, err = o.minimize(ctx, &o.rival)
+		}
+	}
+	answer.Approximate = answer.Approximate || o.tree == nil
+	return answer, err
+}
+
+// mostSlack ranks the outputs until none that is left could have more slack.
+func (o *linearOracle) mostSlack(ctx context.Context, target float64) (Answer, error) {
+	const maxRanked = 1 << 16
+	tooMany := unsupported(fmt.Sprintf("slack rescaling needs exact inference, and at most %d outputs within the margin", maxRanked))
+	if o.tree == nil {
+		return Answer{}, tooMany
+	}
+	if free, err := o.tree.Up(ctx, 0); err != nil || free == inf {
+		return Answer{Energy: inf}, err
+	}
+	dearest := float64(len(o.labels))
+	if o.costs != nil {
+		dearest = 0
+		for _, c := range o.costs {
+			dearest += slices.Max(c.table)
+		}
+	}
+	best, most, ranked := Answer{Energy: inf}, 0.0, 0
+	for x := range o.tree.Ranked() {
+		energy := o.reduced.Energy(x)
+		if dearest*(1+target-energy) <= most {
+			break
+		}
+		if ranked++; ranked > maxRanked || ctx.Err() != nil {
+			return best, cmp.Or(ctx.Err(), tooMany)
+		}
+		full := o.reduced.Expand(x)
+		if cost := o.cost(full); cost*(1+target-energy) > most {
+			best, most = Answer{Energy: energy, Cost: cost}, cost*(1+target-energy)
+			copy(o.rival.assignment, full)
+		}
+	}
+	return best, nil
+}
