@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 
 	"github.com/klauspost/compress/gzip"
@@ -36,9 +37,7 @@ func Name(path string) string {
 
 // File is an open input.
 type File struct {
-	io.Reader
-	// Size is the length of a regular file that is not gzipped, and otherwise 0.
-	Size int64
+	*bufio.Reader
 	file *os.File
 }
 
@@ -51,13 +50,12 @@ func Open(path string) (*File, error) {
 			return nil, err
 		}
 	}
-	var gzipped bool
-	if f.Reader, gzipped, err = plain(f.file, MaxBytes); err != nil {
+	if f.Reader, err = plain(f.file, MaxBytes); err != nil {
 		f.Close()
-		return nil, fmt.Errorf("%s: %w", Name(path), err)
-	}
-	if info, err := f.file.Stat(); err == nil && info.Mode().IsRegular() && !gzipped {
-		f.Size = info.Size()
+		if _, named := errors.AsType[*fs.PathError](err); !named {
+			err = fmt.Errorf("%s: %w", Name(path), err)
+		}
+		return nil, err
 	}
 	return f, nil
 }
@@ -70,18 +68,22 @@ func (f *File) Close() error {
 	return f.file.Close()
 }
 
-// ReadFile returns all the text at path.
-func ReadFile(path string) ([]byte, error) {
+// Parse opens path for parse, and puts the file's name before any error.
+func Parse[T any](path string, parse func(*File) (T, error)) (value T, err error) {
 	f, err := Open(path)
 	if err != nil {
-		return nil, err
+		return value, err
 	}
 	defer f.Close()
-	text, err := io.ReadAll(f)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", Name(path), err)
+	if value, err = parse(f); err != nil {
+		err = fmt.Errorf("%s: %w", Name(path), err)
 	}
-	return text, nil
+	return value, err
+}
+
+// ReadFile returns all the text at path.
+func ReadFile(path string) ([]byte, error) {
+	return Parse(path, func(f *File) ([]byte, error) { return io.ReadAll(f) })
 }
 
 // Plain returns the text of r: decompressed, and without a byte order mark.
@@ -89,26 +91,26 @@ func Plain(r io.Reader) (io.Reader, error) {
 	if f, ok := r.(*File); ok {
 		return f, nil
 	}
-	text, _, err := plain(r, MaxBytes)
-	return text, err
+	return plain(r, MaxBytes)
 }
 
-func plain(r io.Reader, limit int64) (text *bufio.Reader, gzipped bool, err error) {
-	text = bufio.NewReader(r)
-	if gzipped, err = startsWith(text, gzipMagic); gzipped {
+func plain(r io.Reader, limit int64) (*bufio.Reader, error) {
+	text := bufio.NewReader(r)
+	gzipped, err := startsWith(text, gzipMagic)
+	if gzipped {
 		var unzipped *gzip.Reader
 		if unzipped, err = gzip.NewReader(text); err == nil {
 			text = bufio.NewReader(&limited{unzipped, limit})
 		}
 	}
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	marked, err := startsWith(text, byteOrderMark)
 	if marked {
 		_, err = text.Discard(len(byteOrderMark))
 	}
-	return text, gzipped, err
+	return text, err
 }
 
 // startsWith waits for no more bytes than it needs, so that a filter answers a

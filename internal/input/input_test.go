@@ -37,12 +37,12 @@ func TestBadGzipIsRefused(t *testing.T) {
 	var zipped bytes.Buffer
 	require.NoError(t, compressed(writing(strings.Repeat("0 ", 1<<16)))(&zipped))
 
-	text, _, err := plain(bytes.NewReader(zipped.Bytes()), 1<<16)
+	text, err := plain(bytes.NewReader(zipped.Bytes()), 1<<16)
 	require.NoError(t, err)
 	_, err = io.ReadAll(text)
 	require.ErrorIs(t, err, ErrTooLarge)
 
-	text, _, err = plain(bytes.NewReader(zipped.Bytes()[:zipped.Len()-4]), MaxBytes)
+	text, err = plain(bytes.NewReader(zipped.Bytes()[:zipped.Len()-4]), MaxBytes)
 	require.NoError(t, err)
 	_, err = io.ReadAll(text)
 	require.ErrorContains(t, err, "cut short")

@@ -1,0 +1,133 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/format"
+	"github.com/ebfg/ebfg/infer"
+)
+
+// modelFlags say how to read a model, and what is known about its variables.
+type modelFlags struct {
+	kind, evidence string
+	settings       []string
+}
+
+func (m *modelFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&m.evidence, "evidence", "", "read UAI evidence from `FILE`")
+	flags.StringArrayVar(&m.settings, "set", nil, "fix a variable, as `NAME=VALUE`; may be repeated, or list several with commas")
+	flags.StringVar(&m.kind, "format", "", "the model's `KIND`: uai, lg or bif (default: by its extension)")
+	complete(cmd, "format", "uai", "lg", "bif")
+}
+
+func (m *modelFlags) check(path string) error {
+	if m.kind = strings.ToLower(m.kind); m.kind != "" && !format.Kind(m.kind).Known() {
+		return usagef("no format is named %q: choose from uai, lg, bif", m.kind)
+	}
+	if path == "-" && m.evidence == "-" {
+		return usagef("the model and the evidence cannot both be standard input")
+	}
+	for _, setting := range m.settings {
+		if !strings.Contains(setting, "=") {
+			return usagef("--set %s: write NAME=VALUE", setting)
+		}
+	}
+	return nil
+}
+
+// load reads a model and its evidence. It gives up when ctx is done, even on a
+// pipe that has stalled.
+func (m *modelFlags) load(ctx context.Context, path string) (*factor.Graph, *factor.Allowed, error) {
+	var g *factor.Graph
+	var allowed *factor.Allowed
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		if g, err = format.ReadModel(ctx, path, format.Kind(m.kind)); err == nil {
+			allowed, err = m.allow(g)
+		}
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return g, allowed, err
+	case <-ctx.Done():
+		return nil, nil, ctx.Err()
+	}
+}
+
+func (m *modelFlags) allow(g *factor.Graph) (*factor.Allowed, error) {
+	allowed, err := format.ReadEvidence(m.evidence, g)
+	if err != nil {
+		return nil, err
+	}
+	for _, setting := range m.settings {
+		for _, pair := range splitSettings(setting) {
+			name, value, _ := strings.Cut(pair, "=")
+			if err := allowed.FixByName(strings.TrimSpace(name), strings.TrimSpace(value)).Err(); err != nil {
+				return nil, fmt.Errorf("--set %s: %w", pair, err)
+			}
+		}
+	}
+	return allowed, nil
+}
+
+// splitSettings splits a=1,b=2, and leaves whole a value that has a comma.
+func splitSettings(setting string) []string {
+	pairs := strings.Split(setting, ",")
+	for _, pair := range pairs {
+		if !strings.Contains(pair, "=") {
+			return []string{setting}
+		}
+	}
+	return pairs
+}
+
+// effortFlags say how hard, and with what chance, to solve.
+type effortFlags struct {
+	limit   time.Duration
+	threads int
+	seed    uint64
+}
+
+func (e *effortFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.DurationVar(&e.limit, "time", 0, "stop with the best so far after this long, reading included, as in 10s (default: a bounded effort)")
+	flags.IntVar(&e.threads, "threads", 0, "use at most `N` cores (default: all)")
+	flags.Uint64Var(&e.seed, "seed", 0, "seed the random choices with `N`")
+}
+
+func (e *effortFlags) check() error {
+	if e.limit < 0 || e.threads < 0 {
+		return usagef("--time and --threads cannot be negative")
+	}
+	return nil
+}
+
+func (e *effortFlags) within(ctx context.Context) (context.Context, context.CancelFunc) {
+	if e.limit == 0 {
+		return ctx, func() {}
+	}
+	return context.WithTimeout(ctx, e.limit)
+}
+
+func (e *effortFlags) query(allowed *factor.Allowed) factor.Query {
+	return factor.Query{Allowed: allowed, Threads: e.threads, Seed: e.seed}
+}
+
+// describeMethods returns the methods' names, and a table of them for --help.
+func describeMethods() (names []string, table string) {
+	var text strings.Builder
+	for _, method := range infer.Methods() {
+		names = append(names, method.Name)
+		fmt.Fprintf(&text, "\n  %-12s %s", method.Name, method.Summary)
+	}
+	return names, "Methods:" + text.String()
+}

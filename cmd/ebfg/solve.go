@@ -1,0 +1,227 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/format"
+	"github.com/ebfg/ebfg/infer"
+)
+
+// question is what to compute, from flags or from a batch record.
+type question struct {
+	Task   string `json:"task"`
+	Method string `json:"method"`
+	K      int    `json:"k"`
+}
+
+const maxRanked = 1_000_000
+
+type solveFlags struct {
+	question
+	model            modelFlags
+	effort           effortFlags
+	json, uai, batch bool
+}
+
+func solveCommand() *cobra.Command {
+	var s solveFlags
+	methods, methodTable := describeMethods()
+	cmd := &cobra.Command{
+		Use:   "solve MODEL",
+		Short: "Find the best assignment, the marginals or log Z of a model",
+		Long: `Find the best assignment, the marginals or log Z of a UAI, .LG or BIF model.
+Ctrl-C stops early and prints the best so far.
+
+` + methodTable,
+		Example: `  ebfg solve pedigree.uai --evidence pedigree.uai.evid --time 10s
+  ebfg solve alarm.bif --set BP=LOW --set HR=HIGH --task marginals
+  ebfg solve chain.uai.gz --k 5 --json
+  echo '{"id": 1, "evidence": {"BP": "LOW"}}' | ebfg solve alarm.bif --batch`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: s.run,
+	}
+	s.model.register(cmd)
+	s.effort.register(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&s.Task, "task", "min", "what to compute: `min`, marginals or logz")
+	flags.StringVar(&s.Method, "method", "auto", "the `NAME` of a method")
+	flags.IntVar(&s.K, "k", 0, "list the `N` best assignments, exactly")
+	flags.BoolVar(&s.json, "json", false, "print one JSON object")
+	flags.BoolVar(&s.uai, "uai", false, "print the UAI competition's MPE, MAR or PR format")
+	flags.BoolVar(&s.batch, "batch", false, "answer each JSON line of standard input with one line; MODEL is then optional")
+	cmd.MarkFlagsMutuallyExclusive("uai", "json")
+	cmd.MarkFlagsMutuallyExclusive("uai", "batch")
+	cmd.MarkFlagsMutuallyExclusive("uai", "k")
+	complete(cmd, "task", "min", "marginals", "logz")
+	complete(cmd, "method", methods...)
+	return cmd
+}
+
+func (s *solveFlags) run(cmd *cobra.Command, args []string) error {
+	path := ""
+	if len(args) > 0 {
+		path = args[0]
+	} else if !s.batch {
+		return usagef("name a model file, or - for standard input")
+	}
+	if cmd.Flags().Changed("k") && s.K == 0 {
+		return usagef("--k must be at least 1")
+	}
+	method, err := s.check()
+	if err = cmp.Or(err, s.model.check(path), s.effort.check()); err != nil {
+		return err
+	}
+	if s.K > 1 && method.Name != "auto" {
+		warnf(cmd, "--k ranks exactly on a junction tree, whatever --method says")
+	}
+	if s.batch {
+		return s.runBatch(cmd, path)
+	}
+	a, err := s.solve(cmd, path, method)
+	if err != nil {
+		return err
+	}
+	switch out := cmd.OutOrStdout(); {
+	case s.json:
+		err = printJSON(out, a)
+	case s.uai && a.found():
+		err = a.writeUAI(out)
+	case s.uai:
+		err = a.writeText(cmd.ErrOrStderr())
+	default:
+		err = a.writeText(out)
+	}
+	if err == nil && !a.found() {
+		return errNoAnswer
+	}
+	return err
+}
+
+func (s *solveFlags) solve(cmd *cobra.Command, path string, method infer.Method) (answer, error) {
+	ctx, cancel := s.effort.within(cmd.Context())
+	defer cancel()
+	if s.model.evidence == "" && s.model.settings == nil && path != "-" {
+		if beside := format.Beside(path, ".evid"); beside != "" {
+			warnf(cmd, "%s is not applied without --evidence", beside)
+		}
+	}
+	bar := newProgress(cmd)
+	defer bar.Close()
+	bar.Until(s.effort.limit)
+	bar.Update(0, 0, "reading")
+	g, allowed, err := s.model.load(ctx, path)
+	if err != nil {
+		return s.unanswered(err)
+	}
+	bar.Update(0, 0, "solving")
+	q := s.effort.query(allowed)
+	q.Progress = func(r factor.Result) { bar.Update(0, 0, "energy %.6f  bound %.6f", r.Energy, r.Bound) }
+	return s.ask(ctx, method, g, q)
+}
+
+// check puts the question in its usual spelling, and returns its method.
+func (q *question) check() (infer.Method, error) {
+	method, err := infer.Lookup(q.Method)
+	if err != nil {
+		return method, usageError{err}
+	}
+	q.Task, q.Method = strings.ToLower(q.Task), method.Name
+	able, known := map[string]bool{"min": method.Minimize != nil, "marginals": method.Marginals != nil, "logz": method.LogZ != nil}[q.Task]
+	switch {
+	case !known:
+		err = usagef("no task is named %q: choose from min, marginals, logz", q.Task)
+	case !able:
+		err = usagef("method %s cannot do the task %s", method.Name, q.Task)
+	case q.K < 0 || q.K > maxRanked:
+		err = usagef("k is %d, outside 1 to %d", q.K, maxRanked)
+	case q.K > 0 && q.Task != "min":
+		err = usagef("k goes only with the task min")
+	}
+	return method, err
+}
+
+// ask answers a checked question. A graph that is infeasible, or that time ran
+// out on, has an answer that says so.
+func (q *question) ask(ctx context.Context, method infer.Method, g *factor.Graph, query factor.Query) (answer, error) {
+	if q.Task != "min" {
+		sum := method.Marginals
+		if q.Task == "logz" {
+			sum = method.LogZ
+		}
+		marginals, err := sum(ctx, g, query)
+		if err != nil {
+			return q.unanswered(err)
+		}
+		if q.Task == "logz" {
+			marginals.P = nil
+		}
+		return newSums(g, marginals), nil
+	}
+	if q.K > 1 {
+		return q.rank(ctx, g, query)
+	}
+	result, err := method.Minimize(ctx, g, query)
+	if err != nil {
+		return q.unanswered(err)
+	}
+	a := newMinimum(g, result)
+	if q.K == 1 {
+		a.Solutions = []solution{}
+		if a.found() {
+			a.Solutions = append(a.Solutions, solution{a.Energy, a.Assignment})
+		}
+	}
+	return a, nil
+}
+
+func (q *question) rank(ctx context.Context, g *factor.Graph, query factor.Query) (answer, error) {
+	var solutions []solution
+	failure := factor.ErrInfeasible
+	for s, err := range infer.Ranked(ctx, g, query) {
+		if err != nil {
+			failure = err
+			break
+		}
+		if solutions = append(solutions, solution{number(s.Energy), s.Assignment}); len(solutions) == q.K {
+			break
+		}
+	}
+	if len(solutions) == 0 || !stopped(failure) && !errors.Is(failure, factor.ErrInfeasible) {
+		return q.unanswered(failure)
+	}
+	least := float64(solutions[0].Energy)
+	a := newMinimum(g, factor.Result{Status: factor.Optimal, Method: "ranked", Assignment: solutions[0].Assignment, Energy: least, Bound: least})
+	if a.Solutions = solutions; stopped(failure) {
+		a.Reason = "stopped before the list was complete"
+	}
+	return a, nil
+}
+
+func stopped(err error) bool {
+	return errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+}
+
+// unanswered turns the errors that are really answers into answers.
+func (q *question) unanswered(err error) (answer, error) {
+	result := factor.Result{Method: q.Method, Energy: math.Inf(1), Bound: math.Inf(-1), Reason: "stopped before an answer was found"}
+	if errors.Is(err, factor.ErrInfeasible) {
+		result.Status, result.Bound, result.Reason = factor.Infeasible, math.Inf(1), err.Error()
+	} else if !stopped(err) {
+		return nil, err
+	}
+	if q.Task != "min" {
+		return &sums{Status: &result.Status, Method: q.Method, LogZ: number(math.NaN()), Reason: result.Reason}, nil
+	}
+	a := newMinimum(nil, result)
+	if q.K > 0 {
+		a.Solutions = []solution{}
+	}
+	return a, nil
+}
