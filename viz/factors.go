@@ -3,17 +3,23 @@ package viz
 import (
 	"cmp"
 	"slices"
+	"strconv"
 
 	"github.com/emicklei/dot"
 
 	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/topo"
 )
 
-const defaultNodes = 200
+const (
+	defaultNodes = 200
+	// crowd is the most factors that are drawn with their numbers as names.
+	crowd = 24
+)
 
 // Factors draws a factor graph. Variables are round: plain for outputs, dashed
 // for latents, and grey for those observed or fixed. Factors are square, and
-// dotted where they have variables outside the drawing.
+// hollow where they have variables outside the drawing.
 //
 // With an assignment, variables show their values and factors their energies.
 // With marginals, each variable is shaded by the probability of its value: the
@@ -35,23 +41,35 @@ func Factors(g *factor.Graph, o Options) (*Drawing, error) {
 	scopes, around := wiring(g)
 	shown := explore(scopes, around, indexes(o.Around), cmp.Or(o.Limit, defaultNodes), 1)
 	c := newCanvas(dot.Undirected)
-	c.Attrs("layout", "neato", "overlap", "scale", "sep", "+7")
+	// Ranks suit a forest, and springs anything else.
+	if _, shapes := topo.Components(scopes, around); slices.Contains(shapes, topo.Cyclic) {
+		c.Attrs("layout", "neato", "overlap", "false", "sep", "+5")
+	} else {
+		c.Attrs("rankdir", "LR", "ranksep", 0.35, "nodesep", 0.3)
+	}
 	vars := make([]dot.Node, len(shown.vars))
 	for i, v := range shown.vars {
 		vars[i] = c.variable(g, factor.Var(v), o)
 	}
 	for _, f := range shown.factors {
-		box, scope := c.factor(g, int(f), energies), scopes.At(f)
+		box, scope := c.factor(g, int(f), energies, len(shown.factors) > crowd), scopes.At(f)
 		if shown.hides(scope) {
-			box.Attr("style", "filled,dotted")
+			box.Attrs("style", "filled,dotted", "fillcolor", "white", "fontcolor", ink)
 		}
-		length := 0.9
-		if len(scope) == 1 {
-			length = 0.6
-		}
+		nearest := len(vars)
 		for _, v := range scope {
 			if at := shown.place[v]; at >= 0 {
-				c.edge(vars[at], box, false).Attrs("color", ink, "len", length)
+				nearest = min(nearest, at)
+			}
+		}
+		for _, v := range scope {
+			switch at := shown.place[v]; {
+			case len(scope) == 1:
+				c.edge(box, vars[at], false).Attrs("color", ink, "len", 0.6, "minlen", 0)
+			case at == nearest:
+				c.edge(vars[at], box, false).Attrs("color", ink, "len", 0.9)
+			case at >= 0:
+				c.edge(box, vars[at], false).Attrs("color", ink, "len", 0.9)
 			}
 		}
 	}
@@ -92,13 +110,20 @@ func (c *canvas) variable(g *factor.Graph, v factor.Var, o Options) dot.Node {
 	return n
 }
 
-func (c *canvas) factor(g *factor.Graph, f int, energies []float64) dot.Node {
-	lines := []string{g.FactorName(f)}
+func (c *canvas) factor(g *factor.Graph, f int, energies []float64, crowded bool) dot.Node {
+	name := g.FactorName(f)
+	var lines []string
+	if !crowded || name != "f"+strconv.Itoa(f) {
+		lines = append(lines, name)
+	}
 	if energies != nil {
 		lines = append(lines, number(energies[f]))
 	}
 	n := c.node("box", lines...)
 	n.Attrs("width", 0.3, "height", 0.3, "fontsize", 10, "fillcolor", "#444444", "fontcolor", "white")
+	if lines == nil {
+		n.Attrs("width", 0.14, "height", 0.14, "tooltip", name)
+	}
 	if energies != nil && energies[f] == inf {
 		n.Attrs("fillcolor", alarm, "fontcolor", ink)
 	}

@@ -28,7 +28,7 @@ func Regions(g *factor.Graph, beliefs [][]float64, o Options) (*Drawing, error) 
 	scopes, around := wiring(g)
 	shown := explore(scopes, around, indexes(o.Around), cmp.Or(o.Limit, defaultNodes), 1)
 	c := newCanvas(dot.Undirected)
-	c.Attrs("rankdir", "BT", "splines", "line", "ranksep", 0.6)
+	c.Attrs("rankdir", "BT", "ranksep", 0.6)
 	var regions []region
 	for _, v := range slices.Sorted(slices.Values(shown.vars)) {
 		regions = append(regions, region{[]int32{v}, c.variable(g, factor.Var(v), o)})
