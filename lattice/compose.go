@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/topo"
 )
 
 // Compose returns the graph that feeds what a writes to b. It has exactly one path
@@ -18,6 +19,7 @@ func Compose(ctx context.Context, a, b *Graph) (*Graph, error) {
 		return nil, err
 	}
 	c := composer{a: a, b: b, index: b.byIn(), tables: make([]*pairs, a.NumNodes()), complete: make([]int8, b.NumNodes())}
+	c.first, c.recent = []int32{0}, make([]pair, a.NumNodes())
 	c.node(a.start, b.start<<1)
 	for v := a.start; !a.cyclic && v < a.end(); v++ {
 		if t := c.tables[v]; t != nil {
@@ -76,13 +78,17 @@ type composer struct {
 	index    labelIndex // b's, by input
 	complete []int8     // for each node of b: 1 if its index is complete, −1 if not
 	tables   []*pairs   // for each node of a
+	recent   []pair     // for each node of a, the pair last asked for
 	spare    []*pairs
+	progress float64 // the share of a that is done
 	pending  []int32 // where a is cyclic, its nodes with pairs to expand
 
 	places []int32 // for each node as numbered when found, its turn to be expanded
+	first  []int32
 	final  []float64
 	// Arcs, with their places in a and b or stop. to holds numbers until finish.
-	from, to, ofA, ofB []int32
+	arcs         int
+	to, ofA, ofB []int32
 }
 
 // node returns the number of a node, which it makes if it is new.
@@ -92,30 +98,41 @@ func (c *composer) node(v, key int32) int32 {
 		if last := len(c.spare) - 1; last >= 0 {
 			t, c.spare = c.spare[last], c.spare[:last]
 		} else {
-			t = &pairs{slots: make([]pair, 8)}
+			t = &pairs{slots: make([]pair, 16)}
 		}
 		c.tables[v] = t
 	}
-	if number := t.slot(key).number; number != 0 {
-		return number - 1
+	p := *t.slot(key)
+	if p.number == 0 {
+		if c.a.cyclic && t.expanded == len(t.found) {
+			c.pending = append(c.pending, v)
+		}
+		c.places = append(roomy(c.places, c.progress), 0)
+		p = pair{key, int32(len(c.places))}
+		t.add(p)
 	}
-	if c.a.cyclic && t.expanded == len(t.found) {
-		c.pending = append(c.pending, v)
-	}
-	c.places = append(doubled(c.places), 0)
-	t.add(pair{key, int32(len(c.places))})
-	return int32(len(c.places) - 1)
+	c.recent[v] = p
+	return p.number - 1
 }
 
-// doubled makes room in a full slice, with less copying than append does.
-func doubled[T any](s []T) []T {
+// roomy makes room in a full slice. Fresh memory is most of what composing costs, so it
+// grows in a few long steps towards the length that the progress so far foretells.
+func roomy[T any](s []T, progress float64) []T {
 	if len(s) < cap(s) {
 		return s
 	}
-	return slices.Grow(s, len(s)+64)
+	n := float64(len(s) + 16)
+	room := 1.05 * n / max(progress, 1.0/MaxArcs)
+	for room > 12*n {
+		room /= 8
+	}
+	return append(make([]T, 0, int(min(max(room, 1.5*n), MaxArcs+n/2))), s...)
 }
 
 func (c *composer) expandAll(ctx context.Context, v int32) error {
+	if c.progress = 1; !c.a.cyclic {
+		c.progress = float64(c.a.first[v]+1) / float64(c.a.NumArcs()+1)
+	}
 	for t := c.tables[v]; t.expanded < len(t.found); t.expanded++ {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -123,8 +140,9 @@ func (c *composer) expandAll(ctx context.Context, v int32) error {
 		p := t.found[t.expanded]
 		c.places[p.number-1] = int32(len(c.final))
 		c.expand(v, p.key>>1, p.key&1 == 1)
-		c.final = append(doubled(c.final), c.a.final[v]+c.b.final[p.key>>1])
-		if len(c.to) >= MaxArcs {
+		c.first = append(roomy(c.first, c.progress), int32(c.arcs))
+		c.final = append(roomy(c.final, c.progress), c.a.final[v]+c.b.final[p.key>>1])
+		if c.arcs == MaxArcs {
 			return errTooLarge
 		}
 	}
@@ -133,17 +151,21 @@ func (c *composer) expandAll(ctx context.Context, v int32) error {
 
 // arc adds an arc from the node being expanded.
 func (c *composer) arc(ofA, ofB, v, key int32) {
-	if ofA != stop && c.a.energies[ofA] == inf || ofB != stop && c.b.energies[ofB] == inf || len(c.to) >= MaxArcs {
+	n := c.arcs
+	if ofA != stop && c.a.energies[ofA] == inf || ofB != stop && c.b.energies[ofB] == inf || n == MaxArcs {
 		return
 	}
-	n := len(c.to)
-	if n == cap(c.to) {
-		for _, list := range []*[]int32{&c.from, &c.to, &c.ofA, &c.ofB} {
-			*list = append(make([]int32, 0, 2*n+64), *list...)
+	if n == len(c.to) {
+		for _, list := range []*[]int32{&c.to, &c.ofA, &c.ofB} {
+			longer := roomy(*list, c.progress)
+			*list = longer[:cap(longer)]
 		}
 	}
-	c.from, c.to, c.ofA, c.ofB = c.from[:n+1], c.to[:n+1], c.ofA[:n+1], c.ofB[:n+1]
-	c.from[n], c.to[n], c.ofA[n], c.ofB[n] = int32(len(c.final)), c.node(v, key), ofA, ofB
+	to := c.recent[v].number - 1
+	if c.recent[v].key != key || to < 0 {
+		to = c.node(v, key)
+	}
+	c.to[n], c.ofA[n], c.ofB[n], c.arcs = to, ofA, ofB, n+1
 }
 
 func (c *composer) expand(v, w int32, waiting bool) {
@@ -194,50 +216,69 @@ func (c *composer) expand(v, w int32, waiting bool) {
 	}
 }
 
-// finish drops the dead ends, in place, and fills in labels and energies.
+// finish fills in labels and energies.
 func (c *composer) finish(ctx context.Context) (*Graph, error) {
-	for i, number := range c.to {
+	for i, number := range c.to[:c.arcs] {
 		c.to[i] = c.places[number]
 	}
-	var d draft
-	live, n := leadsToFinal(c.from, c.to, c.final), len(c.to)
-	if d.final = c.final; slices.Contains(live, false) {
-		d.final, n = nil, 0
-		numbers := d.keepNodes(live, c.final, 0)
-		for i, to := range c.to {
-			if live[to] {
-				c.from[n], c.to[n], c.ofA[n], c.ofB[n] = numbers[c.from[i]], numbers[to], c.ofA[i], c.ofB[i]
+	if live := leadsToFinal(topo.Lists{Start: c.first, Items: c.to[:c.arcs]}, c.final); slices.Contains(live, false) {
+		c.dropDeadEnds(live)
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	a, b, ofA, ofB := c.a, c.b, snug(c.ofA[:c.arcs]), snug(c.ofB[:c.arcs])
+	g := &Graph{first: snug(c.first), to: snug(c.to[:c.arcs]), final: snug(c.final), energies: make([]float64, c.arcs)}
+	for i := range g.energies {
+		g.energies[i] = lent(a.energies, ofA[i], 0) + lent(b.energies, ofB[i], 0)
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	g.in = lentLabels(a.in, ofA)
+	if g.out = g.in; !a.oneLabel() || !b.oneLabel() {
+		g.out = lentLabels(b.out, ofB)
+	}
+	g.sources = []source{a.asSource(ofA), b.asSource(ofB)}
+	return g.layOut(), nil
+}
+
+func (c *composer) dropDeadEnds(live []bool) {
+	kept, numbers := liveSubset(live, 0)
+	n := int32(0)
+	for i, v := range kept {
+		low, high := c.first[v], c.first[v+1]
+		c.first[i], c.final[i] = n, c.final[v]
+		for a := low; a < high; a++ {
+			if live[c.to[a]] {
+				c.to[n], c.ofA[n], c.ofB[n] = numbers[c.to[a]], c.ofA[a], c.ofB[a]
 				n++
 			}
 		}
 	}
-	// The result must not hold on to the room that dead ends took.
-	kept := func(list []int32) []int32 {
-		if n == 0 || n < cap(list)/3 {
-			return append([]int32{}, list[:n]...)
-		}
-		return list[:n]
-	}
-	ofA, ofB := kept(c.ofA), kept(c.ofB)
-	d.from, d.to, d.energies = c.from[:n], kept(c.to), make([]float64, n)
-	d.in, d.out = c.a.lend(d.energies, ofA, c.a.in), c.b.lend(d.energies, ofB, c.b.out)
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	return d.freeze(source{graph: c.a, arcs: ofA}, source{graph: c.b, arcs: ofB}), nil
+	c.arcs, c.first, c.final = int(n), append(c.first[:len(kept)], n), c.final[:len(kept)]
 }
 
-// lend adds the energies of the arcs at some places, returns their labels, and turns
-// the places into numbers.
-func (g *Graph) lend(energies []float64, arcs, labels []int32) []int32 {
-	lent := make([]int32, len(arcs))
-	for i, a := range arcs {
-		if a == stop {
-			lent[i] = Epsilon
-			continue
-		}
-		lent[i], arcs[i] = labels[a], int32(g.arcs.number(a))
-		energies[i] += g.energies[a]
+// snug lets go of a slice's spare room, where that is most of it. It never returns nil.
+func snug[T any](s []T) []T {
+	if len(s) <= cap(s)/2 {
+		return append([]T{}, s...)
 	}
-	return lent
+	return s
+}
+
+// lent returns what an arc has, or none for a stop.
+func lent[T any](values []T, arc int32, none T) T {
+	if arc == stop {
+		return none
+	}
+	return values[arc]
+}
+
+func lentLabels(labels, arcs []int32) []int32 {
+	picked := make([]int32, len(arcs))
+	for i, a := range arcs {
+		picked[i] = lent(labels, a, Epsilon)
+	}
+	return picked
 }

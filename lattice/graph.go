@@ -84,7 +84,10 @@ func (g *Graph) Final(node int) float64 { return g.final[g.nodes.place(node)] }
 func (g *Graph) Acyclic() bool { return !g.cyclic }
 
 // Acceptor reports whether every arc writes what it reads.
-func (g *Graph) Acceptor() bool { return slices.Equal(g.in, g.out) }
+func (g *Graph) Acceptor() bool { return g.oneLabel() || slices.Equal(g.in, g.out) }
+
+// oneLabel reports whether g stores its two labels as one.
+func (g *Graph) oneLabel() bool { return len(g.in) == 0 || &g.in[0] == &g.out[0] }
 
 // Arc returns arc number i. Arcs are numbered from 0 in the order they were added.
 func (g *Graph) Arc(i int) Arc {

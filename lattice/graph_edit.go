@@ -64,99 +64,92 @@ func (g *Graph) Trim() *Graph {
 	if checkBuilt(g) != nil {
 		return g
 	}
-	finite := func(a int32) bool { return g.energies[a] < inf }
-	reached := make([]bool, g.NumNodes())
-	reached[g.start] = true
-	flood(reached, func(v int32, visit func(int32)) {
-		for a := g.first[v]; a < g.first[v+1]; a++ {
-			if finite(a) {
-				visit(g.to[a])
-			}
-		}
-	})
-	var from, to []int32
+	// A forbidden arc leads nowhere new, like a loop.
+	next := topo.Lists{Start: g.first, Items: slices.Clone(g.to)}
 	for v := range g.end() {
-		for a := g.first[v]; reached[v] && a < g.first[v+1]; a++ {
-			if finite(a) {
-				from, to = append(from, v), append(to, g.to[a])
+		for a := g.first[v]; a < g.first[v+1]; a++ {
+			if g.energies[a] == inf {
+				next.Items[a] = v
 			}
 		}
 	}
-	live := leadsToFinal(from, to, g.final)
+	live, reached := leadsToFinal(next, g.final), make([]bool, g.end())
+	reached[g.start] = true
+	flood(reached, next)
 	for v := range live {
 		live[v] = live[v] && reached[v]
 	}
-	return g.subgraph(live, g.final, func(_, a int32) bool { return finite(a) })
+	return g.subgraph(live, g.final, func(_, a int32) bool { return g.energies[a] < inf })
 }
 
-// flood marks every node that neighbours leads to from a marked one.
-func flood(marked []bool, neighbours func(v int32, visit func(int32))) {
-	var stack []int32
+// flood marks every node that next leads to from a marked one.
+func flood(marked []bool, next topo.Lists) {
+	var found []int32
 	for v, is := range marked {
 		if is {
-			stack = append(stack, int32(v))
+			found = append(found, int32(v))
 		}
 	}
-	visit := func(v int32) {
-		if !marked[v] {
-			marked[v], stack = true, append(stack, v)
+	for i := 0; i < len(found); i++ {
+		for _, v := range next.At(found[i]) {
+			if !marked[v] {
+				marked[v], found = true, append(found, v)
+			}
 		}
-	}
-	for len(stack) > 0 {
-		v := stack[len(stack)-1]
-		stack = stack[:len(stack)-1]
-		neighbours(v, visit)
 	}
 }
 
-// leadsToFinal marks the nodes from which a path can end. from is sorted.
-func leadsToFinal(from, to []int32, final []float64) []bool {
-	live := make([]bool, len(final))
-	for v, e := range final {
-		live[v] = e < inf
+// leadsToFinal marks the nodes from which a path can end. One sweep settles it, unless
+// a node that it leaves unmarked has an arc back.
+func leadsToFinal(next topo.Lists, final []float64) []bool {
+	live, settled := make([]bool, len(final)), true
+	for v := int32(len(final)) - 1; v >= 0; v-- {
+		live[v] = final[v] < inf || slices.ContainsFunc(next.At(v), func(w int32) bool { return live[w] })
+		settled = settled && (live[v] || !slices.ContainsFunc(next.At(v), func(w int32) bool { return w < v }))
 	}
-	if ascending(from, to) {
-		for a := len(to) - 1; a >= 0; a-- {
-			if live[to[a]] {
-				live[from[a]] = true
-			}
-		}
-		return live
+	if !settled {
+		flood(live, next.Transpose(len(final)))
 	}
-	entering := topo.GroupBy(to, len(final))
-	flood(live, func(v int32, visit func(int32)) {
-		for _, a := range entering.At(v) {
-			visit(from[a])
-		}
-	})
 	return live
 }
 
-// keepNodes gives d the live nodes and the start, and returns their new numbers.
-func (d *draft) keepNodes(live []bool, final []float64, start int32) []int32 {
-	numbers := make([]int32, len(live))
+// liveSubset lists the live nodes and the start. It also returns their new numbers.
+func liveSubset(live []bool, start int32) (kept, numbers []int32) {
+	numbers = make([]int32, len(live))
 	for v, is := range live {
-		if numbers[v] = int32(len(d.final)); is || int32(v) == start {
-			d.final = append(d.final, final[v])
+		if numbers[v] = int32(len(kept)); is || int32(v) == start {
+			kept = append(kept, int32(v))
 		}
 	}
-	d.start = numbers[start]
-	return numbers
+	return kept, numbers
 }
 
 // subgraph returns the live nodes, with the arcs between them that keep accepts.
 func (g *Graph) subgraph(live []bool, final []float64, keep func(v, a int32) bool) *Graph {
-	var d draft
-	numbers, origins := d.keepNodes(live, final, g.start), []int32{}
-	for v := range g.end() {
-		for a := g.first[v]; live[v] && a < g.first[v+1]; a++ {
-			if live[g.to[a]] && keep(v, a) {
-				d.add(numbers[v], numbers[g.to[a]], g.in[a], g.out[a], g.energies[a])
-				origins = append(origins, int32(g.arcs.number(a)))
+	kept, numbers := liveSubset(live, g.start)
+	first, arcs := make([]int32, len(kept)+1), []int32{}
+	for i, v := range kept {
+		for a := g.first[v]; a < g.first[v+1]; a++ {
+			if live[v] && live[g.to[a]] && keep(v, a) {
+				arcs = append(arcs, a)
 			}
 		}
+		first[i+1] = int32(len(arcs))
 	}
-	return d.freeze(source{graph: g, arcs: origins})
+	h := &Graph{start: numbers[g.start], first: first, to: pick(numbers, pick(g.to, arcs)), final: pick(final, kept)}
+	h.in, h.out, h.energies = pick(g.in, arcs), pick(g.out, arcs), pick(g.energies, arcs)
+	h.sources = []source{g.asSource(arcs)}
+	return h.layOut()
+}
+
+// asSource turns the places of some arcs, or stops, into a source of their numbers.
+func (g *Graph) asSource(arcs []int32) source {
+	for i := 0; g.arcs.numbers != nil && i < len(arcs); i++ {
+		if arcs[i] != stop {
+			arcs[i] = g.arcs.numbers[arcs[i]]
+		}
+	}
+	return source{graph: g, arcs: arcs}
 }
 
 // Prune keeps only the nodes and arcs on paths within beam of the best one, and

@@ -25,32 +25,23 @@ func (d *draft) add(from, to, in, out int32, energy float64) {
 	d.energies = append(d.energies, energy)
 }
 
-// freeze lays the graph out for its passes. It keeps d's slices, and writes to none.
+// freeze makes the graph. It keeps d's slices, and writes to none.
 func (d *draft) freeze(sources ...source) *Graph {
 	g := &Graph{start: d.start, to: d.to, in: d.in, out: d.out, energies: d.energies, final: d.final, sources: sources}
-	from := d.from
-	if !ascending(from, d.to) {
-		order := topologicalOrder(from, d.to, len(d.final))
-		if g.cyclic = order == nil; !g.cyclic {
-			g.nodes = numbered(order)
-			places := g.nodes.places
-			g.start, g.final = places[d.start], pick(d.final, order)
-			from, g.to = pick(places, from), pick(places, d.to)
-		}
+	leaving := topo.GroupBy(d.from, len(d.final))
+	if g.first = leaving.Start; !slices.IsSorted(d.from) {
+		g.reorderArcs(leaving.Items)
 	}
-	if slices.IsSorted(from) {
-		g.first = make([]int32, len(d.final)+1)
-		for a, v := range from {
-			g.first[v+1] = int32(a + 1)
+	return g.layOut()
+}
+
+// layOut readies a new graph for its passes, once its arcs are grouped by node.
+func (g *Graph) layOut() *Graph {
+	if !ascending(g.first, g.to) {
+		order := g.topologicalOrder()
+		if g.cyclic = order == nil; !g.cyclic {
+			g.reorderNodes(order)
 		}
-		for v := range d.final {
-			g.first[v+1] = max(g.first[v+1], g.first[v])
-		}
-	} else {
-		leaving := topo.GroupBy(from, len(d.final))
-		order := leaving.Items
-		g.first, g.arcs = leaving.Start, numbered(order)
-		g.to, g.in, g.out, g.energies = pick(g.to, order), pick(g.in, order), pick(g.out, order), pick(g.energies, order)
 	}
 	if g.Acceptor() {
 		g.out = g.in
@@ -62,11 +53,34 @@ func (d *draft) freeze(sources ...source) *Graph {
 	return g
 }
 
+func (g *Graph) reorderNodes(order []int32) {
+	arcs := topo.MakeLists(len(order), len(g.to))
+	for _, v := range order {
+		for a := g.first[v]; a < g.first[v+1]; a++ {
+			arcs.Items = append(arcs.Items, a)
+		}
+		arcs.Add()
+	}
+	g.nodes = numbered(order)
+	g.start, g.first, g.final, g.to = g.nodes.places[g.start], arcs.Start, pick(g.final, order), pick(g.nodes.places, g.to)
+	g.reorderArcs(arcs.Items)
+}
+
+func (g *Graph) reorderArcs(order []int32) {
+	g.to, g.in, g.out, g.energies = pick(g.to, order), pick(g.in, order), pick(g.out, order), pick(g.energies, order)
+	if g.arcs.numbers != nil {
+		order = pick(g.arcs.numbers, order)
+	}
+	g.arcs = numbered(order)
+}
+
 // ascending reports whether every arc leads to a higher node.
-func ascending(from, to []int32) bool {
-	for a, v := range from {
-		if to[a] <= v {
-			return false
+func ascending(first, to []int32) bool {
+	for v := range int32(len(first) - 1) {
+		for _, w := range to[first[v]:first[v+1]] {
+			if w <= v {
+				return false
+			}
 		}
 	}
 	return true
@@ -82,25 +96,25 @@ func numbered(numbers []int32) numbering {
 
 // topologicalOrder returns nil where there is a cycle. It is breadth first, which
 // keeps the nodes of a layer together.
-func topologicalOrder(from, to []int32, nodes int) []int32 {
-	leaving, waiting := topo.GroupBy(from, nodes), make([]int32, nodes)
-	for _, v := range to {
+func (g *Graph) topologicalOrder() []int32 {
+	waiting, order := make([]int32, g.end()), make([]int32, 0, g.end())
+	for _, v := range g.to {
 		waiting[v]++
 	}
-	order := make([]int32, 0, nodes)
 	for v, arcs := range waiting {
 		if arcs == 0 {
 			order = append(order, int32(v))
 		}
 	}
 	for i := 0; i < len(order); i++ {
-		for _, a := range leaving.At(order[i]) {
-			if waiting[to[a]]--; waiting[to[a]] == 0 {
-				order = append(order, to[a])
+		to, _ := g.row(order[i])
+		for _, v := range to {
+			if waiting[v]--; waiting[v] == 0 {
+				order = append(order, v)
 			}
 		}
 	}
-	if len(order) < nodes {
+	if len(order) < len(waiting) {
 		return nil
 	}
 	return order
