@@ -96,7 +96,7 @@ standard error. Exit status: 0 an answer, 1 bad input or I/O, 2 bad usage,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(demoCommand(), solveCommand(), dotCommand())
+	root.AddCommand(demoCommand(), solveCommand(), dotCommand(), benchCommand())
 	root.AddCommand(taggingCommands()...)
 	return root
 }

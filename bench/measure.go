@@ -1,0 +1,187 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/infer"
+)
+
+const (
+	// overtime is how long a method may ignore its limit before it is left behind.
+	overtime = 2 * time.Second
+	// cancelWait is the same after an interrupt.
+	cancelWait = 80 * time.Millisecond
+	// maxGarbage is how much earlier runs may leave for a later one to collect.
+	maxGarbage = 32 << 20
+)
+
+// outcome is what a method claimed, before any check.
+type outcome struct {
+	result           factor.Result
+	sums             factor.Marginals
+	err              error
+	seconds, reading Number
+	expired          bool
+}
+
+// attempt makes one timed call. It gets the query, and the clock that it runs on.
+type attempt func(ctx context.Context, q factor.Query, clock *tracer) outcome
+
+// measure fills in one run of the method with that index.
+func (h *harness) measure(ctx context.Context, p *problem, method int, run *Run) {
+	var try attempt
+	inProcess, err := method < len(h.Methods), p.err
+	switch {
+	case err != nil:
+	case inProcess:
+		try, err = h.call(p, h.Methods[method], run.Task)
+	default:
+		try, err = h.toulbar2(p, run)
+	}
+	if err != nil {
+		run.fail(err)
+		return
+	}
+	if h.garbage > maxGarbage {
+		runtime.GC()
+		h.garbage = 0
+	}
+	before := allocated()
+	clock := new(tracer)
+	o, returned := h.await(ctx, try, factor.Query{Allowed: p.allowed.Clone(), Seed: run.Seed, Threads: h.Threads}, clock)
+	if !returned {
+		run.Status, run.Note = Timeout, "it ignored the time limit"
+		if ctx.Err() == nil {
+			h.warnf("%s on %s ignored the time limit, and may have slowed later runs.", run.Method, run.Model)
+		}
+		return
+	}
+	if run.Seconds, run.SecondsReading = o.seconds, o.reading; inProcess {
+		run.Allocated = allocated() - before
+		h.garbage += run.Allocated
+	}
+	p.score(run, o)
+	if run.Task == Minimize && o.err == nil {
+		clock.finish(run)
+	}
+}
+
+func allocated() Number {
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return Number(stats.TotalAlloc)
+}
+
+func (r *Run) fail(err error) {
+	switch r.Status, r.Note = Failed, err.Error(); {
+	case errors.Is(err, factor.ErrNotApplicable):
+		r.Status = Inapplicable
+	case errors.Is(err, context.DeadlineExceeded):
+		r.Status, r.Note = Timeout, ""
+	}
+}
+
+// await runs an attempt under the limit, surviving its panic or its hang.
+func (h *harness) await(ctx context.Context, try attempt, q factor.Query, clock *tracer) (o outcome, returned bool) {
+	done := make(chan outcome, 1)
+	go func() {
+		defer func() {
+			if cause := recover(); cause != nil {
+				done <- outcome{err: fmt.Errorf("panic: %v", cause), seconds: clock.now(), reading: unknown}
+			}
+		}()
+		q.Progress = func(r factor.Result) { clock.record(Number(r.Energy), Number(r.Bound)) }
+		clock.start = time.Now()
+		limited, cancel := context.WithDeadline(ctx, clock.start.Add(h.Limit))
+		defer cancel()
+		o := try(limited, q, clock)
+		o.seconds, o.expired = clock.now(), limited.Err() != nil
+		done <- o
+	}()
+	patience := time.NewTimer(h.Limit + overtime)
+	defer patience.Stop()
+	for interrupt := ctx.Done(); ; {
+		select {
+		case o = <-done:
+			return o, true
+		case <-patience.C:
+			return o, false
+		case <-interrupt:
+			patience.Reset(cancelWait)
+			interrupt = nil
+		}
+	}
+}
+
+// call returns the attempt of a method in this process.
+func (h *harness) call(p *problem, method infer.Method, task Task) (attempt, error) {
+	sum := method.Marginals
+	if task == LogZ {
+		sum = method.LogZ
+	}
+	if task == Minimize && method.Minimize == nil || task != Minimize && sum == nil {
+		return nil, fmt.Errorf("%w to the task %s", factor.ErrNotApplicable, task)
+	}
+	return func(ctx context.Context, q factor.Query, clock *tracer) (o outcome) {
+		g := p.g
+		if p.Graph == nil && !h.SkipReading {
+			g, q.Allowed, o.err = p.load(ctx)
+			o.reading = clock.now()
+		}
+		switch {
+		case o.err != nil:
+		case task == Minimize:
+			o.result, o.err = method.Minimize(ctx, g, q)
+		default:
+			o.sums, o.err = sum(ctx, g, q)
+		}
+		return o
+	}, nil
+}
+
+// tracer keeps a run's improvements, thinned to steps of about 2% in time.
+type tracer struct {
+	start time.Time
+
+	mu       sync.Mutex
+	points   []Point
+	improved Number // when the energy last fell
+}
+
+func (t *tracer) now() Number { return Number(time.Since(t.start).Seconds()) }
+
+func (t *tracer) record(energy, bound Number) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.add(Point{t.now(), energy, bound})
+}
+
+func (t *tracer) add(p Point) {
+	n := len(t.points)
+	if n == 0 || p.Energy < t.points[n-1].Energy-tolerance(p.Energy) {
+		t.improved = p.Seconds
+	}
+	if n > 1 && t.points[n-1].Seconds < 1.02*t.points[n-2].Seconds {
+		t.points = t.points[:n-1]
+	}
+	t.points = append(t.points, p)
+}
+
+// finish ends the trace at a scored run's answer, and sets the run's times.
+func (t *tracer) finish(run *Run) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if n := len(t.points); n > 0 && abs(t.points[n-1].Energy-run.Energy) <= run.slack {
+		t.points[n-1].Energy = run.Energy // the same answer, in more digits
+	}
+	t.add(Point{run.Seconds, run.Energy, run.Bound})
+	if run.Trace, t.points = t.points, nil; finite(run.Energy) {
+		run.SecondsToBest = t.improved
+	}
+}

@@ -1,0 +1,127 @@
+package bench
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/format"
+)
+
+// Model is one problem: a graph in memory, or else the files that hold it.
+type Model struct {
+	Name string
+	// Family, if set, groups models that differ only in size.
+	Family string
+
+	Graph   *factor.Graph
+	Allowed *factor.Allowed
+
+	// Path and Evidence are read where Graph is nil. Evidence may be empty.
+	Path, Evidence string
+
+	Reference Reference
+}
+
+// Reference holds the answers known beforehand. The zero value knows none.
+type Reference struct {
+	// Energy is the best known, and Optimal says whether it is proved.
+	Energy  *float64
+	Optimal bool
+	// Rivals holds the energies that other programs reached, by name.
+	Rivals map[string]float64
+	// LogZ is trusted to 0.001, or to six digits in base 10 as published.
+	LogZ      *float64
+	Marginals [][]float64
+}
+
+func (m *Model) load(ctx context.Context) (*factor.Graph, *factor.Allowed, error) {
+	if m.Graph != nil {
+		return m.Graph, m.Allowed, m.Graph.CheckAllowed(m.Allowed)
+	}
+	if m.Path == "" {
+		return nil, nil, errors.New("the model has neither a graph nor a path")
+	}
+	g, err := format.ReadModel(ctx, m.Path, format.Detect)
+	if err != nil {
+		return nil, nil, err
+	}
+	allowed, err := format.ReadEvidence(m.Evidence, g)
+	return g, allowed, err
+}
+
+// Files returns the models at these paths, without reading them yet. A folder
+// gives every .uai, .LG and .bif file in or below it, gzipped or not.
+//
+// Evidence (.evid) and published answers (.PR, .MAR) are found beside each model.
+// So is its row in a reference.tsv, which may be up to two folders higher.
+func Files(paths ...string) ([]Model, error) {
+	var models []Model
+	references := references{}
+	for _, root := range paths {
+		found, err := modelsUnder(root)
+		if err != nil {
+			return nil, err
+		}
+		for _, m := range found {
+			if len(paths) > 1 {
+				m.Name = filepath.ToSlash(m.Path)
+			}
+			m.Evidence = format.Beside(m.Path, ".evid")
+			if err := cmp.Or(readPublished(&m), references.apply(&m)); err != nil {
+				return nil, err
+			}
+			models = append(models, m)
+		}
+	}
+	shortenNames(models)
+	return models, nil
+}
+
+func modelsUnder(root string) (models []Model, err error) {
+	info, err := os.Stat(root)
+	switch {
+	case err != nil:
+		return nil, err
+	case info.Mode().IsRegular():
+		return []Model{{Name: filepath.Base(root), Path: filepath.Clean(root)}}, nil
+	case !info.IsDir():
+		return nil, fmt.Errorf("%s is not a regular file, and each run reads its model again", root)
+	}
+	err = fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
+		hidden := name != "." && err == nil && strings.HasPrefix(entry.Name(), ".")
+		if hidden && entry.IsDir() {
+			return fs.SkipDir
+		}
+		if err == nil && !hidden && !entry.IsDir() && format.KindOf(name) != format.Detect {
+			models = append(models, Model{Name: name, Path: filepath.Join(root, name)})
+		}
+		return err
+	})
+	if err == nil && len(models) == 0 {
+		err = fmt.Errorf("%s holds no .uai, .LG or .bif file", root)
+	}
+	return models, err
+}
+
+// shortenNames drops the leading folders that all names share.
+func shortenNames(models []Model) {
+	if len(models) == 0 {
+		return
+	}
+	shared := models[0].Name[:strings.LastIndexByte(models[0].Name, '/')+1]
+	for _, m := range models {
+		for !strings.HasPrefix(m.Name, shared) {
+			shared = shared[:strings.LastIndexByte(shared[:len(shared)-1], '/')+1]
+		}
+	}
+	for i := range models {
+		models[i].Name = models[i].Name[len(shared):]
+	}
+}

@@ -1,0 +1,150 @@
+package bench
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/plotter"
+)
+
+// The plots that [Report.WritePlot] draws besides each model's own.
+const (
+	// PlotSolved is the number of models proved, or summed exactly, against time.
+	PlotSolved = "solved"
+	// PlotBest is the number of models brought to the best known energy against time.
+	PlotBest = "best"
+	// PlotSize is the time of each run against the size of its model.
+	PlotSize = "size"
+)
+
+// WritePlot writes one plot as an SVG file: [PlotSolved], [PlotBest], [PlotSize]
+// or, for a model's name, its energy and bound against time.
+func (r *Report) WritePlot(w io.Writer, name string) error {
+	var c *chart
+	switch entry := r.entries()[name]; {
+	case name == PlotSolved:
+		c = r.solvedChart()
+	case name == PlotBest:
+		c = r.bestChart()
+	case name == PlotSize:
+		c = r.sizeChart("")
+	case entry != nil:
+		c = r.traceChart(entry, r.Runs, name)
+	default:
+		return fmt.Errorf("no plot is named %q: choose from solved, best, size or a model's name", name)
+	}
+	svg, err := c.svg(520, 300)
+	if svg == "" {
+		return cmp.Or(err, fmt.Errorf("no run has anything to show in the plot %q", name))
+	}
+	_, err = io.WriteString(w, svg)
+	return err
+}
+
+// mainTask is the task that the plots over all models show.
+func (r *Report) mainTask() Task {
+	if len(r.Runs) == 0 {
+		return Minimize
+	}
+	return r.Runs[0].Task
+}
+
+// onLogAxis keeps a time above zero.
+func onLogAxis(seconds Number) float64 { return max(float64(seconds), 1e-6) }
+
+func (r *Report) solvedChart() *chart {
+	title := "Optima proved"
+	if r.mainTask() != Minimize {
+		title = "Exact sums"
+	}
+	return r.countChart(title, r.mainTask(), func(run *Run) Number { return run.SecondsToProof })
+}
+
+func (r *Report) bestChart() *chart {
+	return r.countChart("Best known energy reached", Minimize, func(run *Run) Number {
+		if !isBest(run) {
+			return unknown
+		}
+		return run.SecondsToBest
+	})
+}
+
+// countChart shows how many models each method had done by each time. With several
+// seeds it shows the mean.
+func (r *Report) countChart(title string, task Task, doneAt func(*Run) Number) *chart {
+	c := newChart(r.Methods, title, "time", fmt.Sprintf("models, of %d", len(r.Models)))
+	for _, runs := range group(r, task, byMethod) {
+		times := column(runs, doneAt)
+		if len(times) == 0 {
+			continue
+		}
+		share := float64(len(r.Models)) / float64(max(len(runs), len(r.Models)))
+		points := plotter.XYs{{X: onLogAxis(times[0])}}
+		for i, seconds := range times {
+			points = append(points, plotter.XY{X: onLogAxis(seconds), Y: share * float64(i+1)})
+		}
+		end := points[len(points)-1]
+		end.X = max(end.X, float64(r.Setting.LimitSeconds))
+		c.draw(runs[0].Method, append(points, end), steps)
+	}
+	c.Y.Min, c.Y.Max, c.Y.Tick.Marker = 0, 1.03*float64(len(r.Models)), plot.TickerFunc(wholeTicks)
+	return c
+}
+
+// sizeChart shows the median time of the runs that answered within the limit: as
+// lines for one family, or as points for all models where family is empty.
+func (r *Report) sizeChart(family string) *chart {
+	c := newChart(r.Methods, cmp.Or(family, "Time against size"), "variables", "time")
+	c.X.Tick.Marker = decades(func(x float64) string { return fmt.Sprintf("%.6g", x) })
+	c.Y.Scale, c.Y.Tick.Marker = plot.LogScale{}, decades(secondsLabel)
+	entries, points := r.entries(), map[string]plotter.XYs{}
+	for _, runs := range group(r, r.mainTask(), byModelAndMethod) {
+		entry := entries[runs[0].Model]
+		runs = slices.DeleteFunc(runs, func(run *Run) bool { return !isAnswered(run) || run.Seconds >= r.Setting.LimitSeconds })
+		if len(runs) > 0 && (family == "" || family == entry.Family) {
+			point := plotter.XY{X: float64(max(entry.Variables, 1)), Y: onLogAxis(quantile(column(runs, secondsOf), 0.5))}
+			points[runs[0].Method] = append(points[runs[0].Method], point)
+		}
+	}
+	how := joined
+	if family == "" {
+		how = scattered
+	}
+	for _, method := range r.Methods {
+		slices.SortFunc(points[method], func(a, b plotter.XY) int { return cmp.Compare(a.X, b.X) })
+		c.draw(method, points[method], how)
+	}
+	return c
+}
+
+// traceChart shows one model's energies above the best known, and its bounds below.
+func (r *Report) traceChart(entry *Entry, runs []Run, title string) *chart {
+	c := newChart(r.Methods, title, "time", "energy (solid), bound (dashed) − best")
+	for _, run := range runs {
+		if run.Model != entry.Name {
+			continue
+		}
+		var energies, bounds plotter.XYs
+		for _, p := range run.Trace {
+			if above := p.Energy - entry.Best; finite(above) {
+				energies = append(energies, plotter.XY{X: onLogAxis(p.Seconds), Y: float64(above)})
+			}
+			if below := p.Bound - entry.Best; finite(below) {
+				bounds = append(bounds, plotter.XY{X: onLogAxis(p.Seconds), Y: float64(below)})
+			}
+		}
+		c.draw(run.Method, bounds, dashedSteps)
+		c.draw(run.Method, energies, steps)
+	}
+	if len(c.keyed) > 0 {
+		scale := signedLog{max(int(math.Log10(max(-c.Y.Min, c.Y.Max, 1)))-2, -2)}
+		margin := 1.2 * math.Pow10(scale.power)
+		c.Y.Min, c.Y.Max = min(1.3*c.Y.Min, -margin), max(1.3*c.Y.Max, margin)
+		c.Y.Scale, c.Y.Tick.Marker = scale, scale
+	}
+	return c
+}

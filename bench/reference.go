@@ -1,0 +1,144 @@
+package bench
+
+import (
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ebfg/ebfg/format"
+	"github.com/ebfg/ebfg/format/uai"
+	"github.com/ebfg/ebfg/internal/input"
+)
+
+func readPublished(m *Model) (err error) {
+	if path := format.Beside(m.Path, ".PR"); path != "" {
+		logZ, err := input.Parse(path, func(f *input.File) (float64, error) { return uai.ReadPR(f) })
+		if err != nil {
+			return err
+		}
+		m.Reference.LogZ = &logZ
+	}
+	if path := format.Beside(m.Path, ".MAR"); path != "" {
+		m.Reference.Marginals, err = input.Parse(path, func(f *input.File) ([][]float64, error) { return uai.ReadMAR(f) })
+	}
+	return err
+}
+
+// references holds each folder's reference.tsv, or nil where it has none.
+type references map[string]map[string]referenceRow
+
+type referenceRow struct {
+	Reference
+	evidence    string
+	hasEvidence bool // whether the table has that column
+}
+
+// apply gives m what the nearest table that lists it knows.
+func (r references) apply(m *Model) error {
+	path, err := filepath.Abs(m.Path)
+	if err != nil {
+		return err
+	}
+	folder := path
+	for range 3 {
+		folder = filepath.Dir(folder)
+		if _, read := r[folder]; !read {
+			r[folder], err = input.Parse(filepath.Join(folder, "reference.tsv"), readReferences)
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+		}
+		row, listed := r[folder][referenceKey(path[len(folder):])]
+		if !listed {
+			continue
+		}
+		if row.hasEvidence && row.evidence == "" {
+			m.Evidence = ""
+		} else if row.hasEvidence {
+			m.Evidence = filepath.Join(folder, row.evidence)
+		}
+		if row.LogZ == nil {
+			row.LogZ = m.Reference.LogZ
+		}
+		row.Marginals = m.Reference.Marginals
+		m.Reference = row.Reference
+		break
+	}
+	return nil
+}
+
+func referenceKey(path string) string {
+	return strings.TrimSuffix(strings.TrimPrefix(filepath.ToSlash(filepath.Clean(path)), "/"), ".gz")
+}
+
+func readReferences(f *input.File) (map[string]referenceRow, error) {
+	table := csv.NewReader(f)
+	table.Comma, table.FieldsPerRecord = '\t', -1
+	var header []string
+	rows := map[string]referenceRow{}
+	for {
+		cells, err := table.Read()
+		if err == io.EOF {
+			return rows, nil
+		} else if err != nil {
+			return nil, err
+		}
+		line, _ := table.FieldPos(0)
+		switch {
+		case strings.TrimSpace(strings.Join(cells, "")) == "":
+		case header == nil:
+			for _, cell := range cells {
+				header = append(header, strings.ToLower(strings.TrimSpace(cell)))
+			}
+			if !slices.Contains(header, "model") {
+				return nil, fmt.Errorf(`line %d: the header has no tab-separated column "model"`, line)
+			}
+		default:
+			model, row, err := parseReference(header, cells)
+			if err != nil {
+				return nil, fmt.Errorf("line %d: %w", line, err)
+			}
+			rows[referenceKey(model)] = row
+		}
+	}
+}
+
+func parseReference(header, cells []string) (model string, row referenceRow, err error) {
+	row.Rivals, row.hasEvidence = map[string]float64{}, slices.Contains(header, "evidence")
+	for i, cell := range cells[:min(len(cells), len(header))] {
+		column, cell := header[i], strings.TrimSpace(cell)
+		switch {
+		case cell == "" || cell == "-":
+		case column == "model":
+			model = cell
+		case column == "evidence":
+			row.evidence = cell
+		case column == "optimal":
+			word := strings.ToLower(cell)
+			if row.Optimal = word == "yes" || word == "true"; !row.Optimal && word != "no" && word != "false" {
+				return "", row, fmt.Errorf("column optimal: %.40q is neither yes nor no", cell)
+			}
+		case column == "log_z" || strings.HasSuffix(column, "_energy"):
+			x, err := strconv.ParseFloat(cell, 64)
+			if err != nil || math.IsNaN(x) {
+				return "", row, fmt.Errorf("column %s: %.40q is not a number", column, cell)
+			}
+			switch column {
+			case "log_z":
+				row.LogZ = &x
+			case "best_energy":
+				row.Energy = &x
+			default:
+				row.Rivals[strings.TrimSuffix(column, "_energy")] = x
+			}
+		}
+	}
+	return model, row, nil
+}

@@ -1,0 +1,179 @@
+package bench
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"runtime"
+	"strings"
+
+	"github.com/ebfg/ebfg/internal/decimal"
+	"github.com/ebfg/ebfg/internal/kernel"
+)
+
+// Number is a float64 that is NaN where unknown. JSON shows NaN and ±Inf as null.
+type Number = decimal.Number
+
+var (
+	unknown = Number(math.NaN())
+	inf     = Number(math.Inf(1))
+)
+
+func finite(x Number) bool { return abs(x) < inf }
+
+func abs(x Number) Number { return Number(math.Abs(float64(x))) }
+
+// Task is what the methods are asked for.
+type Task string
+
+// The tasks.
+const (
+	Minimize  Task = "min"
+	Marginals Task = "marginals"
+	LogZ      Task = "logz"
+)
+
+// Status says how a run ended.
+type Status string
+
+// The first four are those of [factor.Status], and the next two are for sums.
+const (
+	Optimal     Status = "optimal"
+	Feasible    Status = "feasible"
+	Infeasible  Status = "infeasible"
+	Unknown     Status = "unknown"
+	Exact       Status = "exact"
+	Approximate Status = "approximate"
+
+	Inapplicable Status = "inapplicable"
+	Timeout      Status = "timeout" // with no answer; one with an answer keeps its status
+	Failed       Status = "failed"
+)
+
+// Report is the result of [Compare]. It marshals as JSON.
+type Report struct {
+	Setting Setting  `json:"setting"`
+	Methods []string `json:"methods"`
+	Models  []Entry  `json:"models"`
+	Runs    []Run    `json:"runs"`
+}
+
+// Setting is what the runs' times depend on.
+type Setting struct {
+	Hardware       string `json:"hardware"`
+	Threads        int    `json:"threads"`
+	LimitSeconds   Number `json:"limit_seconds"`
+	ReadingCounted bool   `json:"reading_counted"`
+	// Warnings says what makes the report partial or its times unfair.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Entry describes one model of a report.
+type Entry struct {
+	Name      string `json:"name"`
+	Family    string `json:"family,omitempty"`
+	Variables int    `json:"variables"`
+	Factors   int    `json:"factors"`
+	FromFile  bool   `json:"from_file"`
+	// Best is the least energy of the reference and of all runs.
+	Best   Number            `json:"best_energy"`
+	Rivals map[string]Number `json:"rivals,omitempty"`
+	// LogZ is the published or exact value, good to LogZTolerance.
+	LogZ          Number `json:"log_z"`
+	LogZTolerance Number `json:"log_z_tolerance"`
+}
+
+// Run is one method's attempt at one task on one model.
+type Run struct {
+	Model  string `json:"model"`
+	Method string `json:"method"`
+	Task   Task   `json:"task"`
+	Seed   uint64 `json:"seed"`
+	// Status is the method's claim. See also Refuted.
+	Status Status `json:"status"`
+
+	// Energy is the harness's own score of the assignment.
+	Energy Number `json:"energy"`
+	Bound  Number `json:"bound"`
+	// Gap is Energy minus [Entry.Best].
+	Gap Number `json:"gap"`
+
+	LogZ Number `json:"log_z"`
+	// LogZError is LogZ minus [Entry.LogZ], and MarginalError is the greatest
+	// error of any one probability.
+	LogZError     Number `json:"log_z_error"`
+	MarginalError Number `json:"marginal_error"`
+
+	// The times count from one start, so each includes SecondsReading.
+	Seconds        Number `json:"seconds"`
+	SecondsReading Number `json:"seconds_reading"`
+	SecondsToBest  Number `json:"seconds_to_best"`
+	SecondsToProof Number `json:"seconds_to_proof"`
+	// Allocated is the bytes of Go heap that the run asked for in all.
+	Allocated Number `json:"allocated_bytes"`
+
+	// Refuted names a claim of the method that is false, or is empty.
+	Refuted string `json:"refuted,omitempty"`
+	// Note says why a run has no answer, or that it met the time limit.
+	Note  string  `json:"note,omitempty"`
+	Trace []Point `json:"trace,omitempty"`
+
+	slack Number // how far the method's own arithmetic may be off
+}
+
+// Point is the best energy and bound that a method had reported by some time.
+type Point struct {
+	Seconds Number `json:"seconds"`
+	Energy  Number `json:"energy"`
+	Bound   Number `json:"bound"`
+}
+
+// Proved reports whether the run claims a proof or an exact sum, unrefuted.
+func (r *Run) Proved() bool {
+	return r.Refuted == "" && (r.Status == Optimal || r.Status == Infeasible || r.Status == Exact)
+}
+
+func (r *Run) refute(format string, args ...any) {
+	if r.Refuted == "" {
+		r.Refuted, r.SecondsToProof = fmt.Sprintf(format, args...), unknown
+	}
+}
+
+func (r *Report) entries() map[string]*Entry {
+	entries := make(map[string]*Entry, len(r.Models))
+	for i := range r.Models {
+		entries[r.Models[i].Name] = &r.Models[i]
+	}
+	return entries
+}
+
+// group splits the runs of a task by key, in the order that keys first appear.
+func group[K comparable](r *Report, task Task, key func(*Run) K) (groups [][]*Run) {
+	index := map[K]int{}
+	for i := range r.Runs {
+		if run := &r.Runs[i]; run.Task == task {
+			if _, seen := index[key(run)]; !seen {
+				index[key(run)], groups = len(groups), append(groups, nil)
+			}
+			groups[index[key(run)]] = append(groups[index[key(run)]], run)
+		}
+	}
+	return groups
+}
+
+func byMethod(r *Run) string { return r.Method }
+
+func byModelAndMethod(r *Run) [2]string { return [2]string{r.Model, r.Method} }
+
+func hardware() string {
+	processor := runtime.GOARCH
+	if info, err := os.ReadFile("/proc/cpuinfo"); err == nil {
+		for line := range strings.Lines(string(info)) {
+			if key, value, _ := strings.Cut(line, ":"); strings.TrimSpace(key) == "model name" {
+				processor = strings.TrimSpace(value)
+				break
+			}
+		}
+	}
+	return fmt.Sprintf("%s, %d cores, %s kernels, %s, %s", processor, runtime.NumCPU(), kernel.Name(), runtime.GOOS, runtime.Version())
+}

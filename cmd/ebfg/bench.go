@@ -1,0 +1,205 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ebfg/ebfg/bench"
+	"github.com/ebfg/ebfg/infer"
+	"github.com/ebfg/ebfg/internal/input"
+)
+
+// suiteTime is shared among the runs of the built-in suite.
+const suiteTime = 24 * time.Second
+
+type benchFlags struct {
+	options                  bench.Options
+	methods, tasks, families []string
+	sizes                    []int
+	html, csv, svg, plot     string
+	json, summary            bool
+}
+
+func benchCommand() *cobra.Command {
+	var b benchFlags
+	methods, methodTable := describeMethods()
+	cmd := &cobra.Command{
+		Use:   "bench [MODEL|DIR ...]",
+		Short: "Compare inference methods on your models, or on a built-in suite",
+		Long: `Compare inference methods, one run at a time, scoring every answer again.
+Evidence, published answers and a reference.tsv are found beside the models.
+With no model it runs a generated suite. Ctrl-C keeps the finished rows.
+
+` + methodTable + "\n  toulbar2     the outside program, where it is on the PATH",
+		Example: `  ebfg bench
+  ebfg bench models/ --methods auto,toulbar2 --time 10s --html report.html
+  ebfg bench models/ --methods auto --task min,logz --summary --svg solved.svg
+  ebfg bench --families spinglass --sizes 100,2500 --seeds 5 --csv runs.csv`,
+		RunE: b.run,
+	}
+	flags := cmd.Flags()
+	flags.StringSliceVar(&b.methods, "methods", nil, "the `NAMES` to compare, with commas (default: all)")
+	flags.StringSliceVar(&b.tasks, "task", []string{"min"}, "the `TASKS`: min, marginals or logz, with commas")
+	flags.StringSliceVar(&b.families, "families", nil, "generate models of these `KINDS`: "+strings.Join(bench.Families(), ", "))
+	flags.IntSliceVar(&b.sizes, "sizes", []int{16, 144, 1024}, "the `NUMBERS` of variables in generated models")
+	flags.DurationVar(&b.options.Limit, "time", 0, "the limit on each run (default 10s; the built-in suite shares 24s)")
+	flags.IntVar(&b.options.Threads, "threads", 1, "give each run `N` cores")
+	flags.Uint64Var(&b.options.Seed, "seed", 0, "seed generated models and the first run with `N`")
+	flags.IntVar(&b.options.Seeds, "seeds", 1, "make each run with `N` seeds")
+	flags.BoolVar(&b.options.SkipReading, "skip-reading", false, "leave reading the file out of the times")
+	flags.BoolVar(&b.summary, "summary", false, "print only the summary")
+	flags.BoolVar(&b.json, "json", false, "print one JSON object")
+	flags.StringVar(&b.html, "html", "", "write a page with plots to `FILE`")
+	flags.StringVar(&b.csv, "csv", "", "write the runs to `FILE`")
+	flags.StringVar(&b.svg, "svg", "", "write one plot to `FILE`")
+	flags.StringVar(&b.plot, "plot", bench.PlotSolved, "the plot for --svg: `solved`, best, size or a model's name")
+	complete(cmd, "methods", append(methods, "toulbar2")...)
+	complete(cmd, "task", "min", "marginals", "logz")
+	complete(cmd, "families", bench.Families()...)
+	complete(cmd, "plot", bench.PlotSolved, bench.PlotBest, bench.PlotSize)
+	return cmd
+}
+
+func (b *benchFlags) run(cmd *cobra.Command, paths []string) error {
+	if err := b.choose(); err != nil {
+		return err
+	}
+	models, err := b.models(paths, cmd.Flags().Changed("sizes"))
+	if err != nil {
+		return err
+	}
+	if err := b.checkOutputs(models); err != nil {
+		return err
+	}
+	if o := &b.options; o.Limit == 0 && len(paths) == 0 && b.families == nil && !cmd.Flags().Changed("sizes") {
+		runs := len(models) * (len(o.Methods) + 1) * len(o.Tasks) * max(o.Seeds, 1)
+		o.Limit = max(suiteTime/time.Duration(max(runs, 1)), 20*time.Millisecond).Truncate(10 * time.Millisecond)
+	}
+	bar := newProgress(cmd)
+	b.options.Progress = func(done, total int, model, method string) {
+		bar.Update(done, total, "run %d of %d: %s on %q", done+1, total, method, model)
+	}
+	report, err := bench.Compare(cmd.Context(), models, b.options)
+	if bar.Close(); err != nil {
+		return usageError{err}
+	}
+	if err := b.write(cmd.OutOrStdout(), report); err != nil {
+		return err
+	}
+	for _, run := range report.Runs {
+		if run.Status != bench.Failed {
+			return nil
+		}
+	}
+	if len(report.Runs) == 0 {
+		return cmd.Context().Err()
+	}
+	return fmt.Errorf("every run failed: %s", report.Runs[0].Note)
+}
+
+// choose turns the names of methods and tasks into options.
+func (b *benchFlags) choose() (err error) {
+	o := &b.options
+	for _, task := range b.tasks {
+		o.Tasks = append(o.Tasks, bench.Task(strings.ToLower(strings.TrimSpace(task))))
+	}
+	if len(b.methods) == 0 {
+		o.Methods = infer.Methods()
+		if program, err := exec.LookPath("toulbar2"); err == nil {
+			o.Toulbar2 = program
+		}
+		return nil
+	}
+	o.Methods = []infer.Method{}
+	for _, name := range b.methods {
+		if name = strings.TrimSpace(name); strings.EqualFold(name, "toulbar2") {
+			o.Toulbar2 = "toulbar2" // where it is missing, its rows say so
+			continue
+		}
+		method, err := infer.Lookup(name)
+		if err != nil {
+			return usagef("%w, toulbar2", err)
+		}
+		o.Methods = append(o.Methods, method)
+	}
+	return nil
+}
+
+func (b *benchFlags) models(paths []string, sized bool) ([]bench.Model, error) {
+	if slices.Contains(paths, "-") {
+		return nil, usagef("bench reads each model many times, so it cannot take standard input")
+	}
+	models, err := bench.Files(paths...)
+	if err != nil {
+		return nil, err
+	}
+	families := b.families
+	if families == nil && (len(paths) == 0 || sized) {
+		families = bench.Families()
+	}
+	for _, family := range families {
+		for _, size := range b.sizes {
+			model, err := bench.Generate(strings.TrimSpace(family), size, b.options.Seed)
+			if err != nil {
+				return nil, usageError{err}
+			}
+			models = append(models, model)
+		}
+	}
+	return models, nil
+}
+
+// checkOutputs finds a slip in the output flags before the runs, not after.
+func (b *benchFlags) checkOutputs(models []bench.Model) error {
+	plots := []string{bench.PlotSolved, bench.PlotBest, bench.PlotSize}
+	for _, model := range models {
+		plots = append(plots, model.Name)
+	}
+	if !slices.Contains(plots, b.plot) {
+		return usagef("no plot is named %q: choose from %s", b.plot, strings.Join(plots, ", "))
+	}
+	for _, path := range []string{b.html, b.csv, b.svg} {
+		if path == "-" && b.json {
+			return usagef("--json already takes standard output")
+		}
+		if _, err := os.Stat(filepath.Dir(path)); err != nil {
+			return fmt.Errorf("cannot write %s: %w", path, err)
+		}
+	}
+	return nil
+}
+
+// write tries every output, so that one that fails loses no other.
+func (b *benchFlags) write(stdout io.Writer, report *bench.Report) error {
+	var errs []error
+	printed := false
+	for _, file := range []struct {
+		path  string
+		write func(io.Writer) error
+	}{{b.html, report.WriteHTML}, {b.csv, report.WriteCSV}, {b.svg, func(w io.Writer) error { return report.WritePlot(w, b.plot) }}} {
+		if file.path == "-" {
+			errs, printed = append(errs, file.write(stdout)), true
+		} else if file.path != "" {
+			errs = append(errs, input.WriteFile(file.path, file.write))
+		}
+	}
+	switch {
+	case printed:
+	case b.json:
+		errs = append(errs, printJSON(stdout, report))
+	case b.summary:
+		errs = append(errs, report.WriteSummary(stdout))
+	default:
+		errs = append(errs, report.WriteText(stdout))
+	}
+	return errors.Join(errs...)
+}
