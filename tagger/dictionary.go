@@ -1,0 +1,111 @@
+package tagger
+
+import (
+	"math/bits"
+	"slices"
+)
+
+// dictionary numbers attributes from 0 in the order they came, and finds them by
+// fingerprint. It is flat, so the garbage collector has nothing to scan.
+type dictionary struct {
+	slots []slot // open addressing, at most half full
+	names []byte
+	ends  []int32
+}
+
+// slot takes 12 bytes, where a uint64 would make it 16.
+type slot struct {
+	low, high uint32
+	next      int32 // the id plus one, or 0 where the slot is empty
+}
+
+func newSlot(sum uint64, id int) slot { return slot{uint32(sum), uint32(sum >> 32), int32(id) + 1} }
+
+func (s *slot) sum() uint64 { return uint64(s.high)<<32 | uint64(s.low) }
+
+const (
+	absent   = -1
+	maxNames = 1 << 30 // bytes
+)
+
+func newDictionary(room int) *dictionary { return &dictionary{slots: make([]slot, 2*room+8)} }
+
+func (d *dictionary) clone() *dictionary {
+	return &dictionary{slices.Clone(d.slots), slices.Clone(d.names), slices.Clone(d.ends)}
+}
+
+func (d *dictionary) len() int { return len(d.ends) }
+
+func (d *dictionary) name(id int32) []byte {
+	if id == 0 {
+		return d.names[:d.ends[0]]
+	}
+	return d.names[d.ends[id-1]:d.ends[id]]
+}
+
+// home scrambles the sum, since those of similar names are evenly spaced.
+func (d *dictionary) home(sum uint64) uint64 {
+	at, _ := bits.Mul64((sum^sum>>29)*0x9e3779b97f4a7c15, uint64(len(d.slots)))
+	return at
+}
+
+// probe returns the slot that holds the sum, or the empty one that would.
+func (d *dictionary) probe(sum uint64) *slot {
+	for at := d.home(sum); ; at++ {
+		if at == uint64(len(d.slots)) {
+			at = 0
+		}
+		if s := &d.slots[at]; s.sum() == sum || s.next == 0 {
+			return s
+		}
+	}
+}
+
+func (d *dictionary) find(sum uint64) int32 { return d.probe(sum).next - 1 }
+
+// findAll sets each id to that of its sum, or to absent. The first pass has no
+// branch that waits on the table, so that its cache misses overlap.
+func (d *dictionary) findAll(ids []int32, sums []uint64) {
+	const batch, elsewhere = 512, -2
+	for len(sums) > 0 {
+		n := min(batch, len(sums))
+		found := ids[:n]
+		for i, sum := range sums[:n] {
+			s := &d.slots[d.home(sum)]
+			id := s.next - 1
+			if s.sum() != sum {
+				id = elsewhere
+			}
+			found[i] = id
+		}
+		for i, id := range found {
+			if id == elsewhere {
+				found[i] = d.find(sums[i])
+			}
+		}
+		ids, sums = ids[n:], sums[n:]
+	}
+}
+
+// add returns the id of a name with the given sum, which it numbers if it is new.
+func (d *dictionary) add(sum uint64, name []byte) int32 {
+	if 2*d.len() >= len(d.slots) {
+		old := d.slots
+		d.slots = make([]slot, 2*len(old))
+		for _, s := range old {
+			if s.next != 0 {
+				*d.probe(s.sum()) = s
+			}
+		}
+	}
+	s := d.probe(sum)
+	if s.next == 0 {
+		d.names = append(d.names, name...)
+		d.ends = append(d.ends, int32(len(d.names)))
+		*s = newSlot(sum, d.len()-1)
+	}
+	return s.next - 1
+}
+
+// insert is add for a name whose sum is not at hand.
+func (d *dictionary) insert(name []byte) int32 { return d.add(fingerprintOf(name).sum, name) }

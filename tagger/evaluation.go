@@ -1,0 +1,97 @@
+package tagger
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Evaluation compares predicted labels with the right ones. The zero value is
+// ready for [Evaluation.Add].
+type Evaluation struct {
+	// Tokens counts all tokens, and Labels those of each label.
+	Tokens Counts
+	Labels map[string]*Counts
+	// Spans counts all spans, and Types those of each type.
+	Spans Counts
+	Types map[string]*Counts
+	// Sequences counts whole sequences.
+	Sequences Counts
+
+	otherLabels bool // some label is neither O nor part of a span
+}
+
+// Counts says how many things there were, were predicted, and were both.
+type Counts struct{ Gold, Predicted, Correct int }
+
+// Precision is the share of predictions that are correct, or 0 with none.
+func (c Counts) Precision() float64 { return float64(c.Correct) / float64(max(c.Predicted, 1)) }
+
+// Recall is the share of right answers that were predicted, or 0 with none.
+func (c Counts) Recall() float64 { return float64(c.Correct) / float64(max(c.Gold, 1)) }
+
+// F1 is the harmonic mean of precision and recall.
+func (c Counts) F1() float64 { return 2 * float64(c.Correct) / float64(max(c.Gold+c.Predicted, 1)) }
+
+// Accuracy is the share of tokens with the right label.
+func (e *Evaluation) Accuracy() float64 { return e.Tokens.Recall() }
+
+// HasSpans reports whether the labels mark spans, so that e.Spans means something.
+func (e *Evaluation) HasSpans() bool { return !e.otherLabels && len(e.Types) > 0 }
+
+// Add counts one sequence. A token whose right label is "" is left out, and for
+// spans it counts as outside on both sides.
+func (e *Evaluation) Add(gold, predicted []string) error {
+	if len(gold) != len(predicted) {
+		return fmt.Errorf("%d right labels for %d tokens", len(gold), len(predicted))
+	}
+	if e.Labels == nil {
+		e.Labels, e.Types = map[string]*Counts{}, map[string]*Counts{}
+	}
+	before, known := e.Tokens, make([]string, len(gold))
+	for t, label := range gold {
+		if label == "" {
+			continue
+		}
+		known[t] = predicted[t]
+		correct := label == predicted[t]
+		count(&e.Tokens, e.Labels, label, Counts{Gold: 1})
+		count(&e.Tokens, e.Labels, predicted[t], prediction(correct))
+		e.otherLabels = e.otherLabels || label != "O" && parseLabel(label).role == outside
+	}
+	if tokens := e.Tokens.Gold - before.Gold; tokens > 0 {
+		e.Sequences.Gold++
+		e.Sequences.add(prediction(e.Tokens.Correct-before.Correct == tokens))
+	}
+	right := Spans(gold)
+	for _, s := range right {
+		count(&e.Spans, e.Types, s.Type, Counts{Gold: 1})
+	}
+	for _, s := range Spans(known) {
+		for len(right) > 0 && right[0].Start < s.Start {
+			right = right[1:]
+		}
+		count(&e.Spans, e.Types, s.Type, prediction(len(right) > 0 && right[0] == s))
+	}
+	return nil
+}
+
+func prediction(correct bool) Counts {
+	if correct {
+		return Counts{Predicted: 1, Correct: 1}
+	}
+	return Counts{Predicted: 1}
+}
+
+func (c *Counts) add(d Counts) {
+	*c = Counts{c.Gold + d.Gold, c.Predicted + d.Predicted, c.Correct + d.Correct}
+}
+
+func count(total *Counts, each map[string]*Counts, name string, d Counts) {
+	c := each[name]
+	if c == nil {
+		c = new(Counts)
+		each[strings.Clone(name)] = c
+	}
+	c.add(d)
+	total.add(d)
+}

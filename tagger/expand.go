@@ -1,0 +1,104 @@
+package tagger
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+)
+
+// expander applies a template to one sequence at a time, and reuses its memory.
+type expander struct {
+	*Template
+	tokens int
+	// Each view has a run of cells, with reach more at both ends.
+	texts  []string
+	prints []fingerprint
+	line   []fingerprint
+}
+
+// boundaries holds _B-100 to _B-1, and then _B+1 to _B+100.
+var boundaries = func() (b [2 * maxReach]literal) {
+	for i := range maxReach {
+		b[maxReach-1-i], b[maxReach+i] = newLiteral("_B-"+strconv.Itoa(i+1)), newLiteral("_B+"+strconv.Itoa(i+1))
+	}
+	return b
+}()
+
+func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
+
+// load reads the cells of a sequence through the template's views.
+func (x *expander) load(rows [][]string) error {
+	run := len(rows) + 2*x.reach
+	x.tokens = len(rows)
+	x.texts, x.prints = resize(x.texts, run*len(x.views)), resize(x.prints, run*len(x.views))
+	for i, v := range x.views {
+		texts, prints := x.texts[i*run:][:run], x.prints[i*run:][:run]
+		for j := range x.reach {
+			before, after := &boundaries[maxReach-x.reach+j], &boundaries[maxReach+j]
+			texts[j], prints[j] = before.text, before.fingerprint
+			texts[run-x.reach+j], prints[run-x.reach+j] = after.text, after.fingerprint
+		}
+		for t, row := range rows {
+			if v.column >= len(row) {
+				return fmt.Errorf("token %d has %d cells, and template line %d reads column %d", t+1, len(row), v.line, v.column)
+			}
+			cell := row[v.column]
+			for _, f := range v.functions {
+				cell = f(cell)
+			}
+			texts[x.reach+t], prints[x.reach+t] = cell, fingerprintOf(cell)
+		}
+	}
+	return nil
+}
+
+// first returns the place of the cell that m reads at the first token.
+func (x *expander) first(m *macro) int { return m.view*(x.tokens+2*x.reach) + x.reach + m.row }
+
+// expand returns, token after token, the sum of each pattern's attribute.
+func (x *expander) expand(dst []uint64, patterns []pattern) []uint64 {
+	dst, x.line = resize(dst, x.tokens*len(patterns)), resize(x.line, x.tokens)
+	line := x.line
+	for i := range patterns {
+		p := &patterns[i]
+		for t := range line {
+			line[t] = p.head.fingerprint
+		}
+		for j := range p.macros {
+			m := &p.macros[j]
+			joinEach(line, x.prints[x.first(m):], 1)
+			if m.tail.size > 0 {
+				joinEach(line, []fingerprint{m.tail.fingerprint}, 0)
+			}
+		}
+		for t := range line {
+			dst[t*len(patterns)+i] = line[t].sum
+		}
+	}
+	return dst
+}
+
+// spell appends the attribute that p gives token t.
+func (x *expander) spell(dst []byte, p *pattern, t int) []byte {
+	dst = append(dst, p.head.text...)
+	for j := range p.macros {
+		m := &p.macros[j]
+		dst = append(append(dst, x.texts[x.first(m)+t]...), m.tail.text...)
+	}
+	return dst
+}
+
+// Expand returns the attributes that the U lines give each token.
+func (t *Template) Expand(rows [][]string) ([][]Attribute, error) {
+	x := expander{Template: t}
+	if err := x.load(rows); err != nil {
+		return nil, err
+	}
+	attributes := make([][]Attribute, len(rows))
+	for token := range attributes {
+		for i := range t.unary {
+			attributes[token] = append(attributes[token], Attribute{Name: string(x.spell(nil, &t.unary[i], token)), Value: 1})
+		}
+	}
+	return attributes, nil
+}

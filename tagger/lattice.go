@@ -1,0 +1,152 @@
+package tagger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"math"
+	"slices"
+
+	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/lattice"
+	"github.com/ebfg/ebfg/learn"
+)
+
+// Lattice holds every labelling of one sequence. It is immutable and safe to share.
+// Its probabilities are exact for the model, given the pins; they are fit to trust
+// only where the model was trained as a CRF.
+type Lattice struct {
+	m     *Model
+	x     learn.Sequence
+	unary []float64
+	logZ  float64
+}
+
+// Labelling is one label for each token.
+type Labelling struct {
+	Labels      []string
+	Energy      float64
+	Probability float64
+}
+
+// Lattice scores a sequence. It fails where [Model.Tag] does.
+func (m *Model) Lattice(s Sequence) (*Lattice, error) {
+	w := m.borrow()
+	unary, err := m.score(w, &s)
+	l := &Lattice{m: m, x: w.keep(), unary: slices.Clone(unary)}
+	if m.workspaces.Put(w); err == nil {
+		l.logZ, err = l.sum(nil, l.unary)
+	}
+	if err != nil {
+		return nil, located(s.Line, err)
+	}
+	return l, nil
+}
+
+func (l *Lattice) with(do func(trellis) error) error {
+	w := l.m.borrow()
+	defer l.m.workspaces.Put(w)
+	t, err := l.m.trellis(w, &l.x)
+	if err != nil {
+		return err
+	}
+	return do(t)
+}
+
+func (l *Lattice) sum(marginals, unary []float64) (logZ float64, err error) {
+	err = l.with(func(t trellis) error {
+		logZ, err = t.ForwardBackward(marginals, nil, unary, 0)
+		return err
+	})
+	return logZ, err
+}
+
+func (l *Lattice) tokens() int { return len(l.x.Attributes.Ends) }
+
+func (l *Lattice) labelling(path []int, energy float64) Labelling {
+	return Labelling{l.m.names(path), energy, min(math.Exp(-energy-l.logZ), 1)}
+}
+
+// LogZ returns ln Σ exp(−E) over the labellings.
+func (l *Lattice) LogZ() float64 { return l.logZ }
+
+// Viterbi returns the most likely labelling.
+func (l *Lattice) Viterbi() (best Labelling, err error) {
+	err = l.with(func(t trellis) error {
+		path := make([]int, l.tokens())
+		energy, err := t.Viterbi(path, l.unary)
+		best = l.labelling(path, energy)
+		return err
+	})
+	return best, err
+}
+
+// Ranked yields the labellings from the most likely down, each worked out only
+// when asked for. An error ends the sequence.
+func (l *Lattice) Ranked(ctx context.Context) iter.Seq2[Labelling, error] {
+	return func(yield func(Labelling, error) bool) {
+		err := l.with(func(t trellis) error {
+			for s, err := range t.Ranked(ctx, l.unary) {
+				if err != nil || !yield(l.labelling(s.Assignment, s.Energy), nil) {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			yield(Labelling{}, err)
+		}
+	}
+}
+
+// Marginals returns, for each token, the probability of each of [Model.Labels].
+func (l *Lattice) Marginals() ([][]float64, error) {
+	marginals := make([]float64, len(l.unary))
+	if _, err := l.sum(marginals, l.unary); err != nil {
+		return nil, err
+	}
+	return slices.Collect(slices.Chunk(marginals, len(l.m.labels))), nil
+}
+
+// Probability returns that of a whole labelling or, where some labels are "", of
+// all that agree with the others.
+func (l *Lattice) Probability(labels []string) (float64, error) {
+	return l.Confidence(labels, Span{End: l.tokens()})
+}
+
+// Confidence returns the probability that the tokens of a span have the labels
+// they have in labels, and that the next token does not continue the span.
+func (l *Lattice) Confidence(labels []string, s Span) (float64, error) {
+	if n := l.tokens(); len(labels) != n || s.Start < 0 || s.Start > s.End || s.End > n {
+		return 0, fmt.Errorf("%d labels and a span from %d to %d do not fit %d tokens", len(labels), s.Start, s.End, n)
+	}
+	unary := slices.Clone(l.unary)
+	for t := s.Start; t < s.End; t++ {
+		if labels[t] != "" {
+			if err := l.m.pin(unary, t, labels[t:t+1]); err != nil {
+				return 0, err
+			}
+		}
+	}
+	for j, next := range l.m.labels {
+		if s.Start < s.End && s.End < len(labels) && parseLabel(next).continues(parseLabel(labels[s.End-1])) {
+			unary[s.End*len(l.m.labels)+j] = inf
+		}
+	}
+	logZ, err := l.sum(nil, unary)
+	if errors.Is(err, factor.ErrInfeasible) {
+		return 0, nil
+	}
+	return min(math.Exp(logZ-l.logZ), 1), err
+}
+
+// Graph returns the lattice as an acceptor of indexes into [Model.Labels], to
+// compose with an automaton.
+func (l *Lattice) Graph(ctx context.Context) (g *lattice.Graph, err error) {
+	err = l.with(func(t trellis) error {
+		g, err = t.Graph(ctx, l.unary)
+		return err
+	})
+	return g, err
+}

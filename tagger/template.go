@@ -1,0 +1,192 @@
+package tagger
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// Limits on a template: its bytes, and how many rows away a macro may read.
+const (
+	maxTemplate = 1 << 20
+	maxReach    = 100
+)
+
+// Template turns the cells around a token into attributes, as CRF++ does. It is
+// immutable.
+//
+// A line that starts with U gives each token one attribute: the whole line,
+// with each %x[row,column] replaced by the cell that many rows away. Rows past
+// the ends read _B-1, _B-2… and _B+1, _B+2…. The line B adds label-to-label
+// transitions, and a longer B line adds transitions that depend on its attribute.
+// Lines that start with # are comments.
+//
+// A macro may pass its cell through functions, as in %x[0,0|lower|suffix:3].
+// They are lower, shape, prefix:N and suffix:N, and count characters, not bytes.
+type Template struct {
+	text           string
+	unary, pairs   []pattern
+	hasTransitions bool
+	views          []view
+	reach          int
+}
+
+// pattern is one line: a literal, and then macros that each end in a literal.
+type pattern struct {
+	line   int
+	head   literal
+	macros []macro
+}
+
+type macro struct {
+	row, view int
+	tail      literal
+}
+
+type literal struct {
+	text string
+	fingerprint
+}
+
+func newLiteral(text string) literal { return literal{text, fingerprintOf(text)} }
+
+// view is a column as seen through some functions. Macros that agree share it.
+type view struct {
+	line, column int
+	functions    []function
+}
+
+var macroSyntax = regexp.MustCompile(`^[xX]\[ *([-+]?\d+) *, *(\d+) *((?:\|[^|\]]*)*)\]`)
+
+// ParseTemplate reads a template. An error names its line.
+func ParseTemplate(text string) (*Template, error) {
+	if len(text) > maxTemplate {
+		return nil, fmt.Errorf("the template is longer than %d bytes", maxTemplate)
+	}
+	t, views := &Template{text: text}, map[string]int{}
+	for i, line := range strings.Split(strings.TrimPrefix(text, "\ufeff"), "\n") {
+		if err := t.parseLine(strings.Trim(line, " \t\r"), i+1, views); err != nil {
+			return nil, fmt.Errorf("template line %d: %w", i+1, err)
+		}
+	}
+	if len(t.unary)+len(t.pairs) == 0 && !t.hasTransitions {
+		return nil, errors.New("the template has no U or B line")
+	}
+	return t, nil
+}
+
+func (t *Template) parseLine(line string, number int, views map[string]int) error {
+	switch {
+	case strings.ContainsAny(line, "\r\x00"):
+		return errors.New("a carriage return or zero byte: save the file as UTF-8, with LF or CRLF line ends")
+	case line == "" || line[0] == '#':
+		return nil
+	case !strings.ContainsRune("UuBb", rune(line[0])):
+		return fmt.Errorf("%.40q starts with neither U, B nor #", line)
+	}
+	parts := strings.Split(line, "%")
+	p := pattern{line: number, head: newLiteral(parts[0])}
+	for _, part := range parts[1:] {
+		m, err := t.parseMacro(part, number, views)
+		if err != nil {
+			return err
+		}
+		p.macros = append(p.macros, m)
+	}
+	switch {
+	case line[0] == 'U' || line[0] == 'u':
+		t.unary = append(t.unary, p)
+	case p.macros == nil && !t.hasTransitions:
+		t.hasTransitions = true
+	default:
+		t.pairs = append(t.pairs, p)
+	}
+	return nil
+}
+
+func (t *Template) parseMacro(text string, number int, views map[string]int) (macro, error) {
+	match := macroSyntax.FindStringSubmatch(text)
+	if match == nil {
+		return macro{}, fmt.Errorf("%.40q is not a macro such as %%x[-1,0] or %%x[0,0|lower|suffix:3]", "%"+text)
+	}
+	row, rowErr := strconv.Atoi(match[1])
+	if rowErr != nil || row < -maxReach || row > maxReach {
+		return macro{}, fmt.Errorf("row %s is more than %d away", match[1], maxReach)
+	}
+	t.reach = max(t.reach, row, -row)
+	key := match[2] + match[3]
+	if _, ok := views[key]; !ok {
+		column, err := strconv.ParseInt(match[2], 10, 24)
+		if err != nil {
+			return macro{}, fmt.Errorf("column %s is too large", match[2])
+		}
+		v := view{line: number, column: int(column)}
+		for _, name := range strings.Split(match[3], "|")[1:] {
+			f, err := parseFunction(name)
+			if err != nil {
+				return macro{}, err
+			}
+			v.functions = append(v.functions, f)
+		}
+		views[key], t.views = len(t.views), append(t.views, v)
+	}
+	return macro{row, views[key], newLiteral(text[len(match[0]):])}, nil
+}
+
+// String returns the text of the template.
+func (t *Template) String() string { return t.text }
+
+// DefaultTemplate returns a template for words in one column, and for tags, such
+// as parts of speech, in any others. It takes the words around a token, their
+// affixes and shapes, and runs of up to three tags.
+func DefaultTemplate(word int, tags ...int) (*Template, error) {
+	text := strings.ReplaceAll(wordTemplate, "@", strconv.Itoa(word))
+	for _, column := range tags {
+		text += strings.NewReplacer("@", strconv.Itoa(column), "&", strconv.Itoa(word)).Replace(tagTemplate)
+	}
+	return ParseTemplate(text + "B\n")
+}
+
+const wordTemplate = `Ubias
+Uword:%x[0,@]
+Uw-2:%x[-2,@|lower]
+Uw-1:%x[-1,@|lower]
+Uw:%x[0,@|lower]
+Uw+1:%x[1,@|lower]
+Uw+2:%x[2,@|lower]
+Uw-1w:%x[-1,@|lower]/%x[0,@|lower]
+Uww+1:%x[0,@|lower]/%x[1,@|lower]
+Up1:%x[0,@|lower|prefix:1]
+Up2:%x[0,@|lower|prefix:2]
+Up3:%x[0,@|lower|prefix:3]
+Up4:%x[0,@|lower|prefix:4]
+Us1:%x[0,@|lower|suffix:1]
+Us2:%x[0,@|lower|suffix:2]
+Us3:%x[0,@|lower|suffix:3]
+Us4:%x[0,@|lower|suffix:4]
+Us3-1:%x[-1,@|lower|suffix:3]
+Us3+1:%x[1,@|lower|suffix:3]
+Ushape:%x[0,@|shape]
+Ushape-1:%x[-1,@|shape]/%x[0,@|shape]
+Ushape+1:%x[0,@|shape]/%x[1,@|shape]
+`
+
+const tagTemplate = `U@a:%x[-2,@]
+U@b:%x[-1,@]
+U@c:%x[0,@]
+U@d:%x[1,@]
+U@e:%x[2,@]
+U@ab:%x[-2,@]/%x[-1,@]
+U@bc:%x[-1,@]/%x[0,@]
+U@cd:%x[0,@]/%x[1,@]
+U@de:%x[1,@]/%x[2,@]
+U@abc:%x[-2,@]/%x[-1,@]/%x[0,@]
+U@bcd:%x[-1,@]/%x[0,@]/%x[1,@]
+U@cde:%x[0,@]/%x[1,@]/%x[2,@]
+U@bw:%x[-1,@]/%x[0,&|lower]
+U@wd:%x[0,&|lower]/%x[1,@]
+U@wc:%x[-1,&|lower]/%x[0,@]
+U@cw:%x[0,@]/%x[1,&|lower]
+`
