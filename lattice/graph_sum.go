@@ -134,43 +134,54 @@ func (s *sums) redo(v int32) {
 // spread sends a probability of 1 down from the start, and adds weight times what
 // each arc carries to gradient, by place.
 func (s *sums) spread(ctx context.Context, gradient []float64, weight float64) error {
-	g, mass := s.g, s.mass
-	flow := make([]float64, len(mass))
+	g := s.g
+	flow := make([]float64, g.NumNodes())
 	flow[g.start] = 1
 	for _, r := range g.runs {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		s.weigh(r)
-		base := g.first[r.low]
-		for v := r.low; v < r.high; v++ {
-			if flow[v] < negligible {
-				continue
+		out := gradient[g.first[r.low]:]
+		if r.width == 0 || slices.Contains(s.redone[r.low:r.high], true) {
+			s.spreadSparse(r, flow, out, weight)
+			continue
+		}
+		shares := flow[r.low:r.high]
+		for i, through := range shares {
+			if shares[i] = 0; through >= negligible {
+				shares[i] = through / s.mass[int(r.low)+i]
 			}
-			low, high := g.first[v], g.first[v+1]
-			to, weights, out := g.to[low:high], s.weights[low-base:high-base], gradient[low:high]
-			switch share := flow[v] / mass[v]; {
-			case s.redone[v]:
-				total, _ := s.choices(v)
-				for i, w := range to {
-					p := s.terms[i] / total * flow[v]
-					flow[w] += p
-					out[i] += p * weight
-				}
-			case r.width > 0:
-				kernel.Mul(weights, weights, mass[r.target:])
-				kernel.AddScaled(flow[r.target:][:r.width], weights, share)
-				kernel.AddScaled(out, weights, share*weight)
-			default:
-				for i, w := range to {
-					p := weights[i] * mass[w] * share
-					flow[w] += p
-					out[i] += p * weight
-				}
+		}
+		kernel.Spread(out, flow[r.target:], s.weights, s.mass[r.target:][:r.width], shares, weight)
+	}
+	return nil
+}
+
+func (s *sums) spreadSparse(r run, flow, gradient []float64, weight float64) {
+	g, mass, base := s.g, s.mass[:len(flow)], s.g.first[r.low]
+	for v := r.low; v < r.high; v++ {
+		low, high := g.first[v], g.first[v+1]
+		to, out := g.to[low:high], gradient[low-base:high-base]
+		switch through := flow[v]; {
+		case through < negligible:
+		case s.redone[v]:
+			total, _ := s.choices(v)
+			for i, w := range to {
+				p := s.terms[i] / total * through
+				flow[w] += p
+				out[i] += p * weight
+			}
+		default:
+			// The next node waits for this one's flow, so the division stays out of its way.
+			weights, inverse := s.weights[low-base:high-base], 1/mass[v]
+			for i, w := range to {
+				p := weights[i] * mass[w] * inverse * through
+				flow[w] += p
+				out[i] += p * weight
 			}
 		}
 	}
-	return nil
 }
 
 // draw picks a choice at v by its probability, given a uniform number below 1.

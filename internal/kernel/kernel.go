@@ -27,6 +27,7 @@ type set struct {
 	sumScan              func(rows, incoming, weights, sums, table []float64, first, steps, k, stride, direction int)
 	posterior            func(dst, alpha, beta, divisors []float64, k, stride int)
 	warpStep             func(dst, a, b, c, x, y []float64, rows, xStride, yStride int)
+	spread               func(gradient, flow, weights, mass, shares []float64, scale float64)
 }
 
 var active = supported()[0]

@@ -90,6 +90,12 @@ var exercises = map[string]func(r source, n int) []float64{
 		TransposeMulAdd(c, matrix(inner, m), matrix(inner, n))
 		return c.Data
 	},
+	"Spread": func(r source, n int) []float64 {
+		rows := r.IntN(6)
+		gradient, flow := r.numbers(rows*n, 0), r.numbers(n, 0)
+		Spread(gradient, flow, r.numbers(rows*n, 0), r.numbers(n, 0), r.numbers(rows, 0), -0.3)
+		return slices.Concat(whole(gradient), whole(flow))
+	},
 	"WarpStep": func(r source, n int) []float64 {
 		dst, rows := r.numbers(n, 0), 1+r.IntN(13)
 		x, y := Matrix{r.numbers(rows*n, 0), rows, n, n}, Matrix{r.numbers(rows*(n+3), 0), rows, n, n + 3}

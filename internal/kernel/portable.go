@@ -5,7 +5,7 @@ import "math"
 var portable = set{
 	"portable", addGo, subGo, mulGo, minGo, affineGo, addScaledGo, expNegGo, negLogGo,
 	sumGo, lowestGo, dotGo, spanGo, minPlusGo, minPlusRowsGo, matMulGo, gatherGo, scatterGo,
-	minScanGo, backtrackGo, sumScanGo, posteriorGo, warpStepGo,
+	minScanGo, backtrackGo, sumScanGo, posteriorGo, warpStepGo, spreadGo,
 }
 
 func addGo(dst, x, y []float64) {

@@ -71,6 +71,9 @@ func posteriorAVX2(dst []float64, alpha []float64, beta []float64, divisors []fl
 func warpStepAVX2(dst []float64, a []float64, b []float64, c []float64, x []float64, y []float64, rows int, xStride int, yStride int)
 
 //go:noescape
+func spreadAVX2(gradient []float64, flow []float64, weights []float64, mass []float64, shares []float64, scale float64)
+
+//go:noescape
 func addAVX512(dst []float64, x []float64, y []float64)
 
 //go:noescape
@@ -135,3 +138,6 @@ func posteriorAVX512(dst []float64, alpha []float64, beta []float64, divisors []
 
 //go:noescape
 func warpStepAVX512(dst []float64, a []float64, b []float64, c []float64, x []float64, y []float64, rows int, xStride int, yStride int)
+
+//go:noescape
+func spreadAVX512(gradient []float64, flow []float64, weights []float64, mass []float64, shares []float64, scale float64)

@@ -5215,6 +5215,249 @@ l265:
 	VZEROUPPER
 	RET
 
+// func spreadAVX2(gradient []float64, flow []float64, weights []float64, mass []float64, shares []float64, scale float64)
+// Requires: AVX, AVX2, CMOV, FMA3, SSE2
+TEXT ·spreadAVX2(SB), NOSPLIT, $0-128
+	MOVQ         mass_len+80(FP), AX
+	MOVSD        scale+120(FP), X0
+	VBROADCASTSD X0, Y0
+	MOVQ         $0x00000000, CX
+
+l290:
+	MOVQ       AX, DX
+	SUBQ       CX, DX
+	CMPQ       DX, $0x00000004
+	JG         l292
+	SUBQ       $0x00000000, DX
+	NEGQ       DX
+	LEAQ       masks<>+0(SB), BX
+	VMOVUPD    32(BX)(DX*8), Y1
+	VMOVUPD    c0000000000000000<>+0(SB), Y2
+	MOVQ       mass_base+72(FP), DX
+	VMASKMOVPD (DX)(CX*8), Y1, Y3
+	MOVQ       gradient_base+0(FP), DX
+	MOVQ       weights_base+48(FP), BX
+	MOVQ       shares_base+96(FP), SI
+	MOVQ       shares_len+104(FP), DI
+	CMPQ       DI, $0x00000001
+	JL         l294
+
+l293:
+	VBROADCASTSD (SI), Y4
+	VMASKMOVPD   (BX)(CX*8), Y1, Y5
+	VMULPD       Y3, Y5, Y5
+	VMULPD       Y4, Y5, Y5
+	VADDPD       Y5, Y2, Y2
+	VMASKMOVPD   (DX)(CX*8), Y1, Y4
+	VFMADD213PD  Y4, Y0, Y5
+	VMASKMOVPD   Y5, Y1, (DX)(CX*8)
+	ADDQ         $0x08, SI
+	LEAQ         (BX)(AX*8), BX
+	LEAQ         (DX)(AX*8), DX
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          l293
+
+l294:
+	MOVQ       flow_base+24(FP), DX
+	VMASKMOVPD (DX)(CX*8), Y1, Y3
+	VADDPD     Y3, Y2, Y2
+	VMASKMOVPD Y2, Y1, (DX)(CX*8)
+	JMP        l291
+
+l292:
+	CMPQ       DX, $0x00000008
+	JG         l295
+	SUBQ       $0x00000004, DX
+	NEGQ       DX
+	LEAQ       masks<>+0(SB), BX
+	VMOVUPD    32(BX)(DX*8), Y1
+	VMOVUPD    c0000000000000000<>+0(SB), Y2
+	VMOVUPD    c0000000000000000<>+0(SB), Y3
+	MOVQ       mass_base+72(FP), DX
+	VMOVUPD    (DX)(CX*8), Y4
+	MOVQ       mass_base+72(FP), DX
+	VMASKMOVPD 32(DX)(CX*8), Y1, Y5
+	MOVQ       gradient_base+0(FP), DX
+	MOVQ       weights_base+48(FP), BX
+	MOVQ       shares_base+96(FP), SI
+	MOVQ       shares_len+104(FP), DI
+	CMPQ       DI, $0x00000001
+	JL         l297
+
+l296:
+	VBROADCASTSD (SI), Y6
+	VMOVUPD      (BX)(CX*8), Y7
+	VMULPD       Y4, Y7, Y7
+	VMULPD       Y6, Y7, Y7
+	VADDPD       Y7, Y2, Y2
+	VFMADD213PD  (DX)(CX*8), Y0, Y7
+	VMOVUPD      Y7, (DX)(CX*8)
+	VMASKMOVPD   32(BX)(CX*8), Y1, Y7
+	VMULPD       Y5, Y7, Y7
+	VMULPD       Y6, Y7, Y7
+	VADDPD       Y7, Y3, Y3
+	VMASKMOVPD   32(DX)(CX*8), Y1, Y6
+	VFMADD213PD  Y6, Y0, Y7
+	VMASKMOVPD   Y7, Y1, 32(DX)(CX*8)
+	ADDQ         $0x08, SI
+	LEAQ         (BX)(AX*8), BX
+	LEAQ         (DX)(AX*8), DX
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          l296
+
+l297:
+	MOVQ       flow_base+24(FP), DX
+	VADDPD     (DX)(CX*8), Y2, Y2
+	VMOVUPD    Y2, (DX)(CX*8)
+	VMASKMOVPD 32(DX)(CX*8), Y1, Y2
+	VADDPD     Y2, Y3, Y3
+	VMASKMOVPD Y3, Y1, 32(DX)(CX*8)
+	JMP        l291
+
+l295:
+	CMPQ       DX, $0x0000000c
+	JG         l298
+	SUBQ       $0x00000008, DX
+	NEGQ       DX
+	LEAQ       masks<>+0(SB), BX
+	VMOVUPD    32(BX)(DX*8), Y1
+	VMOVUPD    c0000000000000000<>+0(SB), Y2
+	VMOVUPD    c0000000000000000<>+0(SB), Y3
+	VMOVUPD    c0000000000000000<>+0(SB), Y4
+	MOVQ       mass_base+72(FP), DX
+	VMOVUPD    (DX)(CX*8), Y5
+	MOVQ       mass_base+72(FP), DX
+	VMOVUPD    32(DX)(CX*8), Y6
+	MOVQ       mass_base+72(FP), DX
+	VMASKMOVPD 64(DX)(CX*8), Y1, Y7
+	MOVQ       gradient_base+0(FP), DX
+	MOVQ       weights_base+48(FP), BX
+	MOVQ       shares_base+96(FP), SI
+	MOVQ       shares_len+104(FP), DI
+	CMPQ       DI, $0x00000001
+	JL         l300
+
+l299:
+	VBROADCASTSD (SI), Y8
+	VMOVUPD      (BX)(CX*8), Y9
+	VMULPD       Y5, Y9, Y9
+	VMULPD       Y8, Y9, Y9
+	VADDPD       Y9, Y2, Y2
+	VFMADD213PD  (DX)(CX*8), Y0, Y9
+	VMOVUPD      Y9, (DX)(CX*8)
+	VMOVUPD      32(BX)(CX*8), Y9
+	VMULPD       Y6, Y9, Y9
+	VMULPD       Y8, Y9, Y9
+	VADDPD       Y9, Y3, Y3
+	VFMADD213PD  32(DX)(CX*8), Y0, Y9
+	VMOVUPD      Y9, 32(DX)(CX*8)
+	VMASKMOVPD   64(BX)(CX*8), Y1, Y9
+	VMULPD       Y7, Y9, Y9
+	VMULPD       Y8, Y9, Y9
+	VADDPD       Y9, Y4, Y4
+	VMASKMOVPD   64(DX)(CX*8), Y1, Y8
+	VFMADD213PD  Y8, Y0, Y9
+	VMASKMOVPD   Y9, Y1, 64(DX)(CX*8)
+	ADDQ         $0x08, SI
+	LEAQ         (BX)(AX*8), BX
+	LEAQ         (DX)(AX*8), DX
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          l299
+
+l300:
+	MOVQ       flow_base+24(FP), DX
+	VADDPD     (DX)(CX*8), Y2, Y2
+	VMOVUPD    Y2, (DX)(CX*8)
+	VADDPD     32(DX)(CX*8), Y3, Y3
+	VMOVUPD    Y3, 32(DX)(CX*8)
+	VMASKMOVPD 64(DX)(CX*8), Y1, Y2
+	VADDPD     Y2, Y4, Y4
+	VMASKMOVPD Y4, Y1, 64(DX)(CX*8)
+	JMP        l291
+
+l298:
+	MOVQ       $0x00000010, BX
+	CMPQ       DX, BX
+	CMOVQGT    BX, DX
+	SUBQ       $0x0000000c, DX
+	NEGQ       DX
+	LEAQ       masks<>+0(SB), BX
+	VMOVUPD    32(BX)(DX*8), Y1
+	VMOVUPD    c0000000000000000<>+0(SB), Y2
+	VMOVUPD    c0000000000000000<>+0(SB), Y3
+	VMOVUPD    c0000000000000000<>+0(SB), Y4
+	VMOVUPD    c0000000000000000<>+0(SB), Y5
+	MOVQ       mass_base+72(FP), DX
+	VMOVUPD    (DX)(CX*8), Y6
+	MOVQ       mass_base+72(FP), DX
+	VMOVUPD    32(DX)(CX*8), Y7
+	MOVQ       mass_base+72(FP), DX
+	VMOVUPD    64(DX)(CX*8), Y8
+	MOVQ       mass_base+72(FP), DX
+	VMASKMOVPD 96(DX)(CX*8), Y1, Y9
+	MOVQ       gradient_base+0(FP), DX
+	MOVQ       weights_base+48(FP), BX
+	MOVQ       shares_base+96(FP), SI
+	MOVQ       shares_len+104(FP), DI
+	CMPQ       DI, $0x00000001
+	JL         l303
+
+l302:
+	VBROADCASTSD (SI), Y10
+	VMOVUPD      (BX)(CX*8), Y11
+	VMULPD       Y6, Y11, Y11
+	VMULPD       Y10, Y11, Y11
+	VADDPD       Y11, Y2, Y2
+	VFMADD213PD  (DX)(CX*8), Y0, Y11
+	VMOVUPD      Y11, (DX)(CX*8)
+	VMOVUPD      32(BX)(CX*8), Y11
+	VMULPD       Y7, Y11, Y11
+	VMULPD       Y10, Y11, Y11
+	VADDPD       Y11, Y3, Y3
+	VFMADD213PD  32(DX)(CX*8), Y0, Y11
+	VMOVUPD      Y11, 32(DX)(CX*8)
+	VMOVUPD      64(BX)(CX*8), Y11
+	VMULPD       Y8, Y11, Y11
+	VMULPD       Y10, Y11, Y11
+	VADDPD       Y11, Y4, Y4
+	VFMADD213PD  64(DX)(CX*8), Y0, Y11
+	VMOVUPD      Y11, 64(DX)(CX*8)
+	VMASKMOVPD   96(BX)(CX*8), Y1, Y11
+	VMULPD       Y9, Y11, Y11
+	VMULPD       Y10, Y11, Y11
+	VADDPD       Y11, Y5, Y5
+	VMASKMOVPD   96(DX)(CX*8), Y1, Y10
+	VFMADD213PD  Y10, Y0, Y11
+	VMASKMOVPD   Y11, Y1, 96(DX)(CX*8)
+	ADDQ         $0x08, SI
+	LEAQ         (BX)(AX*8), BX
+	LEAQ         (DX)(AX*8), DX
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          l302
+
+l303:
+	MOVQ       flow_base+24(FP), DX
+	VADDPD     (DX)(CX*8), Y2, Y2
+	VMOVUPD    Y2, (DX)(CX*8)
+	VADDPD     32(DX)(CX*8), Y3, Y3
+	VMOVUPD    Y3, 32(DX)(CX*8)
+	VADDPD     64(DX)(CX*8), Y4, Y4
+	VMOVUPD    Y4, 64(DX)(CX*8)
+	VMASKMOVPD 96(DX)(CX*8), Y1, Y2
+	VADDPD     Y2, Y5, Y5
+	VMASKMOVPD Y5, Y1, 96(DX)(CX*8)
+
+l291:
+	ADDQ $0x00000010, CX
+	CMPQ CX, AX
+	JL   l290
+	VZEROUPPER
+	RET
+
 // func addAVX512(dst []float64, x []float64, y []float64)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
 TEXT ·addAVX512(SB), NOSPLIT, $0-72
@@ -5224,9 +5467,9 @@ TEXT ·addAVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_len+8(FP), BX
 	MOVQ $0x00000000, SI
 	CMPQ BX, $0x00000020
-	JL   l291
+	JL   l305
 
-l290:
+l304:
 	VMOVUPD (DX)(SI*8), Z0
 	VADDPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
@@ -5242,24 +5485,24 @@ l290:
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     l290
+	JGE     l304
 
-l291:
+l305:
 	CMPQ BX, $0x00000008
-	JL   l293
+	JL   l307
 
-l292:
+l306:
 	VMOVUPD (DX)(SI*8), Z0
 	VADDPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     l292
+	JGE     l306
 
-l293:
+l307:
 	TESTQ     BX, BX
-	JZ        l294
+	JZ        l308
 	MOVQ      $-1, DI
 	BZHIQ     BX, DI, DI
 	KMOVB     DI, K1
@@ -5269,7 +5512,7 @@ l293:
 	VMOVUPD   Z0, K1, (CX)(SI*8)
 	ADDQ      $0x00000008, SI
 
-l294:
+l308:
 	VZEROUPPER
 	RET
 
@@ -5282,9 +5525,9 @@ TEXT ·subAVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_len+8(FP), BX
 	MOVQ $0x00000000, SI
 	CMPQ BX, $0x00000020
-	JL   l296
+	JL   l310
 
-l295:
+l309:
 	VMOVUPD (DX)(SI*8), Z0
 	VSUBPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
@@ -5300,24 +5543,24 @@ l295:
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     l295
+	JGE     l309
 
-l296:
+l310:
 	CMPQ BX, $0x00000008
-	JL   l298
+	JL   l312
 
-l297:
+l311:
 	VMOVUPD (DX)(SI*8), Z0
 	VSUBPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     l297
+	JGE     l311
 
-l298:
+l312:
 	TESTQ     BX, BX
-	JZ        l299
+	JZ        l313
 	MOVQ      $-1, DI
 	BZHIQ     BX, DI, DI
 	KMOVB     DI, K1
@@ -5327,7 +5570,7 @@ l298:
 	VMOVUPD   Z0, K1, (CX)(SI*8)
 	ADDQ      $0x00000008, SI
 
-l299:
+l313:
 	VZEROUPPER
 	RET
 
@@ -5340,9 +5583,9 @@ TEXT ·mulAVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_len+8(FP), BX
 	MOVQ $0x00000000, SI
 	CMPQ BX, $0x00000020
-	JL   l301
+	JL   l315
 
-l300:
+l314:
 	VMOVUPD (DX)(SI*8), Z0
 	VMULPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
@@ -5358,24 +5601,24 @@ l300:
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     l300
+	JGE     l314
 
-l301:
+l315:
 	CMPQ BX, $0x00000008
-	JL   l303
+	JL   l317
 
-l302:
+l316:
 	VMOVUPD (DX)(SI*8), Z0
 	VMULPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     l302
+	JGE     l316
 
-l303:
+l317:
 	TESTQ     BX, BX
-	JZ        l304
+	JZ        l318
 	MOVQ      $-1, DI
 	BZHIQ     BX, DI, DI
 	KMOVB     DI, K1
@@ -5385,7 +5628,7 @@ l303:
 	VMOVUPD   Z0, K1, (CX)(SI*8)
 	ADDQ      $0x00000008, SI
 
-l304:
+l318:
 	VZEROUPPER
 	RET
 
@@ -5398,9 +5641,9 @@ TEXT ·minAVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_len+8(FP), BX
 	MOVQ $0x00000000, SI
 	CMPQ BX, $0x00000020
-	JL   l306
+	JL   l320
 
-l305:
+l319:
 	VMOVUPD (DX)(SI*8), Z0
 	VMINPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
@@ -5416,24 +5659,24 @@ l305:
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     l305
+	JGE     l319
 
-l306:
+l320:
 	CMPQ BX, $0x00000008
-	JL   l308
+	JL   l322
 
-l307:
+l321:
 	VMOVUPD (DX)(SI*8), Z0
 	VMINPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     l307
+	JGE     l321
 
-l308:
+l322:
 	TESTQ     BX, BX
-	JZ        l309
+	JZ        l323
 	MOVQ      $-1, DI
 	BZHIQ     BX, DI, DI
 	KMOVB     DI, K1
@@ -5443,7 +5686,7 @@ l308:
 	VMOVUPD   Z0, K1, (CX)(SI*8)
 	ADDQ      $0x00000008, SI
 
-l309:
+l323:
 	VZEROUPPER
 	RET
 
@@ -5459,9 +5702,9 @@ TEXT ·affineAVX512(SB), NOSPLIT, $0-64
 	MOVQ         dst_len+8(FP), DX
 	MOVQ         $0x00000000, BX
 	CMPQ         DX, $0x00000020
-	JL           l311
+	JL           l325
 
-l310:
+l324:
 	VMOVUPD     (CX)(BX*8), Z2
 	VFMADD213PD Z1, Z0, Z2
 	VMOVUPD     Z2, (AX)(BX*8)
@@ -5477,24 +5720,24 @@ l310:
 	ADDQ        $0x00000020, BX
 	SUBQ        $0x00000020, DX
 	CMPQ        DX, $0x00000020
-	JGE         l310
+	JGE         l324
 
-l311:
+l325:
 	CMPQ DX, $0x00000008
-	JL   l313
+	JL   l327
 
-l312:
+l326:
 	VMOVUPD     (CX)(BX*8), Z2
 	VFMADD213PD Z1, Z0, Z2
 	VMOVUPD     Z2, (AX)(BX*8)
 	ADDQ        $0x00000008, BX
 	SUBQ        $0x00000008, DX
 	CMPQ        DX, $0x00000008
-	JGE         l312
+	JGE         l326
 
-l313:
+l327:
 	TESTQ       DX, DX
-	JZ          l314
+	JZ          l328
 	MOVQ        $-1, SI
 	BZHIQ       DX, SI, SI
 	KMOVB       SI, K1
@@ -5503,7 +5746,7 @@ l313:
 	VMOVUPD     Z2, K1, (AX)(BX*8)
 	ADDQ        $0x00000008, BX
 
-l314:
+l328:
 	VZEROUPPER
 	RET
 
@@ -5518,9 +5761,9 @@ TEXT ·addScaledAVX512(SB), NOSPLIT, $0-56
 	MOVQ         dst_len+8(FP), BX
 	MOVQ         $0x00000000, SI
 	CMPQ         BX, $0x00000020
-	JL           l316
+	JL           l330
 
-l315:
+l329:
 	VMOVUPD     (DX)(SI*8), Z1
 	VFMADD213PD (AX)(SI*8), Z0, Z1
 	VMOVUPD     Z1, (CX)(SI*8)
@@ -5536,24 +5779,24 @@ l315:
 	ADDQ        $0x00000020, SI
 	SUBQ        $0x00000020, BX
 	CMPQ        BX, $0x00000020
-	JGE         l315
+	JGE         l329
 
-l316:
+l330:
 	CMPQ BX, $0x00000008
-	JL   l318
+	JL   l332
 
-l317:
+l331:
 	VMOVUPD     (DX)(SI*8), Z1
 	VFMADD213PD (AX)(SI*8), Z0, Z1
 	VMOVUPD     Z1, (CX)(SI*8)
 	ADDQ        $0x00000008, SI
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         l317
+	JGE         l331
 
-l318:
+l332:
 	TESTQ       BX, BX
-	JZ          l319
+	JZ          l333
 	MOVQ        $-1, DI
 	BZHIQ       BX, DI, DI
 	KMOVB       DI, K1
@@ -5563,7 +5806,7 @@ l318:
 	VMOVUPD     Z1, K1, (CX)(SI*8)
 	ADDQ        $0x00000008, SI
 
-l319:
+l333:
 	VZEROUPPER
 	RET
 
@@ -5579,9 +5822,9 @@ TEXT ·sumAVX512(SB), NOSPLIT, $0-32
 	MOVQ    x_len+8(FP), CX
 	MOVQ    $0x00000000, DX
 	CMPQ    CX, $0x00000020
-	JL      l321
+	JL      l335
 
-l320:
+l334:
 	VMOVUPD (AX)(DX*8), Z5
 	VADDPD  Z5, Z0, Z0
 	VMOVUPD 64(AX)(DX*8), Z5
@@ -5593,23 +5836,23 @@ l320:
 	ADDQ    $0x00000020, DX
 	SUBQ    $0x00000020, CX
 	CMPQ    CX, $0x00000020
-	JGE     l320
+	JGE     l334
 
-l321:
+l335:
 	CMPQ CX, $0x00000008
-	JL   l323
+	JL   l337
 
-l322:
+l336:
 	VMOVUPD (AX)(DX*8), Z5
 	VADDPD  Z5, Z0, Z0
 	ADDQ    $0x00000008, DX
 	SUBQ    $0x00000008, CX
 	CMPQ    CX, $0x00000008
-	JGE     l322
+	JGE     l336
 
-l323:
+l337:
 	TESTQ     CX, CX
-	JZ        l324
+	JZ        l338
 	MOVQ      $-1, BX
 	BZHIQ     CX, BX, BX
 	KMOVB     BX, K1
@@ -5618,7 +5861,7 @@ l323:
 	VADDPD    Z5, Z0, Z0
 	ADDQ      $0x00000008, DX
 
-l324:
+l338:
 	VADDPD     Z1, Z0, Z0
 	VADDPD     Z2, Z0, Z0
 	VADDPD     Z3, Z0, Z0
@@ -5644,9 +5887,9 @@ TEXT ·lowestAVX512(SB), NOSPLIT, $0-32
 	MOVQ    x_len+8(FP), CX
 	MOVQ    $0x00000000, DX
 	CMPQ    CX, $0x00000020
-	JL      l326
+	JL      l340
 
-l325:
+l339:
 	VMOVUPD (AX)(DX*8), Z5
 	VMINPD  Z5, Z0, Z0
 	VMOVUPD 64(AX)(DX*8), Z5
@@ -5658,23 +5901,23 @@ l325:
 	ADDQ    $0x00000020, DX
 	SUBQ    $0x00000020, CX
 	CMPQ    CX, $0x00000020
-	JGE     l325
+	JGE     l339
 
-l326:
+l340:
 	CMPQ CX, $0x00000008
-	JL   l328
+	JL   l342
 
-l327:
+l341:
 	VMOVUPD (AX)(DX*8), Z5
 	VMINPD  Z5, Z0, Z0
 	ADDQ    $0x00000008, DX
 	SUBQ    $0x00000008, CX
 	CMPQ    CX, $0x00000008
-	JGE     l327
+	JGE     l341
 
-l328:
+l342:
 	TESTQ     CX, CX
-	JZ        l329
+	JZ        l343
 	MOVQ      $-1, BX
 	BZHIQ     CX, BX, BX
 	KMOVB     BX, K1
@@ -5683,7 +5926,7 @@ l328:
 	VMINPD    Z5, Z0, Z0
 	ADDQ      $0x00000008, DX
 
-l329:
+l343:
 	VMINPD     Z1, Z0, Z0
 	VMINPD     Z2, Z0, Z0
 	VMINPD     Z3, Z0, Z0
@@ -5709,9 +5952,9 @@ TEXT ·dotAVX512(SB), NOSPLIT, $0-56
 	MOVQ    x_len+8(FP), DX
 	MOVQ    $0x00000000, BX
 	CMPQ    DX, $0x00000020
-	JL      l331
+	JL      l345
 
-l330:
+l344:
 	VMOVUPD     (AX)(BX*8), Z4
 	VFMADD231PD (CX)(BX*8), Z4, Z0
 	VMOVUPD     64(AX)(BX*8), Z4
@@ -5723,23 +5966,23 @@ l330:
 	ADDQ        $0x00000020, BX
 	SUBQ        $0x00000020, DX
 	CMPQ        DX, $0x00000020
-	JGE         l330
+	JGE         l344
 
-l331:
+l345:
 	CMPQ DX, $0x00000008
-	JL   l333
+	JL   l347
 
-l332:
+l346:
 	VMOVUPD     (AX)(BX*8), Z4
 	VFMADD231PD (CX)(BX*8), Z4, Z0
 	ADDQ        $0x00000008, BX
 	SUBQ        $0x00000008, DX
 	CMPQ        DX, $0x00000008
-	JGE         l332
+	JGE         l346
 
-l333:
+l347:
 	TESTQ       DX, DX
-	JZ          l334
+	JZ          l348
 	MOVQ        $-1, SI
 	BZHIQ       DX, SI, SI
 	KMOVB       SI, K1
@@ -5748,7 +5991,7 @@ l333:
 	VFMADD231PD Z4, Z5, Z0
 	ADDQ        $0x00000008, BX
 
-l334:
+l348:
 	VADDPD     Z1, Z0, Z0
 	VADDPD     Z2, Z0, Z0
 	VADDPD     Z3, Z0, Z0
@@ -5779,9 +6022,9 @@ TEXT ·spanAVX512(SB), NOSPLIT, $0-40
 	MOVQ    x_len+8(FP), CX
 	MOVQ    $0x00000000, DX
 	CMPQ    CX, $0x00000020
-	JL      l336
+	JL      l350
 
-l335:
+l349:
 	VMOVUPD (AX)(DX*8), Z10
 	VMAXPD  Z9, Z10, Z10
 	VMINPD  Z10, Z0, Z0
@@ -5809,13 +6052,13 @@ l335:
 	ADDQ    $0x00000020, DX
 	SUBQ    $0x00000020, CX
 	CMPQ    CX, $0x00000020
-	JGE     l335
+	JGE     l349
 
-l336:
+l350:
 	CMPQ CX, $0x00000008
-	JL   l338
+	JL   l352
 
-l337:
+l351:
 	VMOVUPD (AX)(DX*8), Z10
 	VMAXPD  Z9, Z10, Z10
 	VMINPD  Z10, Z0, Z0
@@ -5825,11 +6068,11 @@ l337:
 	ADDQ    $0x00000008, DX
 	SUBQ    $0x00000008, CX
 	CMPQ    CX, $0x00000008
-	JGE     l337
+	JGE     l351
 
-l338:
+l352:
 	TESTQ     CX, CX
-	JZ        l339
+	JZ        l353
 	MOVQ      $-1, BX
 	BZHIQ     CX, BX, BX
 	KMOVB     BX, K1
@@ -5842,7 +6085,7 @@ l338:
 	VMAXPD    Z4, Z8, Z4
 	ADDQ      $0x00000008, DX
 
-l339:
+l353:
 	VMINPD     Z1, Z0, Z0
 	VMINPD     Z2, Z0, Z0
 	VMINPD     Z3, Z0, Z0
@@ -5877,9 +6120,9 @@ TEXT ·expNegAVX512(SB), NOSPLIT, $0-56
 	MOVQ         dst_len+8(FP), DX
 	MOVQ         $0x00000000, BX
 	CMPQ         DX, $0x00000010
-	JL           l341
+	JL           l355
 
-l340:
+l354:
 	VMOVUPD      (CX)(BX*8), Z2
 	VSUBPD       Z2, Z0, Z2
 	VCMPPD       $0x1d, cc086200000000000<>+0(SB), Z2, K1
@@ -5937,13 +6180,13 @@ l340:
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000010, DX
 	CMPQ         DX, $0x00000010
-	JGE          l340
+	JGE          l354
 
-l341:
+l355:
 	CMPQ DX, $0x00000008
-	JL   l343
+	JL   l357
 
-l342:
+l356:
 	VMOVUPD      (CX)(BX*8), Z2
 	VSUBPD       Z2, Z0, Z2
 	VCMPPD       $0x1d, cc086200000000000<>+0(SB), Z2, K1
@@ -5974,11 +6217,11 @@ l342:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
 	CMPQ         DX, $0x00000008
-	JGE          l342
+	JGE          l356
 
-l343:
+l357:
 	TESTQ        DX, DX
-	JZ           l344
+	JZ           l358
 	MOVQ         $-1, SI
 	BZHIQ        DX, SI, SI
 	KMOVB        SI, K1
@@ -6011,7 +6254,7 @@ l343:
 	VMOVUPD      Z3, K1, (AX)(BX*8)
 	ADDQ         $0x00000008, BX
 
-l344:
+l358:
 	VZEROUPPER
 	RET
 
@@ -6025,9 +6268,9 @@ TEXT ·negLogAVX512(SB), NOSPLIT, $0-48
 	MOVQ    dst_len+8(FP), DX
 	MOVQ    $0x00000000, BX
 	CMPQ    DX, $0x00000010
-	JL      l346
+	JL      l360
 
-l345:
+l359:
 	VMOVUPD      (CX)(BX*8), Z2
 	VCMPPD       $0x1d, c0010000000000000<>+0(SB), Z2, K1
 	VPADDQ       c00095f619980c433<>+0(SB), Z2, Z2
@@ -6087,13 +6330,13 @@ l345:
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000010, DX
 	CMPQ         DX, $0x00000010
-	JGE          l345
+	JGE          l359
 
-l346:
+l360:
 	CMPQ DX, $0x00000008
-	JL   l348
+	JL   l362
 
-l347:
+l361:
 	VMOVUPD      (CX)(BX*8), Z2
 	VCMPPD       $0x1d, c0010000000000000<>+0(SB), Z2, K1
 	VPADDQ       c00095f619980c433<>+0(SB), Z2, Z2
@@ -6125,11 +6368,11 @@ l347:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
 	CMPQ         DX, $0x00000008
-	JGE          l347
+	JGE          l361
 
-l348:
+l362:
 	TESTQ        DX, DX
-	JZ           l349
+	JZ           l363
 	MOVQ         $-1, SI
 	BZHIQ        DX, SI, SI
 	KMOVB        SI, K1
@@ -6163,7 +6406,7 @@ l348:
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 	ADDQ         $0x00000008, BX
 
-l349:
+l363:
 	VZEROUPPER
 	RET
 
@@ -6179,11 +6422,11 @@ TEXT ·minPlusAVX512(SB), NOSPLIT, $0-72
 	SHLQ $0x03, DI
 	MOVQ $0x00000000, R8
 
-l350:
+l364:
 	MOVQ    CX, R9
 	SUBQ    R8, R9
 	CMPQ    R9, $0x00000008
-	JG      l352
+	JG      l366
 	SUBQ    $0x00000000, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -6197,9 +6440,9 @@ l350:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z3
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l354
+	JL      l368
 
-l353:
+l367:
 	VBROADCASTSD (R9), Z4
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6226,13 +6469,13 @@ l353:
 	VMINPD       Z4, Z3, Z3
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l353
+	JGE          l367
 
-l354:
+l368:
 	CMPQ R11, $0x00000001
-	JL   l356
+	JL   l370
 
-l355:
+l369:
 	VBROADCASTSD (R9), Z4
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6241,18 +6484,18 @@ l355:
 	VMINPD       Z4, Z0, Z0
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l355
+	JGE          l369
 
-l356:
+l370:
 	VMINPD  Z2, Z0, Z0
 	VMINPD  Z3, Z1, Z1
 	VMINPD  Z1, Z0, Z0
 	VMOVUPD Z0, K1, (AX)(R8*8)
-	JMP     l351
+	JMP     l365
 
-l352:
+l366:
 	CMPQ    R9, $0x00000010
-	JG      l357
+	JG      l371
 	SUBQ    $0x00000008, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -6270,9 +6513,9 @@ l352:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z7
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l359
+	JL      l373
 
-l358:
+l372:
 	VBROADCASTSD (R9), Z8
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6307,13 +6550,13 @@ l358:
 	VMINPD       Z8, Z7, Z7
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l358
+	JGE          l372
 
-l359:
+l373:
 	CMPQ R11, $0x00000001
-	JL   l361
+	JL   l375
 
-l360:
+l374:
 	VBROADCASTSD (R9), Z8
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6324,9 +6567,9 @@ l360:
 	VMINPD       Z8, Z1, Z1
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l360
+	JGE          l374
 
-l361:
+l375:
 	VMINPD  Z4, Z0, Z0
 	VMINPD  Z5, Z1, Z1
 	VMINPD  Z6, Z2, Z2
@@ -6335,11 +6578,11 @@ l361:
 	VMINPD  Z3, Z1, Z1
 	VMOVUPD Z0, (AX)(R8*8)
 	VMOVUPD Z1, K1, 64(AX)(R8*8)
-	JMP     l351
+	JMP     l365
 
-l357:
+l371:
 	CMPQ    R9, $0x00000018
-	JG      l362
+	JG      l376
 	SUBQ    $0x00000010, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -6361,9 +6604,9 @@ l357:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l364
+	JL      l378
 
-l363:
+l377:
 	VBROADCASTSD (R9), Z12
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6406,13 +6649,13 @@ l363:
 	VMINPD       Z12, Z11, Z11
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l363
+	JGE          l377
 
-l364:
+l378:
 	CMPQ R11, $0x00000001
-	JL   l366
+	JL   l380
 
-l365:
+l379:
 	VBROADCASTSD (R9), Z12
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6425,9 +6668,9 @@ l365:
 	VMINPD       Z12, Z2, Z2
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l365
+	JGE          l379
 
-l366:
+l380:
 	VMINPD  Z6, Z0, Z0
 	VMINPD  Z7, Z1, Z1
 	VMINPD  Z8, Z2, Z2
@@ -6440,11 +6683,11 @@ l366:
 	VMOVUPD Z0, (AX)(R8*8)
 	VMOVUPD Z1, 64(AX)(R8*8)
 	VMOVUPD Z2, K1, 128(AX)(R8*8)
-	JMP     l351
+	JMP     l365
 
-l362:
+l376:
 	CMPQ    R9, $0x00000020
-	JG      l367
+	JG      l381
 	SUBQ    $0x00000018, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -6470,9 +6713,9 @@ l362:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l369
+	JL      l383
 
-l368:
+l382:
 	VBROADCASTSD (R9), Z16
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6523,13 +6766,13 @@ l368:
 	VMINPD       Z16, Z15, Z15
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l368
+	JGE          l382
 
-l369:
+l383:
 	CMPQ R11, $0x00000001
-	JL   l371
+	JL   l385
 
-l370:
+l384:
 	VBROADCASTSD (R9), Z16
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6544,9 +6787,9 @@ l370:
 	VMINPD       Z16, Z3, Z3
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l370
+	JGE          l384
 
-l371:
+l385:
 	VMINPD  Z8, Z0, Z0
 	VMINPD  Z9, Z1, Z1
 	VMINPD  Z10, Z2, Z2
@@ -6563,11 +6806,11 @@ l371:
 	VMOVUPD Z1, 64(AX)(R8*8)
 	VMOVUPD Z2, 128(AX)(R8*8)
 	VMOVUPD Z3, K1, 192(AX)(R8*8)
-	JMP     l351
+	JMP     l365
 
-l367:
+l381:
 	CMPQ    R9, $0x00000028
-	JG      l372
+	JG      l386
 	SUBQ    $0x00000020, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -6587,9 +6830,9 @@ l367:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z9
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l374
+	JL      l388
 
-l373:
+l387:
 	VBROADCASTSD (R9), Z10
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6620,13 +6863,13 @@ l373:
 	VMINPD       Z10, Z9, Z9
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l373
+	JGE          l387
 
-l374:
+l388:
 	CMPQ R11, $0x00000001
-	JL   l376
+	JL   l390
 
-l375:
+l389:
 	VBROADCASTSD (R9), Z10
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6643,9 +6886,9 @@ l375:
 	VMINPD       Z10, Z4, Z4
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l375
+	JGE          l389
 
-l376:
+l390:
 	VMINPD  Z5, Z0, Z0
 	VMINPD  Z6, Z1, Z1
 	VMINPD  Z7, Z2, Z2
@@ -6656,11 +6899,11 @@ l376:
 	VMOVUPD Z2, 128(AX)(R8*8)
 	VMOVUPD Z3, 192(AX)(R8*8)
 	VMOVUPD Z4, K1, 256(AX)(R8*8)
-	JMP     l351
+	JMP     l365
 
-l372:
+l386:
 	CMPQ    R9, $0x00000030
-	JG      l377
+	JG      l391
 	SUBQ    $0x00000028, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -6682,9 +6925,9 @@ l372:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l379
+	JL      l393
 
-l378:
+l392:
 	VBROADCASTSD (R9), Z12
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6719,13 +6962,13 @@ l378:
 	VMINPD       Z12, Z11, Z11
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l378
+	JGE          l392
 
-l379:
+l393:
 	CMPQ R11, $0x00000001
-	JL   l381
+	JL   l395
 
-l380:
+l394:
 	VBROADCASTSD (R9), Z12
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6744,9 +6987,9 @@ l380:
 	VMINPD       Z12, Z5, Z5
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l380
+	JGE          l394
 
-l381:
+l395:
 	VMINPD  Z6, Z0, Z0
 	VMINPD  Z7, Z1, Z1
 	VMINPD  Z8, Z2, Z2
@@ -6759,11 +7002,11 @@ l381:
 	VMOVUPD Z3, 192(AX)(R8*8)
 	VMOVUPD Z4, 256(AX)(R8*8)
 	VMOVUPD Z5, K1, 320(AX)(R8*8)
-	JMP     l351
+	JMP     l365
 
-l377:
+l391:
 	CMPQ    R9, $0x00000038
-	JG      l382
+	JG      l396
 	SUBQ    $0x00000030, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -6787,9 +7030,9 @@ l377:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z13
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l384
+	JL      l398
 
-l383:
+l397:
 	VBROADCASTSD (R9), Z14
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6828,13 +7071,13 @@ l383:
 	VMINPD       Z14, Z13, Z13
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l383
+	JGE          l397
 
-l384:
+l398:
 	CMPQ R11, $0x00000001
-	JL   l386
+	JL   l400
 
-l385:
+l399:
 	VBROADCASTSD (R9), Z14
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6855,9 +7098,9 @@ l385:
 	VMINPD       Z14, Z6, Z6
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l385
+	JGE          l399
 
-l386:
+l400:
 	VMINPD  Z7, Z0, Z0
 	VMINPD  Z8, Z1, Z1
 	VMINPD  Z9, Z2, Z2
@@ -6872,9 +7115,9 @@ l386:
 	VMOVUPD Z4, 256(AX)(R8*8)
 	VMOVUPD Z5, 320(AX)(R8*8)
 	VMOVUPD Z6, K1, 384(AX)(R8*8)
-	JMP     l351
+	JMP     l365
 
-l382:
+l396:
 	MOVQ    $0x00000040, R10
 	CMPQ    R9, R10
 	CMOVQGT R10, R9
@@ -6903,9 +7146,9 @@ l382:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l389
+	JL      l403
 
-l388:
+l402:
 	VBROADCASTSD (R9), Z16
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6948,13 +7191,13 @@ l388:
 	VMINPD       Z16, Z15, Z15
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l388
+	JGE          l402
 
-l389:
+l403:
 	CMPQ R11, $0x00000001
-	JL   l391
+	JL   l405
 
-l390:
+l404:
 	VBROADCASTSD (R9), Z16
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6977,9 +7220,9 @@ l390:
 	VMINPD       Z16, Z7, Z7
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l390
+	JGE          l404
 
-l391:
+l405:
 	VMINPD  Z8, Z0, Z0
 	VMINPD  Z9, Z1, Z1
 	VMINPD  Z10, Z2, Z2
@@ -6997,10 +7240,10 @@ l391:
 	VMOVUPD Z6, 384(AX)(R8*8)
 	VMOVUPD Z7, K1, 448(AX)(R8*8)
 
-l351:
+l365:
 	ADDQ $0x00000040, R8
 	CMPQ R8, CX
-	JL   l350
+	JL   l364
 	VZEROUPPER
 	RET
 
@@ -7014,27 +7257,27 @@ TEXT ·minPlusRowsAVX512(SB), NOSPLIT, $0-72
 	VMOVUPD c7ff0000000000000<>+0(SB), Z0
 	MOVQ    dst_len+8(FP), SI
 	CMPQ    SI, $0x00000001
-	JL      l393
+	JL      l407
 
-l392:
+l406:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z1
 	MOVQ    $0x00000000, DI
 	MOVQ    DX, R8
 	CMPQ    R8, $0x00000008
-	JL      l395
+	JL      l409
 
-l394:
+l408:
 	VMOVUPD (CX)(DI*8), Z2
 	VADDPD  (BX)(DI*8), Z2, Z2
 	VMINPD  Z2, Z1, Z1
 	ADDQ    $0x00000008, DI
 	SUBQ    $0x00000008, R8
 	CMPQ    R8, $0x00000008
-	JGE     l394
+	JGE     l408
 
-l395:
+l409:
 	TESTQ     R8, R8
-	JZ        l396
+	JZ        l410
 	MOVQ      $-1, R9
 	BZHIQ     R8, R9, R9
 	KMOVB     R9, K1
@@ -7045,7 +7288,7 @@ l395:
 	VMINPD    Z2, Z1, Z1
 	ADDQ      $0x00000008, DI
 
-l396:
+l410:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMINPD     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -7057,9 +7300,9 @@ l396:
 	LEAQ       (BX)(DX*8), BX
 	SUBQ       $0x00000001, SI
 	CMPQ       SI, $0x00000001
-	JGE        l392
+	JGE        l406
 
-l393:
+l407:
 	VZEROUPPER
 	RET
 
@@ -7074,11 +7317,11 @@ TEXT ·matMulAVX512(SB), NOSPLIT, $0-128
 	SHLQ $0x03, DX
 	MOVQ $0x00000000, BX
 
-l397:
+l411:
 	MOVQ  columns+80(FP), SI
 	SUBQ  BX, SI
 	CMPQ  SI, $0x00000008
-	JG    l399
+	JG    l413
 	SUBQ  $0x00000000, SI
 	MOVQ  $-1, DI
 	BZHIQ SI, DI, DI
@@ -7087,9 +7330,9 @@ l397:
 	MOVQ  a_base+24(FP), DI
 	MOVQ  rows+72(FP), R8
 	CMPQ  R8, $0x00000004
-	JL    l401
+	JL    l415
 
-l400:
+l414:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -7099,9 +7342,9 @@ l400:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l403
+	JL      l417
 
-l402:
+l416:
 	VMOVUPD.Z    (R10), K1, Z4
 	MOVQ         R9, R12
 	VBROADCASTSD (R12), Z5
@@ -7120,9 +7363,9 @@ l402:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l402
+	JGE          l416
 
-l403:
+l417:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VMOVUPD.Z (SI)(BX*8), K1, Z4
@@ -7147,22 +7390,22 @@ l403:
 	ADDQ      AX, DI
 	SUBQ      $0x00000004, R8
 	CMPQ      R8, $0x00000004
-	JGE       l400
+	JGE       l414
 
-l401:
+l415:
 	CMPQ R8, $0x00000001
-	JL   l405
+	JL   l419
 
-l404:
+l418:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	MOVQ    DI, R9
 	MOVQ    b_base+48(FP), R10
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l407
+	JL      l421
 
-l406:
+l420:
 	VMOVUPD.Z    (R10), K1, Z1
 	MOVQ         R9, R12
 	VBROADCASTSD (R12), Z2
@@ -7172,9 +7415,9 @@ l406:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l406
+	JGE          l420
 
-l407:
+l421:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VMOVUPD.Z (SI)(BX*8), K1, Z1
@@ -7184,14 +7427,14 @@ l407:
 	ADDQ      AX, DI
 	SUBQ      $0x00000001, R8
 	CMPQ      R8, $0x00000001
-	JGE       l404
+	JGE       l418
 
-l405:
-	JMP l398
+l419:
+	JMP l412
 
-l399:
+l413:
 	CMPQ  SI, $0x00000010
-	JG    l408
+	JG    l422
 	SUBQ  $0x00000008, SI
 	MOVQ  $-1, DI
 	BZHIQ SI, DI, DI
@@ -7200,9 +7443,9 @@ l399:
 	MOVQ  a_base+24(FP), DI
 	MOVQ  rows+72(FP), R8
 	CMPQ  R8, $0x00000004
-	JL    l410
+	JL    l424
 
-l409:
+l423:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -7216,9 +7459,9 @@ l409:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l412
+	JL      l426
 
-l411:
+l425:
 	VMOVUPD      (R10), Z8
 	VMOVUPD.Z    64(R10), K1, Z9
 	MOVQ         R9, R12
@@ -7242,9 +7485,9 @@ l411:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l411
+	JGE          l425
 
-l412:
+l426:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -7277,13 +7520,13 @@ l412:
 	ADDQ      AX, DI
 	SUBQ      $0x00000004, R8
 	CMPQ      R8, $0x00000004
-	JGE       l409
+	JGE       l423
 
-l410:
+l424:
 	CMPQ R8, $0x00000001
-	JL   l414
+	JL   l428
 
-l413:
+l427:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	MOVQ    DI, R9
@@ -7291,9 +7534,9 @@ l413:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l416
+	JL      l430
 
-l415:
+l429:
 	VMOVUPD      (R10), Z2
 	VMOVUPD.Z    64(R10), K1, Z3
 	MOVQ         R9, R12
@@ -7305,9 +7548,9 @@ l415:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l415
+	JGE          l429
 
-l416:
+l430:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -7319,14 +7562,14 @@ l416:
 	ADDQ      AX, DI
 	SUBQ      $0x00000001, R8
 	CMPQ      R8, $0x00000001
-	JGE       l413
+	JGE       l427
 
-l414:
-	JMP l398
+l428:
+	JMP l412
 
-l408:
+l422:
 	CMPQ  SI, $0x00000018
-	JG    l417
+	JG    l431
 	SUBQ  $0x00000010, SI
 	MOVQ  $-1, DI
 	BZHIQ SI, DI, DI
@@ -7335,9 +7578,9 @@ l408:
 	MOVQ  a_base+24(FP), DI
 	MOVQ  rows+72(FP), R8
 	CMPQ  R8, $0x00000004
-	JL    l419
+	JL    l433
 
-l418:
+l432:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -7355,9 +7598,9 @@ l418:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l421
+	JL      l435
 
-l420:
+l434:
 	VMOVUPD      (R10), Z12
 	VMOVUPD      64(R10), Z13
 	VMOVUPD.Z    128(R10), K1, Z14
@@ -7386,9 +7629,9 @@ l420:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l420
+	JGE          l434
 
-l421:
+l435:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -7429,13 +7672,13 @@ l421:
 	ADDQ      AX, DI
 	SUBQ      $0x00000004, R8
 	CMPQ      R8, $0x00000004
-	JGE       l418
+	JGE       l432
 
-l419:
+l433:
 	CMPQ R8, $0x00000001
-	JL   l423
+	JL   l437
 
-l422:
+l436:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -7444,9 +7687,9 @@ l422:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l425
+	JL      l439
 
-l424:
+l438:
 	VMOVUPD      (R10), Z3
 	VMOVUPD      64(R10), Z4
 	VMOVUPD.Z    128(R10), K1, Z5
@@ -7460,9 +7703,9 @@ l424:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l424
+	JGE          l438
 
-l425:
+l439:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -7476,12 +7719,12 @@ l425:
 	ADDQ      AX, DI
 	SUBQ      $0x00000001, R8
 	CMPQ      R8, $0x00000001
-	JGE       l422
+	JGE       l436
 
-l423:
-	JMP l398
+l437:
+	JMP l412
 
-l417:
+l431:
 	MOVQ    $0x00000020, DI
 	CMPQ    SI, DI
 	CMOVQGT DI, SI
@@ -7493,9 +7736,9 @@ l417:
 	MOVQ    a_base+24(FP), DI
 	MOVQ    rows+72(FP), R8
 	CMPQ    R8, $0x00000004
-	JL      l428
+	JL      l442
 
-l427:
+l441:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -7517,9 +7760,9 @@ l427:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l430
+	JL      l444
 
-l429:
+l443:
 	VMOVUPD      (R10), Z16
 	VMOVUPD      64(R10), Z17
 	VMOVUPD      128(R10), Z18
@@ -7553,9 +7796,9 @@ l429:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l429
+	JGE          l443
 
-l430:
+l444:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -7604,13 +7847,13 @@ l430:
 	ADDQ      AX, DI
 	SUBQ      $0x00000004, R8
 	CMPQ      R8, $0x00000004
-	JGE       l427
+	JGE       l441
 
-l428:
+l442:
 	CMPQ R8, $0x00000001
-	JL   l432
+	JL   l446
 
-l431:
+l445:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -7620,9 +7863,9 @@ l431:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l434
+	JL      l448
 
-l433:
+l447:
 	VMOVUPD      (R10), Z4
 	VMOVUPD      64(R10), Z5
 	VMOVUPD      128(R10), Z6
@@ -7638,9 +7881,9 @@ l433:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l433
+	JGE          l447
 
-l434:
+l448:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -7656,13 +7899,13 @@ l434:
 	ADDQ      AX, DI
 	SUBQ      $0x00000001, R8
 	CMPQ      R8, $0x00000001
-	JGE       l431
+	JGE       l445
 
-l432:
-l398:
+l446:
+l412:
 	ADDQ $0x00000020, BX
 	CMPQ BX, columns+80(FP)
-	JL   l397
+	JL   l411
 	VZEROUPPER
 	RET
 
@@ -7672,11 +7915,11 @@ TEXT ·gatherAVX512(SB), NOSPLIT, $0-104
 	MOVQ x_len+8(FP), AX
 	MOVQ $0x00000000, CX
 
-l435:
+l449:
 	MOVQ    AX, DX
 	SUBQ    CX, DX
 	CMPQ    DX, $0x00000008
-	JG      l437
+	JG      l451
 	SUBQ    $0x00000000, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -7693,9 +7936,9 @@ l435:
 	VMOVUPD c0000000000000000<>+0(SB), Z2
 	VMOVUPD c0000000000000000<>+0(SB), Z3
 	CMPQ    DX, $0x00000004
-	JL      l439
+	JL      l453
 
-l438:
+l452:
 	VBROADCASTSD (DI), Z4
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -7726,13 +7969,13 @@ l438:
 	VFMADD231PD  Z5, Z4, Z3
 	SUBQ         $0x00000004, DX
 	CMPQ         DX, $0x00000004
-	JGE          l438
+	JGE          l452
 
-l439:
+l453:
 	CMPQ DX, $0x00000001
-	JL   l441
+	JL   l455
 
-l440:
+l454:
 	VBROADCASTSD (DI), Z4
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -7742,9 +7985,9 @@ l440:
 	VFMADD231PD  Z5, Z4, Z0
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l440
+	JGE          l454
 
-l441:
+l455:
 	VADDPD    Z2, Z0, Z0
 	VADDPD    Z3, Z1, Z1
 	VADDPD    Z1, Z0, Z0
@@ -7752,11 +7995,11 @@ l441:
 	VMOVUPD.Z (DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z0, Z0
 	VMOVUPD   Z0, K1, (DX)(CX*8)
-	JMP       l436
+	JMP       l450
 
-l437:
+l451:
 	CMPQ    DX, $0x00000010
-	JG      l442
+	JG      l456
 	SUBQ    $0x00000008, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -7777,9 +8020,9 @@ l437:
 	VMOVUPD c0000000000000000<>+0(SB), Z6
 	VMOVUPD c0000000000000000<>+0(SB), Z7
 	CMPQ    DX, $0x00000004
-	JL      l444
+	JL      l458
 
-l443:
+l457:
 	VBROADCASTSD (DI), Z8
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -7814,13 +8057,13 @@ l443:
 	VFMADD231PD  Z9, Z8, Z7
 	SUBQ         $0x00000004, DX
 	CMPQ         DX, $0x00000004
-	JGE          l443
+	JGE          l457
 
-l444:
+l458:
 	CMPQ DX, $0x00000001
-	JL   l446
+	JL   l460
 
-l445:
+l459:
 	VBROADCASTSD (DI), Z8
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -7831,9 +8074,9 @@ l445:
 	VFMADD231PD  Z9, Z8, Z1
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l445
+	JGE          l459
 
-l446:
+l460:
 	VADDPD    Z4, Z0, Z0
 	VADDPD    Z5, Z1, Z1
 	VADDPD    Z6, Z2, Z2
@@ -7846,11 +8089,11 @@ l446:
 	VMOVUPD.Z 64(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z1, Z1
 	VMOVUPD   Z1, K1, 64(DX)(CX*8)
-	JMP       l436
+	JMP       l450
 
-l442:
+l456:
 	CMPQ    DX, $0x00000018
-	JG      l447
+	JG      l461
 	SUBQ    $0x00000010, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -7875,9 +8118,9 @@ l442:
 	VMOVUPD c0000000000000000<>+0(SB), Z10
 	VMOVUPD c0000000000000000<>+0(SB), Z11
 	CMPQ    DX, $0x00000004
-	JL      l449
+	JL      l463
 
-l448:
+l462:
 	VBROADCASTSD (DI), Z12
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -7916,13 +8159,13 @@ l448:
 	VFMADD231PD  Z13, Z12, Z11
 	SUBQ         $0x00000004, DX
 	CMPQ         DX, $0x00000004
-	JGE          l448
+	JGE          l462
 
-l449:
+l463:
 	CMPQ DX, $0x00000001
-	JL   l451
+	JL   l465
 
-l450:
+l464:
 	VBROADCASTSD (DI), Z12
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -7934,9 +8177,9 @@ l450:
 	VFMADD231PD  Z13, Z12, Z2
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l450
+	JGE          l464
 
-l451:
+l465:
 	VADDPD    Z6, Z0, Z0
 	VADDPD    Z7, Z1, Z1
 	VADDPD    Z8, Z2, Z2
@@ -7954,11 +8197,11 @@ l451:
 	VMOVUPD.Z 128(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z2, Z2
 	VMOVUPD   Z2, K1, 128(DX)(CX*8)
-	JMP       l436
+	JMP       l450
 
-l447:
+l461:
 	CMPQ    DX, $0x00000020
-	JG      l452
+	JG      l466
 	SUBQ    $0x00000018, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -7987,9 +8230,9 @@ l447:
 	VMOVUPD c0000000000000000<>+0(SB), Z14
 	VMOVUPD c0000000000000000<>+0(SB), Z15
 	CMPQ    DX, $0x00000004
-	JL      l454
+	JL      l468
 
-l453:
+l467:
 	VBROADCASTSD (DI), Z16
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -8032,13 +8275,13 @@ l453:
 	VFMADD231PD  Z17, Z16, Z15
 	SUBQ         $0x00000004, DX
 	CMPQ         DX, $0x00000004
-	JGE          l453
+	JGE          l467
 
-l454:
+l468:
 	CMPQ DX, $0x00000001
-	JL   l456
+	JL   l470
 
-l455:
+l469:
 	VBROADCASTSD (DI), Z16
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -8051,9 +8294,9 @@ l455:
 	VFMADD231PD  Z17, Z16, Z3
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l455
+	JGE          l469
 
-l456:
+l470:
 	VADDPD    Z8, Z0, Z0
 	VADDPD    Z9, Z1, Z1
 	VADDPD    Z10, Z2, Z2
@@ -8076,11 +8319,11 @@ l456:
 	VMOVUPD.Z 192(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
 	VMOVUPD   Z3, K1, 192(DX)(CX*8)
-	JMP       l436
+	JMP       l450
 
-l452:
+l466:
 	CMPQ    DX, $0x00000028
-	JG      l457
+	JG      l471
 	SUBQ    $0x00000020, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -8103,9 +8346,9 @@ l452:
 	VMOVUPD c0000000000000000<>+0(SB), Z8
 	VMOVUPD c0000000000000000<>+0(SB), Z9
 	CMPQ    DX, $0x00000002
-	JL      l459
+	JL      l473
 
-l458:
+l472:
 	VBROADCASTSD (DI), Z10
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -8130,13 +8373,13 @@ l458:
 	VFMADD231PD  Z11, Z10, Z9
 	SUBQ         $0x00000002, DX
 	CMPQ         DX, $0x00000002
-	JGE          l458
+	JGE          l472
 
-l459:
+l473:
 	CMPQ DX, $0x00000001
-	JL   l461
+	JL   l475
 
-l460:
+l474:
 	VBROADCASTSD (DI), Z10
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -8150,9 +8393,9 @@ l460:
 	VFMADD231PD  Z11, Z10, Z4
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l460
+	JGE          l474
 
-l461:
+l475:
 	VADDPD    Z5, Z0, Z0
 	VADDPD    Z6, Z1, Z1
 	VADDPD    Z7, Z2, Z2
@@ -8170,11 +8413,11 @@ l461:
 	VMOVUPD.Z 256(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z4, Z4
 	VMOVUPD   Z4, K1, 256(DX)(CX*8)
-	JMP       l436
+	JMP       l450
 
-l457:
+l471:
 	CMPQ    DX, $0x00000030
-	JG      l462
+	JG      l476
 	SUBQ    $0x00000028, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -8199,9 +8442,9 @@ l457:
 	VMOVUPD c0000000000000000<>+0(SB), Z10
 	VMOVUPD c0000000000000000<>+0(SB), Z11
 	CMPQ    DX, $0x00000002
-	JL      l464
+	JL      l478
 
-l463:
+l477:
 	VBROADCASTSD (DI), Z12
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -8228,13 +8471,13 @@ l463:
 	VFMADD231PD  Z13, Z12, Z11
 	SUBQ         $0x00000002, DX
 	CMPQ         DX, $0x00000002
-	JGE          l463
+	JGE          l477
 
-l464:
+l478:
 	CMPQ DX, $0x00000001
-	JL   l466
+	JL   l480
 
-l465:
+l479:
 	VBROADCASTSD (DI), Z12
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -8249,9 +8492,9 @@ l465:
 	VFMADD231PD  Z13, Z12, Z5
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l465
+	JGE          l479
 
-l466:
+l480:
 	VADDPD    Z6, Z0, Z0
 	VADDPD    Z7, Z1, Z1
 	VADDPD    Z8, Z2, Z2
@@ -8272,11 +8515,11 @@ l466:
 	VMOVUPD.Z 320(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z5, Z5
 	VMOVUPD   Z5, K1, 320(DX)(CX*8)
-	JMP       l436
+	JMP       l450
 
-l462:
+l476:
 	CMPQ    DX, $0x00000038
-	JG      l467
+	JG      l481
 	SUBQ    $0x00000030, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -8303,9 +8546,9 @@ l462:
 	VMOVUPD c0000000000000000<>+0(SB), Z12
 	VMOVUPD c0000000000000000<>+0(SB), Z13
 	CMPQ    DX, $0x00000002
-	JL      l469
+	JL      l483
 
-l468:
+l482:
 	VBROADCASTSD (DI), Z14
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -8334,13 +8577,13 @@ l468:
 	VFMADD231PD  Z15, Z14, Z13
 	SUBQ         $0x00000002, DX
 	CMPQ         DX, $0x00000002
-	JGE          l468
+	JGE          l482
 
-l469:
+l483:
 	CMPQ DX, $0x00000001
-	JL   l471
+	JL   l485
 
-l470:
+l484:
 	VBROADCASTSD (DI), Z14
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -8356,9 +8599,9 @@ l470:
 	VFMADD231PD  Z15, Z14, Z6
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l470
+	JGE          l484
 
-l471:
+l485:
 	VADDPD    Z7, Z0, Z0
 	VADDPD    Z8, Z1, Z1
 	VADDPD    Z9, Z2, Z2
@@ -8382,9 +8625,9 @@ l471:
 	VMOVUPD.Z 384(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z6, Z6
 	VMOVUPD   Z6, K1, 384(DX)(CX*8)
-	JMP       l436
+	JMP       l450
 
-l467:
+l481:
 	MOVQ    $0x00000040, BX
 	CMPQ    DX, BX
 	CMOVQGT BX, DX
@@ -8416,9 +8659,9 @@ l467:
 	VMOVUPD c0000000000000000<>+0(SB), Z14
 	VMOVUPD c0000000000000000<>+0(SB), Z15
 	CMPQ    DX, $0x00000002
-	JL      l474
+	JL      l488
 
-l473:
+l487:
 	VBROADCASTSD (DI), Z16
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -8449,13 +8692,13 @@ l473:
 	VFMADD231PD  Z17, Z16, Z15
 	SUBQ         $0x00000002, DX
 	CMPQ         DX, $0x00000002
-	JGE          l473
+	JGE          l487
 
-l474:
+l488:
 	CMPQ DX, $0x00000001
-	JL   l476
+	JL   l490
 
-l475:
+l489:
 	VBROADCASTSD (DI), Z16
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -8472,9 +8715,9 @@ l475:
 	VFMADD231PD  Z17, Z16, Z7
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l475
+	JGE          l489
 
-l476:
+l490:
 	VADDPD    Z8, Z0, Z0
 	VADDPD    Z9, Z1, Z1
 	VADDPD    Z10, Z2, Z2
@@ -8502,10 +8745,10 @@ l476:
 	VADDPD    Z0, Z7, Z7
 	VMOVUPD   Z7, K1, 448(DX)(CX*8)
 
-l436:
+l450:
 	ADDQ $0x00000040, CX
 	CMPQ CX, AX
-	JL   l435
+	JL   l449
 	VZEROUPPER
 	RET
 
@@ -8515,11 +8758,11 @@ TEXT ·scatterAVX512(SB), NOSPLIT, $0-104
 	MOVQ x_len+8(FP), AX
 	MOVQ $0x00000000, CX
 
-l477:
+l491:
 	MOVQ      AX, DX
 	SUBQ      CX, DX
 	CMPQ      DX, $0x00000008
-	JG        l479
+	JG        l493
 	SUBQ      $0x00000000, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -8534,9 +8777,9 @@ l477:
 	VMOVUPD.Z (R8)(CX*8), K1, Z0
 	MOVQ      starts_len+56(FP), R8
 	CMPQ      R8, $0x00000001
-	JL        l481
+	JL        l495
 
-l480:
+l494:
 	VBROADCASTSD (SI), Z1
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -8547,14 +8790,14 @@ l480:
 	VMOVUPD      Z2, K1, (R9)
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          l480
+	JGE          l494
 
-l481:
-	JMP l478
+l495:
+	JMP l492
 
-l479:
+l493:
 	CMPQ      DX, $0x00000010
-	JG        l482
+	JG        l496
 	SUBQ      $0x00000008, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -8571,9 +8814,9 @@ l479:
 	VMOVUPD.Z 64(R8)(CX*8), K1, Z1
 	MOVQ      starts_len+56(FP), R8
 	CMPQ      R8, $0x00000001
-	JL        l484
+	JL        l498
 
-l483:
+l497:
 	VBROADCASTSD (SI), Z2
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -8587,14 +8830,14 @@ l483:
 	VMOVUPD      Z3, K1, 64(R9)
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          l483
+	JGE          l497
 
-l484:
-	JMP l478
+l498:
+	JMP l492
 
-l482:
+l496:
 	CMPQ      DX, $0x00000018
-	JG        l485
+	JG        l499
 	SUBQ      $0x00000010, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -8613,9 +8856,9 @@ l482:
 	VMOVUPD.Z 128(R8)(CX*8), K1, Z2
 	MOVQ      starts_len+56(FP), R8
 	CMPQ      R8, $0x00000001
-	JL        l487
+	JL        l501
 
-l486:
+l500:
 	VBROADCASTSD (SI), Z3
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -8632,14 +8875,14 @@ l486:
 	VMOVUPD      Z4, K1, 128(R9)
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          l486
+	JGE          l500
 
-l487:
-	JMP l478
+l501:
+	JMP l492
 
-l485:
+l499:
 	CMPQ      DX, $0x00000020
-	JG        l488
+	JG        l502
 	SUBQ      $0x00000018, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -8660,9 +8903,9 @@ l485:
 	VMOVUPD.Z 192(R8)(CX*8), K1, Z3
 	MOVQ      starts_len+56(FP), R8
 	CMPQ      R8, $0x00000001
-	JL        l490
+	JL        l504
 
-l489:
+l503:
 	VBROADCASTSD (SI), Z4
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -8682,14 +8925,14 @@ l489:
 	VMOVUPD      Z5, K1, 192(R9)
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          l489
+	JGE          l503
 
-l490:
-	JMP l478
+l504:
+	JMP l492
 
-l488:
+l502:
 	CMPQ      DX, $0x00000028
-	JG        l491
+	JG        l505
 	SUBQ      $0x00000020, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -8712,9 +8955,9 @@ l488:
 	VMOVUPD.Z 256(R8)(CX*8), K1, Z4
 	MOVQ      starts_len+56(FP), R8
 	CMPQ      R8, $0x00000001
-	JL        l493
+	JL        l507
 
-l492:
+l506:
 	VBROADCASTSD (SI), Z5
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -8737,14 +8980,14 @@ l492:
 	VMOVUPD      Z6, K1, 256(R9)
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          l492
+	JGE          l506
 
-l493:
-	JMP l478
+l507:
+	JMP l492
 
-l491:
+l505:
 	CMPQ      DX, $0x00000030
-	JG        l494
+	JG        l508
 	SUBQ      $0x00000028, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -8769,9 +9012,9 @@ l491:
 	VMOVUPD.Z 320(R8)(CX*8), K1, Z5
 	MOVQ      starts_len+56(FP), R8
 	CMPQ      R8, $0x00000001
-	JL        l496
+	JL        l510
 
-l495:
+l509:
 	VBROADCASTSD (SI), Z6
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -8797,14 +9040,14 @@ l495:
 	VMOVUPD      Z7, K1, 320(R9)
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          l495
+	JGE          l509
 
-l496:
-	JMP l478
+l510:
+	JMP l492
 
-l494:
+l508:
 	CMPQ      DX, $0x00000038
-	JG        l497
+	JG        l511
 	SUBQ      $0x00000030, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -8831,9 +9074,9 @@ l494:
 	VMOVUPD.Z 384(R8)(CX*8), K1, Z6
 	MOVQ      starts_len+56(FP), R8
 	CMPQ      R8, $0x00000001
-	JL        l499
+	JL        l513
 
-l498:
+l512:
 	VBROADCASTSD (SI), Z7
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -8862,12 +9105,12 @@ l498:
 	VMOVUPD      Z8, K1, 384(R9)
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          l498
+	JGE          l512
 
-l499:
-	JMP l478
+l513:
+	JMP l492
 
-l497:
+l511:
 	MOVQ      $0x00000040, BX
 	CMPQ      DX, BX
 	CMOVQGT   BX, DX
@@ -8899,9 +9142,9 @@ l497:
 	VMOVUPD.Z 448(R8)(CX*8), K1, Z7
 	MOVQ      starts_len+56(FP), R8
 	CMPQ      R8, $0x00000001
-	JL        l502
+	JL        l516
 
-l501:
+l515:
 	VBROADCASTSD (SI), Z8
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -8933,13 +9176,13 @@ l501:
 	VMOVUPD      Z9, K1, 448(R9)
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          l501
+	JGE          l515
 
-l502:
-l478:
+l516:
+l492:
 	ADDQ $0x00000040, CX
 	CMPQ CX, AX
-	JL   l477
+	JL   l491
 	VZEROUPPER
 	RET
 
@@ -8954,18 +9197,18 @@ TEXT ·minScanAVX512(SB), NOSPLIT, $0-96
 	SHLQ $0x03, SI
 	MOVQ steps+72(FP), DI
 	CMPQ DI, $0x00000001
-	JL   l504
+	JL   l518
 
-l503:
+l517:
 	LEAQ (AX)(SI*1), R8
 	LEAQ (CX)(BX*8), CX
 	MOVQ $0x00000000, R9
 
-l505:
+l519:
 	MOVQ    BX, R10
 	SUBQ    R9, R10
 	CMPQ    R10, $0x00000008
-	JG      l507
+	JG      l521
 	SUBQ    $0x00000000, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -8979,9 +9222,9 @@ l505:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z3
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l509
+	JL      l523
 
-l508:
+l522:
 	VBROADCASTSD (R10), Z4
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9004,13 +9247,13 @@ l508:
 	VMINPD       Z4, Z3, Z3
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l508
+	JGE          l522
 
-l509:
+l523:
 	CMPQ R12, $0x00000001
-	JL   l511
+	JL   l525
 
-l510:
+l524:
 	VBROADCASTSD (R10), Z4
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9018,20 +9261,20 @@ l510:
 	VMINPD       Z4, Z0, Z0
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l510
+	JGE          l524
 
-l511:
+l525:
 	VMINPD    Z2, Z0, Z0
 	VMINPD    Z3, Z1, Z1
 	VMINPD    Z1, Z0, Z0
 	VMOVUPD.Z (CX)(R9*8), K1, Z1
 	VADDPD    Z1, Z0, Z0
 	VMOVUPD   Z0, (R8)(R9*8)
-	JMP       l506
+	JMP       l520
 
-l507:
+l521:
 	CMPQ    R10, $0x00000010
-	JG      l512
+	JG      l526
 	SUBQ    $0x00000008, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -9049,9 +9292,9 @@ l507:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z7
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l514
+	JL      l528
 
-l513:
+l527:
 	VBROADCASTSD (R10), Z8
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9082,13 +9325,13 @@ l513:
 	VMINPD       Z8, Z7, Z7
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l513
+	JGE          l527
 
-l514:
+l528:
 	CMPQ R12, $0x00000001
-	JL   l516
+	JL   l530
 
-l515:
+l529:
 	VBROADCASTSD (R10), Z8
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9098,9 +9341,9 @@ l515:
 	VMINPD       Z8, Z1, Z1
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l515
+	JGE          l529
 
-l516:
+l530:
 	VMINPD    Z4, Z0, Z0
 	VMINPD    Z5, Z1, Z1
 	VMINPD    Z6, Z2, Z2
@@ -9112,11 +9355,11 @@ l516:
 	VMOVUPD.Z 64(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z1, Z1
 	VMOVUPD   Z1, 64(R8)(R9*8)
-	JMP       l506
+	JMP       l520
 
-l512:
+l526:
 	CMPQ    R10, $0x00000018
-	JG      l517
+	JG      l531
 	SUBQ    $0x00000010, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -9138,9 +9381,9 @@ l512:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l519
+	JL      l533
 
-l518:
+l532:
 	VBROADCASTSD (R10), Z12
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9179,13 +9422,13 @@ l518:
 	VMINPD       Z12, Z11, Z11
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l518
+	JGE          l532
 
-l519:
+l533:
 	CMPQ R12, $0x00000001
-	JL   l521
+	JL   l535
 
-l520:
+l534:
 	VBROADCASTSD (R10), Z12
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9197,9 +9440,9 @@ l520:
 	VMINPD       Z12, Z2, Z2
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l520
+	JGE          l534
 
-l521:
+l535:
 	VMINPD    Z6, Z0, Z0
 	VMINPD    Z7, Z1, Z1
 	VMINPD    Z8, Z2, Z2
@@ -9216,11 +9459,11 @@ l521:
 	VMOVUPD.Z 128(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z2, Z2
 	VMOVUPD   Z2, 128(R8)(R9*8)
-	JMP       l506
+	JMP       l520
 
-l517:
+l531:
 	CMPQ    R10, $0x00000020
-	JG      l522
+	JG      l536
 	SUBQ    $0x00000018, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -9246,9 +9489,9 @@ l517:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l524
+	JL      l538
 
-l523:
+l537:
 	VBROADCASTSD (R10), Z16
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9295,13 +9538,13 @@ l523:
 	VMINPD       Z16, Z15, Z15
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l523
+	JGE          l537
 
-l524:
+l538:
 	CMPQ R12, $0x00000001
-	JL   l526
+	JL   l540
 
-l525:
+l539:
 	VBROADCASTSD (R10), Z16
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9315,9 +9558,9 @@ l525:
 	VMINPD       Z16, Z3, Z3
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l525
+	JGE          l539
 
-l526:
+l540:
 	VMINPD    Z8, Z0, Z0
 	VMINPD    Z9, Z1, Z1
 	VMINPD    Z10, Z2, Z2
@@ -9339,11 +9582,11 @@ l526:
 	VMOVUPD.Z 192(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
 	VMOVUPD   Z3, 192(R8)(R9*8)
-	JMP       l506
+	JMP       l520
 
-l522:
+l536:
 	CMPQ    R10, $0x00000028
-	JG      l527
+	JG      l541
 	SUBQ    $0x00000020, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -9363,9 +9606,9 @@ l522:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z9
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l529
+	JL      l543
 
-l528:
+l542:
 	VBROADCASTSD (R10), Z10
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9394,13 +9637,13 @@ l528:
 	VMINPD       Z10, Z9, Z9
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l528
+	JGE          l542
 
-l529:
+l543:
 	CMPQ R12, $0x00000001
-	JL   l531
+	JL   l545
 
-l530:
+l544:
 	VBROADCASTSD (R10), Z10
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9416,9 +9659,9 @@ l530:
 	VMINPD       Z10, Z4, Z4
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l530
+	JGE          l544
 
-l531:
+l545:
 	VMINPD    Z5, Z0, Z0
 	VMINPD    Z6, Z1, Z1
 	VMINPD    Z7, Z2, Z2
@@ -9435,11 +9678,11 @@ l531:
 	VMOVUPD.Z 256(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z4, Z4
 	VMOVUPD   Z4, 256(R8)(R9*8)
-	JMP       l506
+	JMP       l520
 
-l527:
+l541:
 	CMPQ    R10, $0x00000030
-	JG      l532
+	JG      l546
 	SUBQ    $0x00000028, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -9461,9 +9704,9 @@ l527:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l534
+	JL      l548
 
-l533:
+l547:
 	VBROADCASTSD (R10), Z12
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9496,13 +9739,13 @@ l533:
 	VMINPD       Z12, Z11, Z11
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l533
+	JGE          l547
 
-l534:
+l548:
 	CMPQ R12, $0x00000001
-	JL   l536
+	JL   l550
 
-l535:
+l549:
 	VBROADCASTSD (R10), Z12
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9520,9 +9763,9 @@ l535:
 	VMINPD       Z12, Z5, Z5
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l535
+	JGE          l549
 
-l536:
+l550:
 	VMINPD    Z6, Z0, Z0
 	VMINPD    Z7, Z1, Z1
 	VMINPD    Z8, Z2, Z2
@@ -9542,11 +9785,11 @@ l536:
 	VMOVUPD.Z 320(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z5, Z5
 	VMOVUPD   Z5, 320(R8)(R9*8)
-	JMP       l506
+	JMP       l520
 
-l532:
+l546:
 	CMPQ    R10, $0x00000038
-	JG      l537
+	JG      l551
 	SUBQ    $0x00000030, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -9570,9 +9813,9 @@ l532:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z13
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l539
+	JL      l553
 
-l538:
+l552:
 	VBROADCASTSD (R10), Z14
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9609,13 +9852,13 @@ l538:
 	VMINPD       Z14, Z13, Z13
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l538
+	JGE          l552
 
-l539:
+l553:
 	CMPQ R12, $0x00000001
-	JL   l541
+	JL   l555
 
-l540:
+l554:
 	VBROADCASTSD (R10), Z14
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9635,9 +9878,9 @@ l540:
 	VMINPD       Z14, Z6, Z6
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l540
+	JGE          l554
 
-l541:
+l555:
 	VMINPD    Z7, Z0, Z0
 	VMINPD    Z8, Z1, Z1
 	VMINPD    Z9, Z2, Z2
@@ -9660,9 +9903,9 @@ l541:
 	VMOVUPD.Z 384(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z6, Z6
 	VMOVUPD   Z6, 384(R8)(R9*8)
-	JMP       l506
+	JMP       l520
 
-l537:
+l551:
 	MOVQ    $0x00000040, R11
 	CMPQ    R10, R11
 	CMOVQGT R11, R10
@@ -9691,9 +9934,9 @@ l537:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l544
+	JL      l558
 
-l543:
+l557:
 	VBROADCASTSD (R10), Z16
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9734,13 +9977,13 @@ l543:
 	VMINPD       Z16, Z15, Z15
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l543
+	JGE          l557
 
-l544:
+l558:
 	CMPQ R12, $0x00000001
-	JL   l546
+	JL   l560
 
-l545:
+l559:
 	VBROADCASTSD (R10), Z16
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9762,9 +10005,9 @@ l545:
 	VMINPD       Z16, Z7, Z7
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l545
+	JGE          l559
 
-l546:
+l560:
 	VMINPD    Z8, Z0, Z0
 	VMINPD    Z9, Z1, Z1
 	VMINPD    Z10, Z2, Z2
@@ -9791,16 +10034,16 @@ l546:
 	VADDPD    Z0, Z7, Z7
 	VMOVUPD   Z7, 448(R8)(R9*8)
 
-l506:
+l520:
 	ADDQ $0x00000040, R9
 	CMPQ R9, BX
-	JL   l505
+	JL   l519
 	MOVQ R8, AX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l503
+	JGE  l517
 
-l504:
+l518:
 	VZEROUPPER
 	RET
 
@@ -9826,9 +10069,9 @@ TEXT ·backtrackAVX512(SB), NOSPLIT, $0-112
 	MOVQ  k+96(FP), R10
 	SHLQ  $0x03, R10
 	CMPQ  CX, $0x00000001
-	JL    l548
+	JL    l562
 
-l547:
+l561:
 	VBROADCASTSD (DI)(R9*8), Z0
 	VBROADCASTSD (R8)(R9*8), Z1
 	SUBQ         SI, DI
@@ -9837,29 +10080,29 @@ l547:
 	LEAQ         (DX)(R9*1), R9
 	MOVQ         $0x00000000, R11
 
-l549:
+l563:
 	VMOVUPD (DI)(R11*8), Z2
 	VADDPD  (R9)(R11*8), Z2, Z2
 	VADDPD  Z1, Z2, Z2
 	VCMPPD  $0x00, Z0, Z2, K1
 	KMOVB   K1, R12
 	TESTL   R12, R12
-	JNZ     l550
+	JNZ     l564
 	ADDQ    $0x00000008, R11
 	CMPQ    R11, BX
-	JL      l549
+	JL      l563
 	MOVQ    $0x00000000, R11
 	MOVQ    $0x00000001, R12
 
-l550:
+l564:
 	TZCNTL R12, R12
 	LEAQ   (R11)(R12*1), R9
 	MOVQ   R9, -8(AX)(CX*8)
 	SUBQ   $0x00000001, CX
 	CMPQ   CX, $0x00000001
-	JGE    l547
+	JGE    l561
 
-l548:
+l562:
 	VZEROUPPER
 	RET
 
@@ -9890,9 +10133,9 @@ TEXT ·sumScanAVX512(SB), NOSPLIT, $0-160
 	VBROADCASTSD (BX), Z0
 	MOVQ         steps+128(FP), R8
 	CMPQ         R8, $0x00000001
-	JL           l552
+	JL           l566
 
-l551:
+l565:
 	MOVQ         direction+152(FP), R9
 	LEAQ         (BX)(R9*8), BX
 	MOVQ         R9, R10
@@ -9907,11 +10150,11 @@ l551:
 	VXORPD       Z0, Z0, Z0
 	MOVQ         $0x00000000, R10
 
-l553:
+l567:
 	MOVQ    SI, R11
 	SUBQ    R10, R11
 	CMPQ    R11, $0x00000008
-	JG      l555
+	JG      l569
 	SUBQ    $0x00000000, R11
 	MOVQ    $-1, R12
 	BZHIQ   R11, R12, R12
@@ -9926,9 +10169,9 @@ l553:
 	VMOVUPD c0000000000000000<>+0(SB), Z5
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000004
-	JL      l557
+	JL      l571
 
-l556:
+l570:
 	VBROADCASTSD (R12), Z6
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -9947,22 +10190,22 @@ l556:
 	VFMADD231PD  (R11), Z6, Z5
 	SUBQ         $0x00000004, R13
 	CMPQ         R13, $0x00000004
-	JGE          l556
+	JGE          l570
 
-l557:
+l571:
 	CMPQ R13, $0x00000001
-	JL   l559
+	JL   l573
 
-l558:
+l572:
 	VBROADCASTSD (R12), Z6
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
 	VFMADD231PD  (R11), Z6, Z2
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l558
+	JGE          l572
 
-l559:
+l573:
 	VADDPD    Z4, Z2, Z2
 	VADDPD    Z5, Z3, Z3
 	VADDPD    Z3, Z2, Z2
@@ -9972,11 +10215,11 @@ l559:
 	VMULPD    Z3, Z2, Z2
 	VMOVUPD   Z2, (R9)(R10*8)
 	VADDPD    Z2, Z0, Z0
-	JMP       l554
+	JMP       l568
 
-l555:
+l569:
 	CMPQ    R11, $0x00000010
-	JG      l560
+	JG      l574
 	SUBQ    $0x00000008, R11
 	MOVQ    $-1, R12
 	BZHIQ   R11, R12, R12
@@ -9995,9 +10238,9 @@ l555:
 	VMOVUPD c0000000000000000<>+0(SB), Z9
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000004
-	JL      l562
+	JL      l576
 
-l561:
+l575:
 	VBROADCASTSD (R12), Z10
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -10020,13 +10263,13 @@ l561:
 	VFMADD231PD  64(R11), Z10, Z9
 	SUBQ         $0x00000004, R13
 	CMPQ         R13, $0x00000004
-	JGE          l561
+	JGE          l575
 
-l562:
+l576:
 	CMPQ R13, $0x00000001
-	JL   l564
+	JL   l578
 
-l563:
+l577:
 	VBROADCASTSD (R12), Z10
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -10034,9 +10277,9 @@ l563:
 	VFMADD231PD  64(R11), Z10, Z3
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l563
+	JGE          l577
 
-l564:
+l578:
 	VADDPD    Z6, Z2, Z2
 	VADDPD    Z7, Z3, Z3
 	VADDPD    Z8, Z4, Z4
@@ -10054,11 +10297,11 @@ l564:
 	VMULPD    Z2, Z3, Z3
 	VMOVUPD   Z3, 64(R9)(R10*8)
 	VADDPD    Z3, Z0, Z0
-	JMP       l554
+	JMP       l568
 
-l560:
+l574:
 	CMPQ    R11, $0x00000018
-	JG      l565
+	JG      l579
 	SUBQ    $0x00000010, R11
 	MOVQ    $-1, R12
 	BZHIQ   R11, R12, R12
@@ -10081,9 +10324,9 @@ l560:
 	VMOVUPD c0000000000000000<>+0(SB), Z13
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000004
-	JL      l567
+	JL      l581
 
-l566:
+l580:
 	VBROADCASTSD (R12), Z14
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -10110,13 +10353,13 @@ l566:
 	VFMADD231PD  128(R11), Z14, Z13
 	SUBQ         $0x00000004, R13
 	CMPQ         R13, $0x00000004
-	JGE          l566
+	JGE          l580
 
-l567:
+l581:
 	CMPQ R13, $0x00000001
-	JL   l569
+	JL   l583
 
-l568:
+l582:
 	VBROADCASTSD (R12), Z14
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -10125,9 +10368,9 @@ l568:
 	VFMADD231PD  128(R11), Z14, Z4
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l568
+	JGE          l582
 
-l569:
+l583:
 	VADDPD    Z8, Z2, Z2
 	VADDPD    Z9, Z3, Z3
 	VADDPD    Z10, Z4, Z4
@@ -10153,11 +10396,11 @@ l569:
 	VMULPD    Z2, Z4, Z4
 	VMOVUPD   Z4, 128(R9)(R10*8)
 	VADDPD    Z4, Z0, Z0
-	JMP       l554
+	JMP       l568
 
-l565:
+l579:
 	CMPQ    R11, $0x00000020
-	JG      l570
+	JG      l584
 	SUBQ    $0x00000018, R11
 	MOVQ    $-1, R12
 	BZHIQ   R11, R12, R12
@@ -10184,9 +10427,9 @@ l565:
 	VMOVUPD c0000000000000000<>+0(SB), Z17
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000004
-	JL      l572
+	JL      l586
 
-l571:
+l585:
 	VBROADCASTSD (R12), Z18
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -10217,13 +10460,13 @@ l571:
 	VFMADD231PD  192(R11), Z18, Z17
 	SUBQ         $0x00000004, R13
 	CMPQ         R13, $0x00000004
-	JGE          l571
+	JGE          l585
 
-l572:
+l586:
 	CMPQ R13, $0x00000001
-	JL   l574
+	JL   l588
 
-l573:
+l587:
 	VBROADCASTSD (R12), Z18
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -10233,9 +10476,9 @@ l573:
 	VFMADD231PD  192(R11), Z18, Z5
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l573
+	JGE          l587
 
-l574:
+l588:
 	VADDPD    Z10, Z2, Z2
 	VADDPD    Z11, Z3, Z3
 	VADDPD    Z12, Z4, Z4
@@ -10269,11 +10512,11 @@ l574:
 	VMULPD    Z2, Z5, Z5
 	VMOVUPD   Z5, 192(R9)(R10*8)
 	VADDPD    Z5, Z0, Z0
-	JMP       l554
+	JMP       l568
 
-l570:
+l584:
 	CMPQ    R11, $0x00000028
-	JG      l575
+	JG      l589
 	SUBQ    $0x00000020, R11
 	MOVQ    $-1, R12
 	BZHIQ   R11, R12, R12
@@ -10294,9 +10537,9 @@ l570:
 	VMOVUPD c0000000000000000<>+0(SB), Z11
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000002
-	JL      l577
+	JL      l591
 
-l576:
+l590:
 	VBROADCASTSD (R12), Z12
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -10315,13 +10558,13 @@ l576:
 	VFMADD231PD  256(R11), Z12, Z11
 	SUBQ         $0x00000002, R13
 	CMPQ         R13, $0x00000002
-	JGE          l576
+	JGE          l590
 
-l577:
+l591:
 	CMPQ R13, $0x00000001
-	JL   l579
+	JL   l593
 
-l578:
+l592:
 	VBROADCASTSD (R12), Z12
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -10332,9 +10575,9 @@ l578:
 	VFMADD231PD  256(R11), Z12, Z6
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l578
+	JGE          l592
 
-l579:
+l593:
 	VADDPD    Z7, Z2, Z2
 	VADDPD    Z8, Z3, Z3
 	VADDPD    Z9, Z4, Z4
@@ -10366,11 +10609,11 @@ l579:
 	VMULPD    Z2, Z6, Z6
 	VMOVUPD   Z6, 256(R9)(R10*8)
 	VADDPD    Z6, Z0, Z0
-	JMP       l554
+	JMP       l568
 
-l575:
+l589:
 	CMPQ    R11, $0x00000030
-	JG      l580
+	JG      l594
 	SUBQ    $0x00000028, R11
 	MOVQ    $-1, R12
 	BZHIQ   R11, R12, R12
@@ -10393,9 +10636,9 @@ l575:
 	VMOVUPD c0000000000000000<>+0(SB), Z13
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000002
-	JL      l582
+	JL      l596
 
-l581:
+l595:
 	VBROADCASTSD (R12), Z14
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -10416,13 +10659,13 @@ l581:
 	VFMADD231PD  320(R11), Z14, Z13
 	SUBQ         $0x00000002, R13
 	CMPQ         R13, $0x00000002
-	JGE          l581
+	JGE          l595
 
-l582:
+l596:
 	CMPQ R13, $0x00000001
-	JL   l584
+	JL   l598
 
-l583:
+l597:
 	VBROADCASTSD (R12), Z14
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -10434,9 +10677,9 @@ l583:
 	VFMADD231PD  320(R11), Z14, Z7
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l583
+	JGE          l597
 
-l584:
+l598:
 	VADDPD    Z8, Z2, Z2
 	VADDPD    Z9, Z3, Z3
 	VADDPD    Z10, Z4, Z4
@@ -10474,11 +10717,11 @@ l584:
 	VMULPD    Z2, Z7, Z7
 	VMOVUPD   Z7, 320(R9)(R10*8)
 	VADDPD    Z7, Z0, Z0
-	JMP       l554
+	JMP       l568
 
-l580:
+l594:
 	CMPQ    R11, $0x00000038
-	JG      l585
+	JG      l599
 	SUBQ    $0x00000030, R11
 	MOVQ    $-1, R12
 	BZHIQ   R11, R12, R12
@@ -10503,9 +10746,9 @@ l580:
 	VMOVUPD c0000000000000000<>+0(SB), Z15
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000002
-	JL      l587
+	JL      l601
 
-l586:
+l600:
 	VBROADCASTSD (R12), Z16
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -10528,13 +10771,13 @@ l586:
 	VFMADD231PD  384(R11), Z16, Z15
 	SUBQ         $0x00000002, R13
 	CMPQ         R13, $0x00000002
-	JGE          l586
+	JGE          l600
 
-l587:
+l601:
 	CMPQ R13, $0x00000001
-	JL   l589
+	JL   l603
 
-l588:
+l602:
 	VBROADCASTSD (R12), Z16
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -10547,9 +10790,9 @@ l588:
 	VFMADD231PD  384(R11), Z16, Z8
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l588
+	JGE          l602
 
-l589:
+l603:
 	VADDPD    Z9, Z2, Z2
 	VADDPD    Z10, Z3, Z3
 	VADDPD    Z11, Z4, Z4
@@ -10593,9 +10836,9 @@ l589:
 	VMULPD    Z2, Z8, Z8
 	VMOVUPD   Z8, 384(R9)(R10*8)
 	VADDPD    Z8, Z0, Z0
-	JMP       l554
+	JMP       l568
 
-l585:
+l599:
 	MOVQ    $0x00000040, R12
 	CMPQ    R11, R12
 	CMOVQGT R12, R11
@@ -10625,9 +10868,9 @@ l585:
 	VMOVUPD c0000000000000000<>+0(SB), Z17
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000002
-	JL      l592
+	JL      l606
 
-l591:
+l605:
 	VBROADCASTSD (R12), Z18
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -10652,13 +10895,13 @@ l591:
 	VFMADD231PD  448(R11), Z18, Z17
 	SUBQ         $0x00000002, R13
 	CMPQ         R13, $0x00000002
-	JGE          l591
+	JGE          l605
 
-l592:
+l606:
 	CMPQ R13, $0x00000001
-	JL   l594
+	JL   l608
 
-l593:
+l607:
 	VBROADCASTSD (R12), Z18
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -10672,9 +10915,9 @@ l593:
 	VFMADD231PD  448(R11), Z18, Z9
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l593
+	JGE          l607
 
-l594:
+l608:
 	VADDPD    Z10, Z2, Z2
 	VADDPD    Z11, Z3, Z3
 	VADDPD    Z12, Z4, Z4
@@ -10725,10 +10968,10 @@ l594:
 	VMOVUPD   Z9, 448(R9)(R10*8)
 	VADDPD    Z9, Z0, Z0
 
-l554:
+l568:
 	ADDQ       $0x00000040, R10
 	CMPQ       R10, SI
-	JL         l553
+	JL         l567
 	VSHUFF64X2 $0x4e, Z0, Z0, Z1
 	VADDPD     Z1, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z1
@@ -10739,9 +10982,9 @@ l554:
 	MOVQ       R9, AX
 	SUBQ       $0x00000001, R8
 	CMPQ       R8, $0x00000001
-	JGE        l551
+	JGE        l565
 
-l552:
+l566:
 	VZEROUPPER
 	RET
 
@@ -10757,26 +11000,26 @@ TEXT ·posteriorAVX512(SB), NOSPLIT, $0-112
 	SHLQ $0x03, DI
 	MOVQ divisors_len+80(FP), R8
 	CMPQ R8, $0x00000001
-	JL   l596
+	JL   l610
 
-l595:
+l609:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	MOVQ    $0x00000000, R9
 	MOVQ    SI, R10
 	CMPQ    R10, $0x00000008
-	JL      l598
+	JL      l612
 
-l597:
+l611:
 	VMOVUPD     (CX)(R9*8), Z1
 	VFMADD231PD (DX)(R9*8), Z1, Z0
 	ADDQ        $0x00000008, R9
 	SUBQ        $0x00000008, R10
 	CMPQ        R10, $0x00000008
-	JGE         l597
+	JGE         l611
 
-l598:
+l612:
 	TESTQ       R10, R10
-	JZ          l599
+	JZ          l613
 	MOVQ        $-1, R11
 	BZHIQ       R10, R11, R11
 	KMOVB       R11, K1
@@ -10785,7 +11028,7 @@ l598:
 	VFMADD231PD Z1, Z2, Z0
 	ADDQ        $0x00000008, R9
 
-l599:
+l613:
 	VMOVSD       c3ff0000000000000<>+0(SB), X1
 	VSHUFF64X2   $0x4e, Z0, Z0, Z2
 	VADDPD       Z2, Z0, Z0
@@ -10800,9 +11043,9 @@ l599:
 	MOVQ         $0x00000000, R9
 	MOVQ         SI, R10
 	CMPQ         R10, $0x00000008
-	JL           l601
+	JL           l615
 
-l600:
+l614:
 	VMOVUPD (CX)(R9*8), Z2
 	VMULPD  (DX)(R9*8), Z2, Z3
 	VMULPD  Z1, Z3, Z3
@@ -10812,11 +11055,11 @@ l600:
 	ADDQ    $0x00000008, R9
 	SUBQ    $0x00000008, R10
 	CMPQ    R10, $0x00000008
-	JGE     l600
+	JGE     l614
 
-l601:
+l615:
 	TESTQ   R10, R10
-	JZ      l602
+	JZ      l616
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
 	KMOVB   R11, K1
@@ -10828,16 +11071,16 @@ l601:
 	VMOVUPD Z2, (CX)(R9*8)
 	ADDQ    $0x00000008, R9
 
-l602:
+l616:
 	LEAQ (AX)(SI*8), AX
 	ADDQ DI, CX
 	ADDQ DI, DX
 	ADDQ $0x08, BX
 	SUBQ $0x00000001, R8
 	CMPQ R8, $0x00000001
-	JGE  l595
+	JGE  l609
 
-l596:
+l610:
 	VZEROUPPER
 	RET
 
@@ -10851,11 +11094,11 @@ TEXT ·warpStepAVX512(SB), NOSPLIT, $0-168
 	MOVQ dst_len+8(FP), DX
 	MOVQ $0x00000000, BX
 
-l603:
+l617:
 	MOVQ    DX, SI
 	SUBQ    BX, SI
 	CMPQ    SI, $0x00000008
-	JG      l605
+	JG      l619
 	SUBQ    $0x00000000, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -10867,9 +11110,9 @@ l603:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l607
+	JL      l621
 
-l606:
+l620:
 	VMOVUPD.Z   (SI), K1, Z1
 	VMOVUPD.Z   (DI), K1, Z2
 	VSUBPD      Z2, Z1, Z1
@@ -10878,9 +11121,9 @@ l606:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l606
+	JGE         l620
 
-l607:
+l621:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -10892,11 +11135,11 @@ l607:
 	VMINPD    Z2, Z1, Z1
 	VADDPD    Z0, Z1, Z1
 	VMOVUPD   Z1, K1, (SI)(BX*8)
-	JMP       l604
+	JMP       l618
 
-l605:
+l619:
 	CMPQ    SI, $0x00000010
-	JG      l608
+	JG      l622
 	SUBQ    $0x00000008, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -10909,9 +11152,9 @@ l605:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l610
+	JL      l624
 
-l609:
+l623:
 	VMOVUPD     (SI), Z2
 	VSUBPD      (DI), Z2, Z2
 	VFMADD231PD Z2, Z2, Z0
@@ -10923,9 +11166,9 @@ l609:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l609
+	JGE         l623
 
-l610:
+l624:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -10942,11 +11185,11 @@ l610:
 	VMINPD    Z2, Z0, Z0
 	VADDPD    Z1, Z0, Z0
 	VMOVUPD   Z0, K1, 64(SI)(BX*8)
-	JMP       l604
+	JMP       l618
 
-l608:
+l622:
 	CMPQ    SI, $0x00000018
-	JG      l611
+	JG      l625
 	SUBQ    $0x00000010, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -10960,9 +11203,9 @@ l608:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l613
+	JL      l627
 
-l612:
+l626:
 	VMOVUPD     (SI), Z3
 	VSUBPD      (DI), Z3, Z3
 	VFMADD231PD Z3, Z3, Z0
@@ -10977,9 +11220,9 @@ l612:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l612
+	JGE         l626
 
-l613:
+l627:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -11001,11 +11244,11 @@ l613:
 	VMINPD    Z1, Z0, Z0
 	VADDPD    Z2, Z0, Z0
 	VMOVUPD   Z0, K1, 128(SI)(BX*8)
-	JMP       l604
+	JMP       l618
 
-l611:
+l625:
 	CMPQ    SI, $0x00000020
-	JG      l614
+	JG      l628
 	SUBQ    $0x00000018, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -11020,9 +11263,9 @@ l611:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l616
+	JL      l630
 
-l615:
+l629:
 	VMOVUPD     (SI), Z4
 	VSUBPD      (DI), Z4, Z4
 	VFMADD231PD Z4, Z4, Z0
@@ -11040,9 +11283,9 @@ l615:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l615
+	JGE         l629
 
-l616:
+l630:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -11069,11 +11312,11 @@ l616:
 	VMINPD    Z1, Z0, Z0
 	VADDPD    Z3, Z0, Z0
 	VMOVUPD   Z0, K1, 192(SI)(BX*8)
-	JMP       l604
+	JMP       l618
 
-l614:
+l628:
 	CMPQ    SI, $0x00000028
-	JG      l617
+	JG      l631
 	SUBQ    $0x00000020, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -11089,9 +11332,9 @@ l614:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l619
+	JL      l633
 
-l618:
+l632:
 	VMOVUPD     (SI), Z5
 	VSUBPD      (DI), Z5, Z5
 	VFMADD231PD Z5, Z5, Z0
@@ -11112,9 +11355,9 @@ l618:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l618
+	JGE         l632
 
-l619:
+l633:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -11146,11 +11389,11 @@ l619:
 	VMINPD    Z1, Z0, Z0
 	VADDPD    Z4, Z0, Z0
 	VMOVUPD   Z0, K1, 256(SI)(BX*8)
-	JMP       l604
+	JMP       l618
 
-l617:
+l631:
 	CMPQ    SI, $0x00000030
-	JG      l620
+	JG      l634
 	SUBQ    $0x00000028, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -11167,9 +11410,9 @@ l617:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l622
+	JL      l636
 
-l621:
+l635:
 	VMOVUPD     (SI), Z6
 	VSUBPD      (DI), Z6, Z6
 	VFMADD231PD Z6, Z6, Z0
@@ -11193,9 +11436,9 @@ l621:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l621
+	JGE         l635
 
-l622:
+l636:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -11232,11 +11475,11 @@ l622:
 	VMINPD    Z1, Z0, Z0
 	VADDPD    Z5, Z0, Z0
 	VMOVUPD   Z0, K1, 320(SI)(BX*8)
-	JMP       l604
+	JMP       l618
 
-l620:
+l634:
 	CMPQ    SI, $0x00000038
-	JG      l623
+	JG      l637
 	SUBQ    $0x00000030, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -11254,9 +11497,9 @@ l620:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l625
+	JL      l639
 
-l624:
+l638:
 	VMOVUPD     (SI), Z7
 	VSUBPD      (DI), Z7, Z7
 	VFMADD231PD Z7, Z7, Z0
@@ -11283,9 +11526,9 @@ l624:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l624
+	JGE         l638
 
-l625:
+l639:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -11327,9 +11570,9 @@ l625:
 	VMINPD    Z1, Z0, Z0
 	VADDPD    Z6, Z0, Z0
 	VMOVUPD   Z0, K1, 384(SI)(BX*8)
-	JMP       l604
+	JMP       l618
 
-l623:
+l637:
 	MOVQ    $0x00000040, DI
 	CMPQ    SI, DI
 	CMOVQGT DI, SI
@@ -11351,9 +11594,9 @@ l623:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l628
+	JL      l642
 
-l627:
+l641:
 	VMOVUPD     (SI), Z8
 	VSUBPD      (DI), Z8, Z8
 	VFMADD231PD Z8, Z8, Z0
@@ -11383,9 +11626,9 @@ l627:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l627
+	JGE         l641
 
-l628:
+l642:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -11433,9 +11676,654 @@ l628:
 	VADDPD    Z7, Z0, Z0
 	VMOVUPD   Z0, K1, 448(SI)(BX*8)
 
-l604:
+l618:
 	ADDQ $0x00000040, BX
 	CMPQ BX, DX
-	JL   l603
+	JL   l617
+	VZEROUPPER
+	RET
+
+// func spreadAVX512(gradient []float64, flow []float64, weights []float64, mass []float64, shares []float64, scale float64)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV, SSE2
+TEXT ·spreadAVX512(SB), NOSPLIT, $0-128
+	MOVQ         mass_len+80(FP), AX
+	MOVSD        scale+120(FP), X0
+	VBROADCASTSD X0, Z0
+	MOVQ         $0x00000000, CX
+
+l643:
+	MOVQ      AX, DX
+	SUBQ      CX, DX
+	CMPQ      DX, $0x00000008
+	JG        l645
+	SUBQ      $0x00000000, DX
+	MOVQ      $-1, BX
+	BZHIQ     DX, BX, BX
+	KMOVB     BX, K1
+	VMOVUPD   c0000000000000000<>+0(SB), Z1
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD.Z (DX)(CX*8), K1, Z2
+	MOVQ      gradient_base+0(FP), DX
+	MOVQ      weights_base+48(FP), BX
+	MOVQ      shares_base+96(FP), SI
+	MOVQ      shares_len+104(FP), DI
+	CMPQ      DI, $0x00000001
+	JL        l647
+
+l646:
+	VBROADCASTSD (SI), Z3
+	VMOVUPD.Z    (BX)(CX*8), K1, Z4
+	VMULPD       Z2, Z4, Z4
+	VMULPD       Z3, Z4, Z4
+	VADDPD       Z4, Z1, Z1
+	VMOVUPD.Z    (DX)(CX*8), K1, Z3
+	VFMADD213PD  Z3, Z0, Z4
+	VMOVUPD      Z4, K1, (DX)(CX*8)
+	ADDQ         $0x08, SI
+	LEAQ         (BX)(AX*8), BX
+	LEAQ         (DX)(AX*8), DX
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          l646
+
+l647:
+	MOVQ      flow_base+24(FP), DX
+	VMOVUPD.Z (DX)(CX*8), K1, Z2
+	VADDPD    Z2, Z1, Z1
+	VMOVUPD   Z1, K1, (DX)(CX*8)
+	JMP       l644
+
+l645:
+	CMPQ      DX, $0x00000010
+	JG        l648
+	SUBQ      $0x00000008, DX
+	MOVQ      $-1, BX
+	BZHIQ     DX, BX, BX
+	KMOVB     BX, K1
+	VMOVUPD   c0000000000000000<>+0(SB), Z1
+	VMOVUPD   c0000000000000000<>+0(SB), Z2
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD   (DX)(CX*8), Z3
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD.Z 64(DX)(CX*8), K1, Z4
+	MOVQ      gradient_base+0(FP), DX
+	MOVQ      weights_base+48(FP), BX
+	MOVQ      shares_base+96(FP), SI
+	MOVQ      shares_len+104(FP), DI
+	CMPQ      DI, $0x00000001
+	JL        l650
+
+l649:
+	VBROADCASTSD (SI), Z5
+	VMOVUPD      (BX)(CX*8), Z6
+	VMULPD       Z3, Z6, Z6
+	VMULPD       Z5, Z6, Z6
+	VADDPD       Z6, Z1, Z1
+	VFMADD213PD  (DX)(CX*8), Z0, Z6
+	VMOVUPD      Z6, (DX)(CX*8)
+	VMOVUPD.Z    64(BX)(CX*8), K1, Z6
+	VMULPD       Z4, Z6, Z6
+	VMULPD       Z5, Z6, Z6
+	VADDPD       Z6, Z2, Z2
+	VMOVUPD.Z    64(DX)(CX*8), K1, Z5
+	VFMADD213PD  Z5, Z0, Z6
+	VMOVUPD      Z6, K1, 64(DX)(CX*8)
+	ADDQ         $0x08, SI
+	LEAQ         (BX)(AX*8), BX
+	LEAQ         (DX)(AX*8), DX
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          l649
+
+l650:
+	MOVQ      flow_base+24(FP), DX
+	VADDPD    (DX)(CX*8), Z1, Z1
+	VMOVUPD   Z1, (DX)(CX*8)
+	VMOVUPD.Z 64(DX)(CX*8), K1, Z1
+	VADDPD    Z1, Z2, Z2
+	VMOVUPD   Z2, K1, 64(DX)(CX*8)
+	JMP       l644
+
+l648:
+	CMPQ      DX, $0x00000018
+	JG        l651
+	SUBQ      $0x00000010, DX
+	MOVQ      $-1, BX
+	BZHIQ     DX, BX, BX
+	KMOVB     BX, K1
+	VMOVUPD   c0000000000000000<>+0(SB), Z1
+	VMOVUPD   c0000000000000000<>+0(SB), Z2
+	VMOVUPD   c0000000000000000<>+0(SB), Z3
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD   (DX)(CX*8), Z4
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD   64(DX)(CX*8), Z5
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD.Z 128(DX)(CX*8), K1, Z6
+	MOVQ      gradient_base+0(FP), DX
+	MOVQ      weights_base+48(FP), BX
+	MOVQ      shares_base+96(FP), SI
+	MOVQ      shares_len+104(FP), DI
+	CMPQ      DI, $0x00000001
+	JL        l653
+
+l652:
+	VBROADCASTSD (SI), Z7
+	VMOVUPD      (BX)(CX*8), Z8
+	VMULPD       Z4, Z8, Z8
+	VMULPD       Z7, Z8, Z8
+	VADDPD       Z8, Z1, Z1
+	VFMADD213PD  (DX)(CX*8), Z0, Z8
+	VMOVUPD      Z8, (DX)(CX*8)
+	VMOVUPD      64(BX)(CX*8), Z8
+	VMULPD       Z5, Z8, Z8
+	VMULPD       Z7, Z8, Z8
+	VADDPD       Z8, Z2, Z2
+	VFMADD213PD  64(DX)(CX*8), Z0, Z8
+	VMOVUPD      Z8, 64(DX)(CX*8)
+	VMOVUPD.Z    128(BX)(CX*8), K1, Z8
+	VMULPD       Z6, Z8, Z8
+	VMULPD       Z7, Z8, Z8
+	VADDPD       Z8, Z3, Z3
+	VMOVUPD.Z    128(DX)(CX*8), K1, Z7
+	VFMADD213PD  Z7, Z0, Z8
+	VMOVUPD      Z8, K1, 128(DX)(CX*8)
+	ADDQ         $0x08, SI
+	LEAQ         (BX)(AX*8), BX
+	LEAQ         (DX)(AX*8), DX
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          l652
+
+l653:
+	MOVQ      flow_base+24(FP), DX
+	VADDPD    (DX)(CX*8), Z1, Z1
+	VMOVUPD   Z1, (DX)(CX*8)
+	VADDPD    64(DX)(CX*8), Z2, Z2
+	VMOVUPD   Z2, 64(DX)(CX*8)
+	VMOVUPD.Z 128(DX)(CX*8), K1, Z1
+	VADDPD    Z1, Z3, Z3
+	VMOVUPD   Z3, K1, 128(DX)(CX*8)
+	JMP       l644
+
+l651:
+	CMPQ      DX, $0x00000020
+	JG        l654
+	SUBQ      $0x00000018, DX
+	MOVQ      $-1, BX
+	BZHIQ     DX, BX, BX
+	KMOVB     BX, K1
+	VMOVUPD   c0000000000000000<>+0(SB), Z1
+	VMOVUPD   c0000000000000000<>+0(SB), Z2
+	VMOVUPD   c0000000000000000<>+0(SB), Z3
+	VMOVUPD   c0000000000000000<>+0(SB), Z4
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD   (DX)(CX*8), Z5
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD   64(DX)(CX*8), Z6
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD   128(DX)(CX*8), Z7
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD.Z 192(DX)(CX*8), K1, Z8
+	MOVQ      gradient_base+0(FP), DX
+	MOVQ      weights_base+48(FP), BX
+	MOVQ      shares_base+96(FP), SI
+	MOVQ      shares_len+104(FP), DI
+	CMPQ      DI, $0x00000001
+	JL        l656
+
+l655:
+	VBROADCASTSD (SI), Z9
+	VMOVUPD      (BX)(CX*8), Z10
+	VMULPD       Z5, Z10, Z10
+	VMULPD       Z9, Z10, Z10
+	VADDPD       Z10, Z1, Z1
+	VFMADD213PD  (DX)(CX*8), Z0, Z10
+	VMOVUPD      Z10, (DX)(CX*8)
+	VMOVUPD      64(BX)(CX*8), Z10
+	VMULPD       Z6, Z10, Z10
+	VMULPD       Z9, Z10, Z10
+	VADDPD       Z10, Z2, Z2
+	VFMADD213PD  64(DX)(CX*8), Z0, Z10
+	VMOVUPD      Z10, 64(DX)(CX*8)
+	VMOVUPD      128(BX)(CX*8), Z10
+	VMULPD       Z7, Z10, Z10
+	VMULPD       Z9, Z10, Z10
+	VADDPD       Z10, Z3, Z3
+	VFMADD213PD  128(DX)(CX*8), Z0, Z10
+	VMOVUPD      Z10, 128(DX)(CX*8)
+	VMOVUPD.Z    192(BX)(CX*8), K1, Z10
+	VMULPD       Z8, Z10, Z10
+	VMULPD       Z9, Z10, Z10
+	VADDPD       Z10, Z4, Z4
+	VMOVUPD.Z    192(DX)(CX*8), K1, Z9
+	VFMADD213PD  Z9, Z0, Z10
+	VMOVUPD      Z10, K1, 192(DX)(CX*8)
+	ADDQ         $0x08, SI
+	LEAQ         (BX)(AX*8), BX
+	LEAQ         (DX)(AX*8), DX
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          l655
+
+l656:
+	MOVQ      flow_base+24(FP), DX
+	VADDPD    (DX)(CX*8), Z1, Z1
+	VMOVUPD   Z1, (DX)(CX*8)
+	VADDPD    64(DX)(CX*8), Z2, Z2
+	VMOVUPD   Z2, 64(DX)(CX*8)
+	VADDPD    128(DX)(CX*8), Z3, Z3
+	VMOVUPD   Z3, 128(DX)(CX*8)
+	VMOVUPD.Z 192(DX)(CX*8), K1, Z1
+	VADDPD    Z1, Z4, Z4
+	VMOVUPD   Z4, K1, 192(DX)(CX*8)
+	JMP       l644
+
+l654:
+	CMPQ      DX, $0x00000028
+	JG        l657
+	SUBQ      $0x00000020, DX
+	MOVQ      $-1, BX
+	BZHIQ     DX, BX, BX
+	KMOVB     BX, K1
+	VMOVUPD   c0000000000000000<>+0(SB), Z1
+	VMOVUPD   c0000000000000000<>+0(SB), Z2
+	VMOVUPD   c0000000000000000<>+0(SB), Z3
+	VMOVUPD   c0000000000000000<>+0(SB), Z4
+	VMOVUPD   c0000000000000000<>+0(SB), Z5
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD   (DX)(CX*8), Z6
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD   64(DX)(CX*8), Z7
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD   128(DX)(CX*8), Z8
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD   192(DX)(CX*8), Z9
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD.Z 256(DX)(CX*8), K1, Z10
+	MOVQ      gradient_base+0(FP), DX
+	MOVQ      weights_base+48(FP), BX
+	MOVQ      shares_base+96(FP), SI
+	MOVQ      shares_len+104(FP), DI
+	CMPQ      DI, $0x00000001
+	JL        l659
+
+l658:
+	VBROADCASTSD (SI), Z11
+	VMOVUPD      (BX)(CX*8), Z12
+	VMULPD       Z6, Z12, Z12
+	VMULPD       Z11, Z12, Z12
+	VADDPD       Z12, Z1, Z1
+	VFMADD213PD  (DX)(CX*8), Z0, Z12
+	VMOVUPD      Z12, (DX)(CX*8)
+	VMOVUPD      64(BX)(CX*8), Z12
+	VMULPD       Z7, Z12, Z12
+	VMULPD       Z11, Z12, Z12
+	VADDPD       Z12, Z2, Z2
+	VFMADD213PD  64(DX)(CX*8), Z0, Z12
+	VMOVUPD      Z12, 64(DX)(CX*8)
+	VMOVUPD      128(BX)(CX*8), Z12
+	VMULPD       Z8, Z12, Z12
+	VMULPD       Z11, Z12, Z12
+	VADDPD       Z12, Z3, Z3
+	VFMADD213PD  128(DX)(CX*8), Z0, Z12
+	VMOVUPD      Z12, 128(DX)(CX*8)
+	VMOVUPD      192(BX)(CX*8), Z12
+	VMULPD       Z9, Z12, Z12
+	VMULPD       Z11, Z12, Z12
+	VADDPD       Z12, Z4, Z4
+	VFMADD213PD  192(DX)(CX*8), Z0, Z12
+	VMOVUPD      Z12, 192(DX)(CX*8)
+	VMOVUPD.Z    256(BX)(CX*8), K1, Z12
+	VMULPD       Z10, Z12, Z12
+	VMULPD       Z11, Z12, Z12
+	VADDPD       Z12, Z5, Z5
+	VMOVUPD.Z    256(DX)(CX*8), K1, Z11
+	VFMADD213PD  Z11, Z0, Z12
+	VMOVUPD      Z12, K1, 256(DX)(CX*8)
+	ADDQ         $0x08, SI
+	LEAQ         (BX)(AX*8), BX
+	LEAQ         (DX)(AX*8), DX
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          l658
+
+l659:
+	MOVQ      flow_base+24(FP), DX
+	VADDPD    (DX)(CX*8), Z1, Z1
+	VMOVUPD   Z1, (DX)(CX*8)
+	VADDPD    64(DX)(CX*8), Z2, Z2
+	VMOVUPD   Z2, 64(DX)(CX*8)
+	VADDPD    128(DX)(CX*8), Z3, Z3
+	VMOVUPD   Z3, 128(DX)(CX*8)
+	VADDPD    192(DX)(CX*8), Z4, Z4
+	VMOVUPD   Z4, 192(DX)(CX*8)
+	VMOVUPD.Z 256(DX)(CX*8), K1, Z1
+	VADDPD    Z1, Z5, Z5
+	VMOVUPD   Z5, K1, 256(DX)(CX*8)
+	JMP       l644
+
+l657:
+	CMPQ      DX, $0x00000030
+	JG        l660
+	SUBQ      $0x00000028, DX
+	MOVQ      $-1, BX
+	BZHIQ     DX, BX, BX
+	KMOVB     BX, K1
+	VMOVUPD   c0000000000000000<>+0(SB), Z1
+	VMOVUPD   c0000000000000000<>+0(SB), Z2
+	VMOVUPD   c0000000000000000<>+0(SB), Z3
+	VMOVUPD   c0000000000000000<>+0(SB), Z4
+	VMOVUPD   c0000000000000000<>+0(SB), Z5
+	VMOVUPD   c0000000000000000<>+0(SB), Z6
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD   (DX)(CX*8), Z7
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD   64(DX)(CX*8), Z8
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD   128(DX)(CX*8), Z9
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD   192(DX)(CX*8), Z10
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD   256(DX)(CX*8), Z11
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD.Z 320(DX)(CX*8), K1, Z12
+	MOVQ      gradient_base+0(FP), DX
+	MOVQ      weights_base+48(FP), BX
+	MOVQ      shares_base+96(FP), SI
+	MOVQ      shares_len+104(FP), DI
+	CMPQ      DI, $0x00000001
+	JL        l662
+
+l661:
+	VBROADCASTSD (SI), Z13
+	VMOVUPD      (BX)(CX*8), Z14
+	VMULPD       Z7, Z14, Z14
+	VMULPD       Z13, Z14, Z14
+	VADDPD       Z14, Z1, Z1
+	VFMADD213PD  (DX)(CX*8), Z0, Z14
+	VMOVUPD      Z14, (DX)(CX*8)
+	VMOVUPD      64(BX)(CX*8), Z14
+	VMULPD       Z8, Z14, Z14
+	VMULPD       Z13, Z14, Z14
+	VADDPD       Z14, Z2, Z2
+	VFMADD213PD  64(DX)(CX*8), Z0, Z14
+	VMOVUPD      Z14, 64(DX)(CX*8)
+	VMOVUPD      128(BX)(CX*8), Z14
+	VMULPD       Z9, Z14, Z14
+	VMULPD       Z13, Z14, Z14
+	VADDPD       Z14, Z3, Z3
+	VFMADD213PD  128(DX)(CX*8), Z0, Z14
+	VMOVUPD      Z14, 128(DX)(CX*8)
+	VMOVUPD      192(BX)(CX*8), Z14
+	VMULPD       Z10, Z14, Z14
+	VMULPD       Z13, Z14, Z14
+	VADDPD       Z14, Z4, Z4
+	VFMADD213PD  192(DX)(CX*8), Z0, Z14
+	VMOVUPD      Z14, 192(DX)(CX*8)
+	VMOVUPD      256(BX)(CX*8), Z14
+	VMULPD       Z11, Z14, Z14
+	VMULPD       Z13, Z14, Z14
+	VADDPD       Z14, Z5, Z5
+	VFMADD213PD  256(DX)(CX*8), Z0, Z14
+	VMOVUPD      Z14, 256(DX)(CX*8)
+	VMOVUPD.Z    320(BX)(CX*8), K1, Z14
+	VMULPD       Z12, Z14, Z14
+	VMULPD       Z13, Z14, Z14
+	VADDPD       Z14, Z6, Z6
+	VMOVUPD.Z    320(DX)(CX*8), K1, Z13
+	VFMADD213PD  Z13, Z0, Z14
+	VMOVUPD      Z14, K1, 320(DX)(CX*8)
+	ADDQ         $0x08, SI
+	LEAQ         (BX)(AX*8), BX
+	LEAQ         (DX)(AX*8), DX
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          l661
+
+l662:
+	MOVQ      flow_base+24(FP), DX
+	VADDPD    (DX)(CX*8), Z1, Z1
+	VMOVUPD   Z1, (DX)(CX*8)
+	VADDPD    64(DX)(CX*8), Z2, Z2
+	VMOVUPD   Z2, 64(DX)(CX*8)
+	VADDPD    128(DX)(CX*8), Z3, Z3
+	VMOVUPD   Z3, 128(DX)(CX*8)
+	VADDPD    192(DX)(CX*8), Z4, Z4
+	VMOVUPD   Z4, 192(DX)(CX*8)
+	VADDPD    256(DX)(CX*8), Z5, Z5
+	VMOVUPD   Z5, 256(DX)(CX*8)
+	VMOVUPD.Z 320(DX)(CX*8), K1, Z1
+	VADDPD    Z1, Z6, Z6
+	VMOVUPD   Z6, K1, 320(DX)(CX*8)
+	JMP       l644
+
+l660:
+	CMPQ      DX, $0x00000038
+	JG        l663
+	SUBQ      $0x00000030, DX
+	MOVQ      $-1, BX
+	BZHIQ     DX, BX, BX
+	KMOVB     BX, K1
+	VMOVUPD   c0000000000000000<>+0(SB), Z1
+	VMOVUPD   c0000000000000000<>+0(SB), Z2
+	VMOVUPD   c0000000000000000<>+0(SB), Z3
+	VMOVUPD   c0000000000000000<>+0(SB), Z4
+	VMOVUPD   c0000000000000000<>+0(SB), Z5
+	VMOVUPD   c0000000000000000<>+0(SB), Z6
+	VMOVUPD   c0000000000000000<>+0(SB), Z7
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD   (DX)(CX*8), Z8
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD   64(DX)(CX*8), Z9
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD   128(DX)(CX*8), Z10
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD   192(DX)(CX*8), Z11
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD   256(DX)(CX*8), Z12
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD   320(DX)(CX*8), Z13
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD.Z 384(DX)(CX*8), K1, Z14
+	MOVQ      gradient_base+0(FP), DX
+	MOVQ      weights_base+48(FP), BX
+	MOVQ      shares_base+96(FP), SI
+	MOVQ      shares_len+104(FP), DI
+	CMPQ      DI, $0x00000001
+	JL        l665
+
+l664:
+	VBROADCASTSD (SI), Z15
+	VMOVUPD      (BX)(CX*8), Z16
+	VMULPD       Z8, Z16, Z16
+	VMULPD       Z15, Z16, Z16
+	VADDPD       Z16, Z1, Z1
+	VFMADD213PD  (DX)(CX*8), Z0, Z16
+	VMOVUPD      Z16, (DX)(CX*8)
+	VMOVUPD      64(BX)(CX*8), Z16
+	VMULPD       Z9, Z16, Z16
+	VMULPD       Z15, Z16, Z16
+	VADDPD       Z16, Z2, Z2
+	VFMADD213PD  64(DX)(CX*8), Z0, Z16
+	VMOVUPD      Z16, 64(DX)(CX*8)
+	VMOVUPD      128(BX)(CX*8), Z16
+	VMULPD       Z10, Z16, Z16
+	VMULPD       Z15, Z16, Z16
+	VADDPD       Z16, Z3, Z3
+	VFMADD213PD  128(DX)(CX*8), Z0, Z16
+	VMOVUPD      Z16, 128(DX)(CX*8)
+	VMOVUPD      192(BX)(CX*8), Z16
+	VMULPD       Z11, Z16, Z16
+	VMULPD       Z15, Z16, Z16
+	VADDPD       Z16, Z4, Z4
+	VFMADD213PD  192(DX)(CX*8), Z0, Z16
+	VMOVUPD      Z16, 192(DX)(CX*8)
+	VMOVUPD      256(BX)(CX*8), Z16
+	VMULPD       Z12, Z16, Z16
+	VMULPD       Z15, Z16, Z16
+	VADDPD       Z16, Z5, Z5
+	VFMADD213PD  256(DX)(CX*8), Z0, Z16
+	VMOVUPD      Z16, 256(DX)(CX*8)
+	VMOVUPD      320(BX)(CX*8), Z16
+	VMULPD       Z13, Z16, Z16
+	VMULPD       Z15, Z16, Z16
+	VADDPD       Z16, Z6, Z6
+	VFMADD213PD  320(DX)(CX*8), Z0, Z16
+	VMOVUPD      Z16, 320(DX)(CX*8)
+	VMOVUPD.Z    384(BX)(CX*8), K1, Z16
+	VMULPD       Z14, Z16, Z16
+	VMULPD       Z15, Z16, Z16
+	VADDPD       Z16, Z7, Z7
+	VMOVUPD.Z    384(DX)(CX*8), K1, Z15
+	VFMADD213PD  Z15, Z0, Z16
+	VMOVUPD      Z16, K1, 384(DX)(CX*8)
+	ADDQ         $0x08, SI
+	LEAQ         (BX)(AX*8), BX
+	LEAQ         (DX)(AX*8), DX
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          l664
+
+l665:
+	MOVQ      flow_base+24(FP), DX
+	VADDPD    (DX)(CX*8), Z1, Z1
+	VMOVUPD   Z1, (DX)(CX*8)
+	VADDPD    64(DX)(CX*8), Z2, Z2
+	VMOVUPD   Z2, 64(DX)(CX*8)
+	VADDPD    128(DX)(CX*8), Z3, Z3
+	VMOVUPD   Z3, 128(DX)(CX*8)
+	VADDPD    192(DX)(CX*8), Z4, Z4
+	VMOVUPD   Z4, 192(DX)(CX*8)
+	VADDPD    256(DX)(CX*8), Z5, Z5
+	VMOVUPD   Z5, 256(DX)(CX*8)
+	VADDPD    320(DX)(CX*8), Z6, Z6
+	VMOVUPD   Z6, 320(DX)(CX*8)
+	VMOVUPD.Z 384(DX)(CX*8), K1, Z1
+	VADDPD    Z1, Z7, Z7
+	VMOVUPD   Z7, K1, 384(DX)(CX*8)
+	JMP       l644
+
+l663:
+	MOVQ      $0x00000040, BX
+	CMPQ      DX, BX
+	CMOVQGT   BX, DX
+	SUBQ      $0x00000038, DX
+	MOVQ      $-1, BX
+	BZHIQ     DX, BX, BX
+	KMOVB     BX, K1
+	VMOVUPD   c0000000000000000<>+0(SB), Z1
+	VMOVUPD   c0000000000000000<>+0(SB), Z2
+	VMOVUPD   c0000000000000000<>+0(SB), Z3
+	VMOVUPD   c0000000000000000<>+0(SB), Z4
+	VMOVUPD   c0000000000000000<>+0(SB), Z5
+	VMOVUPD   c0000000000000000<>+0(SB), Z6
+	VMOVUPD   c0000000000000000<>+0(SB), Z7
+	VMOVUPD   c0000000000000000<>+0(SB), Z8
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD   (DX)(CX*8), Z9
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD   64(DX)(CX*8), Z10
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD   128(DX)(CX*8), Z11
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD   192(DX)(CX*8), Z12
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD   256(DX)(CX*8), Z13
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD   320(DX)(CX*8), Z14
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD   384(DX)(CX*8), Z15
+	MOVQ      mass_base+72(FP), DX
+	VMOVUPD.Z 448(DX)(CX*8), K1, Z16
+	MOVQ      gradient_base+0(FP), DX
+	MOVQ      weights_base+48(FP), BX
+	MOVQ      shares_base+96(FP), SI
+	MOVQ      shares_len+104(FP), DI
+	CMPQ      DI, $0x00000001
+	JL        l668
+
+l667:
+	VBROADCASTSD (SI), Z17
+	VMOVUPD      (BX)(CX*8), Z18
+	VMULPD       Z9, Z18, Z18
+	VMULPD       Z17, Z18, Z18
+	VADDPD       Z18, Z1, Z1
+	VFMADD213PD  (DX)(CX*8), Z0, Z18
+	VMOVUPD      Z18, (DX)(CX*8)
+	VMOVUPD      64(BX)(CX*8), Z18
+	VMULPD       Z10, Z18, Z18
+	VMULPD       Z17, Z18, Z18
+	VADDPD       Z18, Z2, Z2
+	VFMADD213PD  64(DX)(CX*8), Z0, Z18
+	VMOVUPD      Z18, 64(DX)(CX*8)
+	VMOVUPD      128(BX)(CX*8), Z18
+	VMULPD       Z11, Z18, Z18
+	VMULPD       Z17, Z18, Z18
+	VADDPD       Z18, Z3, Z3
+	VFMADD213PD  128(DX)(CX*8), Z0, Z18
+	VMOVUPD      Z18, 128(DX)(CX*8)
+	VMOVUPD      192(BX)(CX*8), Z18
+	VMULPD       Z12, Z18, Z18
+	VMULPD       Z17, Z18, Z18
+	VADDPD       Z18, Z4, Z4
+	VFMADD213PD  192(DX)(CX*8), Z0, Z18
+	VMOVUPD      Z18, 192(DX)(CX*8)
+	VMOVUPD      256(BX)(CX*8), Z18
+	VMULPD       Z13, Z18, Z18
+	VMULPD       Z17, Z18, Z18
+	VADDPD       Z18, Z5, Z5
+	VFMADD213PD  256(DX)(CX*8), Z0, Z18
+	VMOVUPD      Z18, 256(DX)(CX*8)
+	VMOVUPD      320(BX)(CX*8), Z18
+	VMULPD       Z14, Z18, Z18
+	VMULPD       Z17, Z18, Z18
+	VADDPD       Z18, Z6, Z6
+	VFMADD213PD  320(DX)(CX*8), Z0, Z18
+	VMOVUPD      Z18, 320(DX)(CX*8)
+	VMOVUPD      384(BX)(CX*8), Z18
+	VMULPD       Z15, Z18, Z18
+	VMULPD       Z17, Z18, Z18
+	VADDPD       Z18, Z7, Z7
+	VFMADD213PD  384(DX)(CX*8), Z0, Z18
+	VMOVUPD      Z18, 384(DX)(CX*8)
+	VMOVUPD.Z    448(BX)(CX*8), K1, Z18
+	VMULPD       Z16, Z18, Z18
+	VMULPD       Z17, Z18, Z18
+	VADDPD       Z18, Z8, Z8
+	VMOVUPD.Z    448(DX)(CX*8), K1, Z17
+	VFMADD213PD  Z17, Z0, Z18
+	VMOVUPD      Z18, K1, 448(DX)(CX*8)
+	ADDQ         $0x08, SI
+	LEAQ         (BX)(AX*8), BX
+	LEAQ         (DX)(AX*8), DX
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          l667
+
+l668:
+	MOVQ      flow_base+24(FP), DX
+	VADDPD    (DX)(CX*8), Z1, Z1
+	VMOVUPD   Z1, (DX)(CX*8)
+	VADDPD    64(DX)(CX*8), Z2, Z2
+	VMOVUPD   Z2, 64(DX)(CX*8)
+	VADDPD    128(DX)(CX*8), Z3, Z3
+	VMOVUPD   Z3, 128(DX)(CX*8)
+	VADDPD    192(DX)(CX*8), Z4, Z4
+	VMOVUPD   Z4, 192(DX)(CX*8)
+	VADDPD    256(DX)(CX*8), Z5, Z5
+	VMOVUPD   Z5, 256(DX)(CX*8)
+	VADDPD    320(DX)(CX*8), Z6, Z6
+	VMOVUPD   Z6, 320(DX)(CX*8)
+	VADDPD    384(DX)(CX*8), Z7, Z7
+	VMOVUPD   Z7, 384(DX)(CX*8)
+	VMOVUPD.Z 448(DX)(CX*8), K1, Z1
+	VADDPD    Z1, Z8, Z8
+	VMOVUPD   Z8, K1, 448(DX)(CX*8)
+
+l644:
+	ADDQ $0x00000040, CX
+	CMPQ CX, AX
+	JL   l643
 	VZEROUPPER
 	RET

@@ -21,6 +21,7 @@ func main() {
 		s.sumScan()
 		s.posterior()
 		s.warpStep()
+		s.spread()
 	}
 	build.Generate()
 }
