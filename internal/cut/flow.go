@@ -133,6 +133,10 @@ func (n *network) plant() bool {
 		at.parent, at.next, at.stamp, at.distance, at.sink = free, none, 0, 1, at.excess < 0
 		if at.excess != 0 {
 			at.parent = terminal
+		}
+		// The flow is greatest once the sink's tree cannot grow, so the source's
+		// roots, which in an expansion are most nodes, need no visit.
+		if at.sink {
 			n.enqueue(int32(v))
 		}
 	}
