@@ -20,8 +20,8 @@ type Options struct {
 	// Around is where to centre a graph too large to draw whole. The default is
 	// its first variable.
 	Around []factor.Var
-	// Limit is the most nodes of [Factors] and [Regions], 200 if zero, or the
-	// most arcs of [Lattice], 400 if zero.
+	// Limit is the most nodes of [Factors] or [Regions], or the most arcs of
+	// [Lattice]. Zero means 200, 48 and 400.
 	Limit int
 }
 

@@ -11,6 +11,9 @@ import (
 	"github.com/ebfg/ebfg/factor"
 )
 
+// defaultRegions is few, as regions of one size share one row.
+const defaultRegions = 48
+
 // Regions draws the Hasse diagram of a graph's regions: its variables along the
 // bottom, each distinct scope above them, and a line where one region includes
 // another with none between.
@@ -26,7 +29,7 @@ func Regions(g *factor.Graph, beliefs [][]float64, o Options) (*Drawing, error) 
 		return nil, err
 	}
 	scopes, around := wiring(g)
-	shown := explore(scopes, around, indexes(o.Around), cmp.Or(o.Limit, defaultNodes), 1)
+	shown := explore(scopes, around, indexes(o.Around), cmp.Or(o.Limit, defaultRegions), 1)
 	c := newCanvas(dot.Undirected)
 	c.Attrs("rankdir", "BT", "ranksep", 0.6)
 	var regions []region
