@@ -5,23 +5,21 @@ import (
 	"iter"
 
 	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/sums"
 	"github.com/ebfg/ebfg/lattice"
-	"github.com/ebfg/ebfg/minsum"
 )
 
-// Minimize looks for the assignment of least energy.
-func Minimize(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Result, error) {
-	return minsum.Exact{}.Minimize(ctx, g, q)
-}
-
-// Marginals returns log Z and the probability of every value.
+// Marginals returns log Z and the probability of every value. They are exact for each
+// component whose junction tree fits in 2 GiB and in the time. Other components get
+// importance sampling where enough samples count, and else loopy beliefs.
 func Marginals(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Marginals, error) {
-	return minsum.Exact{}.Marginals(ctx, g, q)
+	return model.Sum(ctx, g, q, sums.Job{Marginals: true, Seed: q.Seed, Threads: q.Threads}.Auto)
 }
 
-// LogZ returns log Z alone.
+// LogZ is [Marginals] without them, which is exact on wider graphs.
 func LogZ(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Marginals, error) {
-	return minsum.Exact{}.LogZ(ctx, g, q)
+	return model.Sum(ctx, g, q, sums.Job{Seed: q.Seed, Threads: q.Threads}.Auto)
 }
 
 // Ranked yields the assignments of finite energy from best to worst, exactly. A

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/ebfg/ebfg/anneal"
 	"github.com/ebfg/ebfg/factor"
 	"github.com/ebfg/ebfg/internal/model"
 	"github.com/ebfg/ebfg/lattice"
 	"github.com/ebfg/ebfg/minsum"
+	"github.com/ebfg/ebfg/search"
 )
 
 // Method is one way to answer queries. A task that it cannot do is nil, and a graph
@@ -27,6 +29,18 @@ func Methods() []Method {
 		{"viterbi", "dynamic programming on the lattice of a forest", onLattice("viterbi", (*lattice.Tree).Viterbi), nil, nil},
 		{"astar", "best-first search on the lattice of a forest", onLattice("astar", aStar), nil, nil},
 		{"minsum", "exact messages on a forest or a junction tree", minsum.Exact{}.Minimize, minsum.Exact{}.Marginals, minsum.Exact{}.LogZ},
+		{"loopy", "loopy min-sum and sum-product", minsum.Loopy{}.Minimize, minsum.Loopy{}.Marginals, minsum.Loopy{}.Marginals},
+		{"trws", "convergent messages, with a bound", minsum.TRWS{}.Minimize, minsum.TRWS{}.Marginals, minsum.TRWS{}.Marginals},
+		{"minibucket", "a bound on log Z, and importance sampling", nil, minsum.MiniBucket{}.Marginals, minsum.MiniBucket{}.Marginals},
+		{"descent", "greedy changes of one variable", anneal.Descend, nil, nil},
+		{"anneal", "simulated annealing with restarts", anneal.Annealer{}.Minimize, nil, nil},
+		{"tempering", "parallel tempering", anneal.Temper, nil, nil},
+		{"lns", "exact moves on narrow subgraphs", anneal.Neighbourhoods, nil, nil},
+		{"gibbs", "Gibbs sampling", nil, anneal.Gibbs{}.Marginals, nil},
+		{"cut", "graph cuts, for submodular and metric energies", search.Cut{}.Minimize, nil, nil},
+		{"simplify", "pruning and elimination, then descent", simplified, nil, nil},
+		{"branch", "branch and bound on convergent messages", search.Branch, nil, nil},
+		{"andor", "branch and bound on mini-buckets", search.AndOr, nil, nil},
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/internal/model"
 	"github.com/ebfg/ebfg/internal/passing"
+	"github.com/ebfg/ebfg/internal/sums"
 	"github.com/ebfg/ebfg/internal/table"
 )
 
@@ -86,11 +87,8 @@ func (l Loopy) Marginals(ctx context.Context, g *factor.Graph, q factor.Query) (
 		if err != nil {
 			return model.Sums{}, err
 		}
-		if l.settle(ctx, messages, nil); messages.Dead() >= 0 {
-			return model.Sums{}, factor.ErrInfeasible
-		}
-		p := make([]float64, len(m.Unary))
-		return model.Sums{Method: "loopy", LogZ: messages.Marginals(p), HasLogZ: true, Bound: inf, P: p}, nil
+		l.settle(ctx, messages, nil)
+		return sums.Believed(messages, m), nil
 	})
 }
 

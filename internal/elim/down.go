@@ -49,7 +49,7 @@ func (t *Tree) nothing() float64 {
 func (t *Tree) believe(row []float64) {
 	if table.Normalize(row); t.temperature > 0 {
 		kernel.Affine(row, row, 1/t.temperature, 0)
-		table.Softmin(row, row)
+		table.Probabilities(row, row)
 	}
 }
 

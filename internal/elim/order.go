@@ -1,7 +1,9 @@
 package elim
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -9,59 +11,106 @@ import (
 	"github.com/ebfg/ebfg/internal/queue"
 )
 
-// Plan is an elimination order with what it costs.
-type Plan struct {
-	Order []int32
-	// Work is the entries of all buckets, and Entries those of all messages.
-	// Both are +Inf where the order was given up as too wide.
-	Work, Entries float64
-	// Width is the most variables in a context.
-	Width int
-	// Effort counts the steps spent in finding the order.
-	Effort int
-}
-
 // MinFill orders the variables greedily, each time taking the one whose
 // elimination joins the fewest new pairs, weighted by their sizes. random, if not
 // nil, shakes the choice. Once every variable left has more than maxWidth
 // neighbours, the rest go by degree.
 func MinFill(ctx context.Context, m *model.Model, random *rand.Rand, maxWidth int) Plan {
-	n := m.NumVars()
-	g := &filler{m: m, maxWidth: maxWidth, neighbours: make([][]int32, n), mark: make([]int, n),
-		fill: make([]float64, n), known: make([]bool, n), shake: make([]float64, n)}
-	plan := Plan{Order: make([]int32, 0, n)}
-	g.open.Reset(n)
-	if g.connect() {
-		for v := range int32(n) {
-			if random != nil {
-				g.shake[v] = random.Float64()
-			}
-			g.rank(v)
+	g, plan := newFiller(m, random, maxWidth)
+	for g.open.Len() > 0 && ctx.Err() == nil {
+		v, score := g.open.Pop()
+		if score == inf {
+			break
 		}
-		for g.open.Len() > 0 && ctx.Err() == nil {
-			v, score := g.open.Top()
-			if score == inf {
-				break
-			}
-			g.open.Pop()
-			entries := m.Sizes.Product(g.neighbours[v])
-			plan.Order, plan.Width = append(plan.Order, v), max(plan.Width, len(g.neighbours[v]))
-			plan.Entries, plan.Work = plan.Entries+entries, plan.Work+entries*float64(m.Sizes.Of(v))
-			g.eliminate(v)
-		}
+		g.take(&plan, v)
 	}
-	if done := len(plan.Order); done < n {
+	if done := len(plan.Order); done < m.NumVars() {
 		g.stamp(plan.Order)
-		for v := range int32(n) {
+		for v := range int32(m.NumVars()) {
 			if g.mark[v] != g.now {
 				plan.Order = append(plan.Order, v)
 			}
 		}
 		slices.SortStableFunc(plan.Order[done:], func(a, b int32) int { return len(g.neighbours[a]) - len(g.neighbours[b]) })
-		plan.Work, plan.Entries, plan.Width = inf, inf, max(plan.Width, maxWidth+1)
+		plan.Work, plan.Entries = inf, inf
 	}
-	plan.Effort = g.effort
+	plan.Effort = g.spent()
 	return plan
+}
+
+// Narrow is [MinFill] for some of the variables: it leaves out enough of the busiest
+// that, with those held fixed, no bucket has more than limit entries. The plan's
+// costs are then upper bounds.
+func Narrow(ctx context.Context, m *model.Model, random *rand.Rand, limit float64) Plan {
+	g, plan := newFiller(m, random, int(math.Log2(limit))+4)
+	left := make([]bool, m.NumVars())
+	for g.open.Len() > 0 && ctx.Err() == nil {
+		v, _ := g.open.Top()
+		around := g.neighbours[v]
+		if left[v] || len(around) == 0 || m.Sizes.Product(around)*g.size(v) <= limit {
+			if g.open.Pop(); !left[v] {
+				g.take(&plan, v)
+			}
+			continue
+		}
+		busy := func(u int32) float64 { return float64(len(g.neighbours[u])) * (1 + g.shake[u]) }
+		out := slices.MaxFunc(around, func(a, b int32) int { return cmp.Compare(busy(a), busy(b)) })
+		left[out] = true
+		g.leaveOut(out)
+	}
+	plan.Effort = g.spent()
+	return plan
+}
+
+func newFiller(m *model.Model, random *rand.Rand, maxWidth int) (*filler, Plan) {
+	n := m.NumVars()
+	g := &filler{m: m, maxWidth: maxWidth, neighbours: make([][]int32, n), mark: make([]int, n),
+		fill: make([]float64, n), known: make([]bool, n), shake: make([]float64, n)}
+	g.open.Reset(n)
+	for v, connected := int32(0), g.connect(); connected && int(v) < n; v++ {
+		if random != nil {
+			g.shake[v] = random.Float64()
+		}
+		g.rank(v)
+	}
+	return g, Plan{Order: make([]int32, 0, n)}
+}
+
+func (g *filler) spent() float64 { return 1.5*float64(g.effort) + 400*float64(len(g.mark)) }
+
+func (g *filler) take(plan *Plan, v int32) {
+	plan.Order = append(plan.Order, v)
+	plan.add(g.m, v, g.neighbours[v])
+	g.eliminate(v)
+}
+
+// leaveOut takes v from the graph without joining its neighbours.
+func (g *filler) leaveOut(v int32) {
+	around := g.neighbours[v]
+	g.neighbours[v] = nil
+	g.stamp(around)
+	for _, a := range around {
+		g.unlink(a, v)
+		for _, b := range g.neighbours[a] {
+			if g.mark[b] != g.now {
+				g.fill[a] -= g.size(v) * g.size(b)
+			}
+		}
+		g.effort += len(g.neighbours[a])
+	}
+	for _, a := range around {
+		g.rank(a)
+	}
+}
+
+func (g *filler) unlink(a, v int32) {
+	list := g.neighbours[a]
+	at := len(list) - 1
+	for list[at] != v {
+		at--
+	}
+	list[at] = list[len(list)-1]
+	g.neighbours[a] = list[:len(list)-1]
 }
 
 // filler is the graph that is left, with each variable's fill kept up to date.
@@ -161,14 +210,7 @@ func (g *filler) eliminate(v int32) {
 		clique += g.size(a)
 	}
 	for _, a := range around {
-		list := g.neighbours[a]
-		at := len(list) - 1
-		for list[at] != v {
-			at--
-		}
-		list[at] = list[len(list)-1]
-		g.neighbours[a] = list[:len(list)-1]
-		if g.known[a] {
+		if g.unlink(a, v); g.known[a] {
 			g.fill[a] -= g.size(v) * (g.total(a) - (clique - g.size(a)))
 		}
 	}
@@ -209,41 +251,4 @@ func (g *filler) link(a, b, gone int32) {
 	g.fill[b] += g.size(a) * (g.total(b) - common)
 	g.neighbours[a], g.neighbours[b] = append(g.neighbours[a], b), append(g.neighbours[b], a)
 	g.mark[b] = g.now
-}
-
-// exactWidth is past any context whose table could fit in memory.
-const exactWidth = 40
-
-// BestPlan restarts [MinFill] while a better order could still repay the search.
-func BestPlan(ctx context.Context, m *model.Model, seed uint64) Plan {
-	best := MinFill(ctx, m, nil, exactWidth)
-	random := rand.New(rand.NewPCG(seed, 0x6f72646572))
-	const most = 1 << 27
-	for spent := best.Effort; ctx.Err() == nil && float64(spent) < min(best.Work/4, most); {
-		// No shaking brings an order this far out within reach.
-		if best.Entries > MaxEntries<<10 && spent > min(4*best.Effort, most/8) {
-			break
-		}
-		plan := MinFill(ctx, m, random, exactWidth)
-		if spent += plan.Effort + 64*len(plan.Order); plan.Work < best.Work {
-			best = plan
-		}
-	}
-	return best
-}
-
-// Compile returns the tree of a forest, or else the junction tree of the best
-// plan found, where its messages have at most limit entries.
-func Compile(ctx context.Context, m *model.Model, seed uint64, limit int) (*Tree, error) {
-	if t, err := Forest(m); err == nil {
-		return t, nil
-	}
-	plan := BestPlan(ctx, m, seed)
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	if plan.Entries > float64(limit) && plan.Entries < inf {
-		return nil, model.TooLarge("table entries", plan.Entries, float64(limit))
-	}
-	return New(m, plan.Order, limit)
 }

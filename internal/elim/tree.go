@@ -107,55 +107,27 @@ func Forest(m *model.Model) (*Tree, error) {
 // New compiles a model for an elimination order, which it keeps. It refuses,
 // before allocating them, messages of more than limit entries in all.
 func New(m *model.Model, order []int32, limit int) (*Tree, error) {
-	n := len(order)
-	t := &Tree{m: m, order: order, contexts: topo.MakeLists(n, n)}
-	step := make([]int32, n)
-	for i, v := range order {
-		step[v] = int32(i)
-	}
-	home := make([]int32, m.NumFactors())
-	for f := range int32(len(home)) {
-		home[f] = math.MaxInt32
-		for _, v := range m.Scopes.At(f) {
-			home[f] = min(home[f], step[v])
-		}
+	for f := range int32(m.NumFactors()) {
 		if size := m.Sizes.Product(m.Scopes.At(f)); m.Kind(f) == factor.Custom && size > model.MaxTabulated {
 			return nil, model.TooLarge("entries of one factor", size, model.MaxTabulated)
 		}
 	}
-	t.factors = topo.GroupBy(home, n)
-
+	n, steps := len(order), Steps(order)
+	t := &Tree{m: m, order: order, factors: Buckets(m, steps)}
 	var parents []int32 // of the steps with wide messages
-	var inherited [][]int32
-	var steps []int32
-	entries := 0.0
-	for i := range int32(n) {
-		steps = steps[:0]
-		for _, f := range t.factors.At(i) {
-			steps = append(steps, m.Scopes.At(f)...)
+	var entries float64
+	var fits bool
+	t.contexts, fits = Contexts(m, order, steps, &t.factors, func(v int32, context []int32) bool {
+		if len(context) > 1 {
+			if parents == nil {
+				parents = slices.Repeat([]int32{-1}, n)
+			}
+			parents[steps[v]], entries = steps[context[0]], entries+m.Sizes.Product(context)
 		}
-		if inherited != nil {
-			steps, inherited[i] = append(steps, inherited[i]...), nil
-		}
-		for at, v := range steps {
-			steps[at] = step[v]
-		}
-		slices.Sort(steps)
-		context := slices.Compact(steps)[min(1, len(steps)):]
-		for at, s := range context {
-			context[at] = order[s]
-		}
-		if t.contexts.Add(context...); len(context) < 2 {
-			continue
-		}
-		if entries += m.Sizes.Product(context); entries > float64(limit) {
-			return nil, model.TooLarge("or more table entries", entries, float64(limit))
-		}
-		if parents == nil {
-			parents, inherited = slices.Repeat([]int32{-1}, n), make([][]int32, n)
-		}
-		parents[i] = step[context[0]]
-		inherited[parents[i]] = append(inherited[parents[i]], context...)
+		return entries <= float64(limit)
+	})
+	if !fits {
+		return nil, model.TooLarge("or more table entries", entries, float64(limit))
 	}
 	if parents != nil {
 		t.children, t.starts = topo.GroupBy(parents, n), make([]int, n+1)

@@ -75,11 +75,7 @@ func (t *Tree) choices(step int32, x []int) []float64 {
 		m.AddRow(t.row, f, v, x)
 	}
 	for _, child := range t.childrenOf(step) {
-		message := t.wide(t.messages, child)
-		index, stride := m.Sizes.Locate(t.contexts.At(child), v, x)
-		for value := range t.row {
-			t.row[value] += message[index+value*stride]
-		}
+		table.Term{Scope: t.contexts.At(child), Table: t.wide(t.messages, child)}.AddRow(t.row, m.Sizes, v, x)
 	}
 	return t.row
 }

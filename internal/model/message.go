@@ -2,7 +2,6 @@ package model
 
 import (
 	"context"
-	"math"
 
 	"github.com/ebfg/ebfg/factor"
 	"github.com/ebfg/ebfg/internal/kernel"
@@ -133,8 +132,8 @@ func (s *Scratch) banded(out, in, profile []float64, temperature float64) {
 	s.before, s.after = kernel.Resize(s.before, n+1), kernel.Resize(s.after, n+1)
 	s.before[0], s.after[n] = inf, inf
 	for i := range n {
-		s.before[i+1] = softMin(s.before[i], in[i], temperature)
-		s.after[n-1-i] = softMin(s.after[n-i], in[n-1-i], temperature)
+		s.before[i+1] = table.SoftMin(s.before[i], in[i], temperature)
+		s.after[n-1-i] = table.SoftMin(s.after[n-i], in[n-1-i], temperature)
 	}
 	for j := range out {
 		low, high := min(max(j-reach+1, 0), n), min(j+reach, n)
@@ -144,12 +143,4 @@ func (s *Scratch) banded(out, in, profile []float64, temperature float64) {
 		}
 		out[j] = s.Free(s.terms, temperature)
 	}
-}
-
-func softMin(a, b, temperature float64) float64 {
-	low, high := min(a, b), max(a, b)
-	if temperature == 0 || high == inf {
-		return low
-	}
-	return low - temperature*math.Log1p(math.Exp((low-high)/temperature))
 }

@@ -190,15 +190,7 @@ func (m *Model) AddRow(row []float64, f, v int32, x []int) {
 	scope := m.Scopes.At(f)
 	switch m.Kind(f) {
 	case factor.Table:
-		index, stride := m.Sizes.Locate(scope, v, x)
-		energies := m.Table(f)[index:]
-		if stride == 1 {
-			kernel.Add(row, row, energies)
-			return
-		}
-		for value := range row {
-			row[value] += energies[value*stride]
-		}
+		table.Term{Scope: scope, Table: m.Table(f)}.AddRow(row, m.Sizes, v, x)
 	case factor.Custom:
 		for value := range row {
 			if row[value] < inf {
@@ -218,36 +210,14 @@ func (m *Model) AddRow(row []float64, f, v int32, x []int) {
 	}
 }
 
-// Split returns the model of each list of variables in parts, which must be
-// whole components. Their constants are 0.
-func (m *Model) Split(parts *topo.Lists) []*Model {
-	local := make([]int32, m.NumVars())
-	models := make([]*Model, parts.Len())
-	var scope, factors []int32
-	for i := range models {
-		vars := parts.At(int32(i))
-		part := m.Derive(len(vars), func(v int32) int { return m.Sizes.Of(vars[v]) })
-		factors = factors[:0]
-		for at, v := range vars {
-			local[v] = int32(at)
-			copy(part.Row(part.Unary, int32(at)), m.Row(m.Unary, v))
-			for _, f := range m.Around.At(v) {
-				if m.Scopes.At(f)[0] == v {
-					factors = append(factors, f)
-				}
-			}
-		}
-		slices.Sort(factors)
-		for _, f := range factors {
-			scope = scope[:0]
-			for _, v := range m.Scopes.At(f) {
-				scope = append(scope, local[v])
-			}
-			part.Borrow(m, f, scope...)
-		}
-		models[i] = part.Finish()
+// Local returns, in the memory of row, the energy of everything around v for each of
+// its values, with the other variables as in x.
+func (m *Model) Local(row []float64, v int32, x []int) []float64 {
+	row = append(row[:0], m.Row(m.Unary, v)...)
+	for _, f := range m.Around.At(v) {
+		m.AddRow(row, f, v, x)
 	}
-	return models
+	return row
 }
 
 // TooLarge returns the error of a method that would need more than limit of

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/kernel"
 )
 
 // Sums is [factor.Marginals] in a model's terms.
@@ -41,4 +42,15 @@ func Sum(ctx context.Context, g *factor.Graph, q factor.Query, engine func(conte
 		result.P = r.ExpandRows(s.P, 1, 0)
 	}
 	return result, nil
+}
+
+// Normalize scales each variable's row of p, shaped like Unary, to sum to 1.
+func (m *Model) Normalize(p []float64) {
+	for v := range int32(m.NumVars()) {
+		row := m.Row(p, v)
+		total := kernel.Sum(row)
+		for value := range row {
+			row[value] /= total
+		}
+	}
 }

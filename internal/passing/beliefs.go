@@ -26,7 +26,7 @@ func (d *Dual) Beliefs(ctx context.Context, marginals []float64, visit func(f in
 	}
 	kernel.Affine(marginals, marginals, 1/d.temperature, 0)
 	for v := range int32(m.NumVars()) {
-		table.Softmin(m.Row(marginals, v), m.Row(marginals, v))
+		table.Probabilities(m.Row(marginals, v), m.Row(marginals, v))
 	}
 	for f := int32(0); visit != nil && int(f) < m.NumFactors(); f++ {
 		if m.Kind(f) != factor.Table && m.Sizes.Product(m.Scopes.At(f)) > model.MaxTabulated {
@@ -36,7 +36,7 @@ func (d *Dual) Beliefs(ctx context.Context, marginals []float64, visit func(f in
 		d.row = kernel.Resize(d.row, len(energies))
 		sent.apply(d.row, energies, m, f)
 		kernel.Affine(d.row, d.row, float64(d.chains)/d.temperature, 0)
-		table.Softmin(d.row, d.row)
+		table.Probabilities(d.row, d.row)
 		visit(f, d.row)
 	}
 	return d.bound
@@ -65,7 +65,7 @@ func (d *Dual) Reparametrize(ctx context.Context, slack []float64) *model.Model 
 		}
 		sent.apply(r.AddTable(scope...), m.Table(f), m, f)
 		for i, v := range scope {
-			cavity(r.Row(r.Unary, v), r.Row(r.Unary, v), sent.row(m, f, i), 1)
+			table.Cavity(r.Row(r.Unary, v), r.Row(r.Unary, v), sent.row(m, f, i), 1)
 		}
 	}
 	r.Around = m.Around

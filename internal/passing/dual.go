@@ -6,6 +6,7 @@ import (
 
 	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/table"
 )
 
 // Dual is sequential tree-reweighted message passing (TRW-S), for factors of any
@@ -224,21 +225,21 @@ func (d *Dual) distribute(v int32, onward int) {
 		slot := d.slots[l.slot:][:len(d.total)]
 		_, ahead := d.sides(l)
 		if d.export != nil {
-			cavity(d.sent, d.total, slot, share)
+			table.Cavity(d.sent, d.total, slot, share)
 			if !ahead && d.temperature == 0 {
-				cavity(d.sent, d.total, slot, 0)
+				table.Cavity(d.sent, d.total, slot, 0)
 			}
 			d.export(l, d.sent)
 		}
 		switch {
 		case !ahead:
 		case l.pair:
-			cavity(d.sent, d.total, slot, share)
+			table.Cavity(d.sent, d.total, slot, share)
 			to := 1 - int(l.position)
 			size := d.m.Sizes.Of(d.m.Scopes.At(l.factor)[to])
 			d.m.PairMessage(d.slots[l.slot:][:size], d.sent, l.factor, to, d.temperature/float64(d.chains), &d.scratch)
 		default:
-			cavity(slot, d.total, slot, share)
+			table.Cavity(slot, d.total, slot, share)
 		}
 	}
 }

@@ -123,7 +123,7 @@ func (l *Loopy) compute(f int32) {
 	for i, v := range m.Scopes.At(f) {
 		size := m.Sizes.Of(v)
 		l.in, l.out, rest = append(l.in, rest[:size]), append(l.out, rest[size:2*size]), rest[2*size:]
-		cavity(l.in[i], m.Row(l.Beliefs, v), l.message(first+int32(i)), 1)
+		table.Cavity(l.in[i], m.Row(l.Beliefs, v), l.message(first+int32(i)), 1)
 	}
 	m.Messages(l.out, l.in, f, l.Temperature, &l.scratch)
 }
@@ -180,7 +180,7 @@ func (l *Loopy) Decode(ctx context.Context, x []int) {
 				continue
 			}
 			l.addConditioned(l.row, f, v, x, func(dst []float64, position int) {
-				cavity(dst, m.Row(l.Beliefs, scope[position]), l.message(first+int32(position)), 1)
+				table.Cavity(dst, m.Row(l.Beliefs, scope[position]), l.message(first+int32(position)), 1)
 			})
 		}
 		x[v] = choose(l.row, m.Row(l.Beliefs, v))
@@ -194,7 +194,7 @@ func (l *Loopy) Marginals(p []float64) (logZ float64) {
 	free := m.Constant
 	for v := range int32(m.NumVars()) {
 		belief := m.Row(l.Beliefs, v)
-		table.Softmin(m.Row(p, v), belief)
+		table.Probabilities(m.Row(p, v), belief)
 		free += float64(1-len(m.Around.At(v))) * l.scratch.Free(belief, 1)
 	}
 	for f := range int32(m.NumFactors()) {

@@ -35,18 +35,6 @@ func newWiring(m *model.Model) wiring {
 // Work returns about what one sweep at temperature 0 costs, in the units of pace.
 func (w *wiring) Work() float64 { return w.work }
 
-// cavity sets dst to share·total − message. A value that is forbidden stays so,
-// where the difference would be Inf − Inf.
-func cavity(dst, total, message []float64, share float64) {
-	total, message = total[:len(dst)], message[:len(dst)]
-	for i, e := range total {
-		if e < inf {
-			e = share*e - message[i]
-		}
-		dst[i] = e
-	}
-}
-
 // addConditioned adds to row the message of factor f to its variable v, with the
 // variables that have a value in x held at it. Each other position costs open(i).
 func (w *wiring) addConditioned(row []float64, f, v int32, x []int, open func(dst []float64, position int)) {

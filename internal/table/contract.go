@@ -113,6 +113,27 @@ func (s *Scratch) Messages(out, in [][]float64, table []float64, temperature flo
 	}
 }
 
+// SoftMin returns the free energy of two energies.
+func SoftMin(a, b, temperature float64) float64 {
+	low, high := min(a, b), max(a, b)
+	if temperature == 0 || high == inf {
+		return low
+	}
+	return low - temperature*math.Log1p(math.Exp((low-high)/temperature))
+}
+
+// Cavity sets dst to share·total − message. A value that is forbidden stays so,
+// where the difference would be Inf − Inf.
+func Cavity(dst, total, message []float64, share float64) {
+	total, message = total[:len(dst)], message[:len(dst)]
+	for i, e := range total {
+		if e < inf {
+			e = share*e - message[i]
+		}
+		dst[i] = e
+	}
+}
+
 // Normalize takes the least entry from every entry and returns it. A row that
 // is all +Inf stays so.
 func Normalize(row []float64) float64 {
@@ -134,9 +155,9 @@ func ArgMin(row []float64) int {
 	return best
 }
 
-// Softmin sets dst to the probabilities ∝ exp(−energies), of which one must be
+// Probabilities sets dst to the probabilities ∝ exp(−energies), of which one must be
 // finite.
-func Softmin(dst, energies []float64) {
+func Probabilities(dst, energies []float64) {
 	kernel.ExpNeg(dst, energies, kernel.Lowest(energies))
 	total := kernel.Sum(dst)
 	for i := range dst {

@@ -13,6 +13,20 @@ type Term struct {
 	Table []float64
 }
 
+// AddRow adds to row the term's energy for each value of v, with its other variables
+// as in x.
+func (t Term) AddRow(row []float64, sizes Sizes, v int32, x []int) {
+	index, stride := sizes.Locate(t.Scope, v, x)
+	energies := t.Table[index:]
+	if stride == 1 && len(row) >= 8 {
+		kernel.Add(row, row, energies)
+		return
+	}
+	for value := range row {
+		row[value] += energies[value*stride]
+	}
+}
+
 // Sizes gives the number of values of each variable: v has Sizes[v+1] − Sizes[v].
 type Sizes []int32
 

@@ -24,34 +24,41 @@ func Components(scopes, around *Lists) (Lists, []Shape) {
 		if reached[root] {
 			continue
 		}
-		reached[root] = true
 		shape := Chain
-		next := len(parts.Items)
-		for parts.Items = append(parts.Items, root); next < len(parts.Items); next++ {
-			v := parts.Items[next]
-			if len(around.At(v)) > 2 {
-				shape = max(shape, Tree)
-			}
-			for _, f := range around.At(v) {
-				if crossed[f] {
-					continue
-				}
-				crossed[f] = true
-				if len(scopes.At(f)) > 2 {
-					shape = max(shape, Tree)
-				}
-				for _, u := range scopes.At(f) {
-					if !reached[u] {
-						reached[u] = true
-						parts.Items = append(parts.Items, u)
-					} else if u != v {
-						shape = Cyclic
-					}
-				}
-			}
-		}
+		parts.Items = Reach(parts.Items, root, scopes, around, reached, crossed, &shape)
 		parts.Add()
 		shapes = append(shapes, shape)
 	}
 	return parts, shapes
+}
+
+// Reach appends to order, breadth first, the variables that root leads to, marking
+// them and the factors on the way. It raises shape, if not nil, to what it meets.
+func Reach(order []int32, root int32, scopes, around *Lists, reached, crossed []bool, shape *Shape) []int32 {
+	if shape == nil {
+		shape = new(Shape)
+	}
+	next := len(order)
+	reached[root] = true
+	for order = append(order, root); next < len(order); next++ {
+		v := order[next]
+		for _, f := range around.At(v) {
+			if crossed[f] {
+				continue
+			}
+			crossed[f] = true
+			if len(scopes.At(f)) > 2 || len(around.At(v)) > 2 {
+				*shape = max(*shape, Tree)
+			}
+			for _, u := range scopes.At(f) {
+				if !reached[u] {
+					reached[u] = true
+					order = append(order, u)
+				} else if u != v {
+					*shape = Cyclic
+				}
+			}
+		}
+	}
+	return order
 }

@@ -1,0 +1,123 @@
+package anneal
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+
+	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/kernel"
+	"github.com/ebfg/ebfg/internal/local"
+	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/pace"
+	"github.com/ebfg/ebfg/internal/parallel"
+)
+
+// Gibbs draws from p(y) ∝ exp(−E(y)) one variable at a time. Its draws depend on each
+// other, and cannot cross between regions that hard constraints keep apart.
+type Gibbs struct {
+	// BurnIn is the sweeps thrown away first; 0 means 100.
+	BurnIn int
+	// Sweeps is how many each of the four chains of Marginals averages; 0 means a
+	// bounded effort, or until the deadline.
+	Sweeps int
+}
+
+// chain returns a feasible walker that has burnt in, as far as ctx lets it.
+func (s Gibbs) chain(ctx context.Context, l *local.Landscape, seed, stream uint64, start []int) (*local.Walker, error) {
+	if s.BurnIn < 0 || s.Sweeps < 0 {
+		return nil, fmt.Errorf("sampling needs settings that are not negative, and got %+v", s)
+	}
+	w, search := l.NewWalker(), pace.Limit(ctx, effort(l))
+	w.Seed(seed, stream)
+	if w.Scatter(); start != nil {
+		w.Place(start)
+	}
+	for sweeps := 8; w.Found() == nil; sweeps *= 2 {
+		if !w.Anneal(search, w.Range(search), sweeps, factor.MaxEnergy*factor.MaxEnergy) && w.Found() == nil {
+			return nil, cmp.Or(ctx.Err(), fmt.Errorf("%w: it found no feasible assignment to start from", factor.ErrNotApplicable))
+		}
+	}
+	w.Place(w.Found())
+	for left := cmp.Or(s.BurnIn, 100); left > 0 && w.Gibbs(pace.Limit(ctx, inf), nil); left-- {
+	}
+	return w, nil
+}
+
+// Samples yields the assignment after each sweep, without end. An error ends it.
+func (s Gibbs) Samples(ctx context.Context, g *factor.Graph, q factor.Query) iter.Seq2[factor.Solution, error] {
+	return func(yield func(factor.Solution, error) bool) {
+		var w *local.Walker
+		r, err := model.Reduce(g, q.Allowed)
+		if err == nil {
+			w, err = s.first(ctx, r, q)
+		}
+		for meter := pace.Limit(ctx, inf); err == nil; {
+			w.Gibbs(meter, nil)
+			solution := factor.Solution{Assignment: r.Expand(w.X), Energy: r.Energy(w.X)}
+			if err = cmp.Or(ctx.Err(), r.Err()); err == nil && !yield(solution, nil) {
+				return
+			}
+		}
+		yield(factor.Solution{Energy: inf}, err)
+	}
+}
+
+func (s Gibbs) first(ctx context.Context, r *model.Reduction, q factor.Query) (*local.Walker, error) {
+	if r.Constant == inf {
+		return nil, r.Infeasible(-1)
+	}
+	var start []int
+	if q.Start != nil {
+		if err := r.Graph.CheckAssignment(q.Start); err != nil {
+			return nil, fmt.Errorf("start: %w", err)
+		}
+		start = r.Restrict(q.Start)
+	}
+	if err := r.Tabulate(ctx); err != nil {
+		return nil, err
+	}
+	w, err := s.chain(ctx, local.NewLandscape(r.Model), q.Seed, 0, start)
+	return w, cmp.Or(r.Err(), err)
+}
+
+// Marginals averages each variable's conditional distribution over four chains. It
+// gives no log Z.
+func (s Gibbs) Marginals(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Marginals, error) {
+	return model.Sum(ctx, g, q, func(ctx context.Context, m *model.Model) (model.Sums, error) {
+		const chains, batch = 4, 64
+		l := local.NewLandscape(m)
+		var walkers [chains]*local.Walker
+		var totals [chains][]float64
+		var errs [chains]error
+		parallel.For(q.Threads, chains, func(_, i int) {
+			walkers[i], errs[i] = s.chain(ctx, l, q.Seed, uint64(i), nil)
+			totals[i] = make([]float64, len(m.Unary))
+		})
+		if err := cmp.Or(errs[:]...); err != nil {
+			return model.Sums{}, err
+		}
+		meter, left := pace.New(ctx, 16*effort(l)), float64(s.Sweeps)
+		if s.Sweeps > 0 {
+			meter = pace.Limit(ctx, inf)
+		} else {
+			left = inf
+		}
+		// The first sweep is never cut short, so that every variable has a total.
+		own := context.WithoutCancel(ctx)
+		for sweeps, going := 1.0, true; going && left > 0; sweeps, own = min(batch, left), ctx {
+			parallel.For(q.Threads, chains, func(_, i int) {
+				for n := sweeps; n > 0 && walkers[i].Gibbs(pace.Limit(own, inf), totals[i]); n-- {
+				}
+			})
+			left, going = left-sweeps, meter.Spend(1+16*chains*sweeps*l.Work())
+		}
+		p := totals[0]
+		for _, other := range totals[1:] {
+			kernel.Add(p, p, other)
+		}
+		m.Normalize(p)
+		return model.Sums{Method: "gibbs", Bound: inf, P: p}, nil
+	})
+}

@@ -1,0 +1,41 @@
+package anneal
+
+import (
+	"context"
+
+	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/local"
+	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/pace"
+)
+
+// Descend takes the best change of one variable until none helps. It begins at
+// [factor.Query.Start], or else at random.
+func Descend(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Result, error) {
+	return withStart(ctx, g, q, "descent", func(ctx context.Context, l *local.Landscape, best *model.Best, start []int) {
+		w := l.NewWalker()
+		if w.Seed(q.Seed, 0); start != nil {
+			w.Place(start)
+		} else {
+			w.Scatter()
+		}
+		w.Descend(pace.Limit(ctx, inf))
+		best.Offer(w.X)
+	})
+}
+
+// Temper is parallel tempering: it walks at a ladder of temperatures at once, and lets
+// neighbouring walks change places.
+func Temper(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Result, error) {
+	return withStart(ctx, g, q, "tempering", func(ctx context.Context, l *local.Landscape, best *model.Best, _ []int) {
+		local.Temper(pace.New(ctx, effort(l)), l, best, q.Seed, q.Threads)
+	})
+}
+
+// Neighbourhoods is large-neighbourhood search: each move gives a narrow subgraph its
+// best values exactly, with the rest held fixed.
+func Neighbourhoods(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Result, error) {
+	return withStart(ctx, g, q, "lns", func(ctx context.Context, l *local.Landscape, best *model.Best, _ []int) {
+		local.Search(pace.New(ctx, effort(l)), l, best, q.Seed)
+	})
+}

@@ -1,0 +1,13 @@
+// Package infer answers queries on any factor graph, with no options to choose.
+//
+// [Minimize] finds the assignment of least energy, [Marginals] and [LogZ] sum over all
+// assignments, and [Ranked] lists them from best to worst. Each looks at the graph that
+// is left once the evidence is applied, and picks methods from what it measures.
+//
+// Forests and narrow graphs are solved exactly. On the rest, provers and local searches
+// take turns and share what they find. A context with a deadline says how long they may
+// go on; without one they stop after a few seconds' work, and one seed gives one result
+// whatever the thread count. The result says whether it is proved, and by what.
+//
+// [Methods] lists the same methods one by one.
+package infer

@@ -1,0 +1,82 @@
+package infer
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/cut"
+	"github.com/ebfg/ebfg/internal/elim"
+	"github.com/ebfg/ebfg/internal/local"
+	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/pace"
+	"github.com/ebfg/ebfg/internal/simplify"
+)
+
+// Minimize looks for the assignment of least energy, and a proof. The result's Method
+// names what found the assignment and, where that differs, what gave the bound.
+func Minimize(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Result, error) {
+	used := []string{"auto"}
+	result, err := model.Minimize(ctx, g, q, "auto", func(ctx context.Context, m *model.Model, best *model.Best) (err error) {
+		used, err = minimize(ctx, m, best, q)
+		return err
+	})
+	if used = slices.Compact(slices.DeleteFunc(used, func(name string) bool { return name == "" })); len(used) > 0 {
+		result.Method = strings.Join(used, "+")
+	}
+	return result, err
+}
+
+// smallJunction is the work below which a junction tree beats any cleverness.
+const smallJunction = 1 << 15
+
+func minimize(ctx context.Context, m *model.Model, best *model.Best, q factor.Query) (used []string, err error) {
+	if tree, err := elim.Forest(m); err == nil {
+		return []string{"viterbi"}, tree.Solve(ctx, best)
+	}
+	if m.Work() < smallJunction/8 {
+		if plan := elim.MinFill(ctx, m, nil, 12); plan.Work <= smallJunction {
+			if tree, err := elim.New(m, plan.Order, elim.MaxEntries); err == nil {
+				return []string{"minsum"}, tree.Solve(ctx, best)
+			}
+		}
+	}
+	if cut.Submodular(m) {
+		if err := cut.Exact(ctx, m, best); err != nil || best.Closed() {
+			return []string{"cut"}, err
+		}
+	}
+	metric := m.Entries() == 0 && cut.Metric(m)
+	m = m.SmallTables(ctx)
+	simple := simplify.Minimum(pace.Limit(ctx, inf), m, m.Entries() < 64*m.NumFactors())
+	if simple.Constant == inf {
+		best.Refute(-1)
+		return []string{"simplify"}, nil
+	}
+	p := newPortfolio(ctx, simple, best, q)
+	defer p.stop()
+	if metric {
+		p.first = func() error { return cut.Expansion(ctx, m, best) }
+	}
+	return p.run()
+}
+
+// simplified shows what simplifying alone achieves: a proof, where nothing is left.
+func simplified(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Result, error) {
+	return model.Minimize(ctx, g, q, "simplify", func(ctx context.Context, m *model.Model, best *model.Best) error {
+		meter := pace.Limit(ctx, inf)
+		simple := simplify.Minimum(meter, m.SmallTables(ctx), true)
+		if simple.Constant == inf {
+			best.Refute(-1)
+			return nil
+		}
+		w := local.NewLandscape(simple.Model).NewWalker()
+		w.Place(w.X)
+		w.Descend(meter)
+		if best.Offer(simple.Expand(w.X)); simple.NumVars() == 0 {
+			best.Prove()
+		}
+		return nil
+	})
+}

@@ -1,0 +1,193 @@
+package infer
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/bnb"
+	"github.com/ebfg/ebfg/internal/local"
+	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/pace"
+	"github.com/ebfg/ebfg/internal/parallel"
+	"github.com/ebfg/ebfg/internal/passing"
+	"github.com/ebfg/ebfg/internal/simplify"
+)
+
+// portfolio runs methods on a simplified model in rounds. Each has its own record of
+// the best, and they share only between rounds, so the thread count changes nothing.
+type portfolio struct {
+	ctx     context.Context
+	q       factor.Query
+	simple  *simplify.Result
+	whole   *model.Best // of the model before simplifying
+	shared  *model.Best
+	members []*member
+	first   func() error // a search of the whole model, run after the opening
+
+	finder, prover string
+}
+
+type member struct {
+	name   string
+	prover bool
+	task   *pace.Task
+	best   *model.Best
+	done   bool
+	share  float64
+	gained float64 // the work it had spent at its last improvement
+	wins   float64
+}
+
+func newPortfolio(ctx context.Context, simple *simplify.Result, whole *model.Best, q factor.Query) *portfolio {
+	m := simple.Model
+	p := &portfolio{ctx: ctx, q: q, simple: simple, whole: whole, shared: model.NewBest(m, nil)}
+	landscape := sync.OnceValue(func() *local.Landscape { return local.NewLandscape(m) })
+	if m.CheckMessages() == nil {
+		p.add("branch", true, func(meter *pace.Meter, best *model.Best) { bnb.Reduce(meter, m, best) })
+		p.add("andor", true, func(meter *pace.Meter, best *model.Best) { bnb.AndOr(meter, m, best, q.Seed) })
+		p.add("loopy", false, func(meter *pace.Meter, best *model.Best) { loopy(meter, m, best) })
+	}
+	copies := 1
+	if pace.HasDeadline(ctx) {
+		copies = max(1, parallel.Threads(q.Threads)/2-1)
+	}
+	for i := range uint64(copies) {
+		seed := q.Seed + i<<32
+		p.add("lns", false, func(meter *pace.Meter, best *model.Best) { local.Search(meter, landscape(), best, seed) })
+		p.add("tempering", false, func(meter *pace.Meter, best *model.Best) { local.Temper(meter, landscape(), best, seed, 1) })
+	}
+	return p
+}
+
+func loopy(meter *pace.Meter, m *model.Model, best *model.Best) {
+	messages, x := passing.NewLoopy(m), make([]int, m.NumVars())
+	messages.Damping = 0.5
+	messages.Settle(meter.Context(), 100, 1e-6, func() bool {
+		messages.Decode(meter.Context(), x)
+		best.Offer(x)
+		return meter.Spend(messages.Work() + 2*m.Work())
+	})
+}
+
+func (p *portfolio) add(name string, prover bool, search func(*pace.Meter, *model.Best)) {
+	best := model.NewBest(p.simple.Model, nil)
+	task := pace.NewTask(p.ctx, func(meter *pace.Meter) { search(meter, best) })
+	p.members = append(p.members, &member{name: name, prover: prover, task: task, best: best})
+}
+
+func (p *portfolio) stop() {
+	for _, member := range p.members {
+		member.task.Stop()
+	}
+}
+
+func (p *portfolio) run() (used []string, err error) {
+	m := p.simple.Model
+	if m.NumVars() == 0 {
+		p.whole.Raise(p.whole.Offer(p.simple.Expand(nil)))
+		return []string{"simplify"}, nil
+	}
+	size := m.Work() + float64(m.Entries())/4
+	meter := pace.New(p.ctx, 5*pace.Second+1000*size)
+	p.adopt()
+	// Most models in use have a close relaxation, so the first prover opens alone.
+	if opener := p.members[0]; opener.prover {
+		for slice := 0; slice < 8 && !opener.done && !p.shared.Closed() && meter.Spend(25*size); slice++ {
+			opener.done = !opener.task.Run(25*size + 1e5)
+			p.exchange()
+		}
+	}
+	if p.first != nil && !p.shared.Closed() {
+		before := p.whole.Energy()
+		if err = p.first(); p.whole.Energy() < before {
+			p.finder = "cut"
+			p.adopt()
+		}
+	}
+	for spent := 0.0; err == nil && !p.shared.Closed() && meter.Spend(spent); p.exchange() {
+		spent = min(max(meter.Spent()/4, 2e6), pace.Second/10)
+		p.round(spent)
+	}
+	if p.shared.Closed() {
+		// Simplifying rounds a little differently, so the proof is passed on, not its number.
+		p.whole.Prove()
+	}
+	return []string{p.finder, p.prover}, err
+}
+
+// adopt takes in the best assignment known for the whole model.
+func (p *portfolio) adopt() {
+	if x := p.whole.Assignment(); x != nil {
+		p.shared.Offer(p.simple.Project(x))
+		p.exchange()
+	}
+}
+
+// round shares out work among the members that have more to do.
+func (p *portfolio) round(work float64) {
+	var active []*member
+	total := 0.0
+	for _, member := range p.members {
+		if !member.done {
+			member.share = p.weigh(member)
+			active, total = append(active, member), total+member.share
+		}
+	}
+	slices.SortStableFunc(active, func(a, b *member) int { return cmp.Compare(b.share, a.share) })
+	// Against the clock, a core that would wait for the largest share may as well work.
+	threads := min(parallel.Threads(p.q.Threads), len(active))
+	if threads > 1 && pace.HasDeadline(p.ctx) {
+		largest := active[0].share
+		stretch := float64(threads-1) * largest / (total - largest)
+		for _, member := range active[1:] {
+			member.share = min(largest, member.share*max(stretch, 1))
+		}
+	}
+	parallel.For(threads, len(active), func(_, i int) {
+		active[i].done = !active[i].task.Run(work * active[i].share / total)
+	})
+}
+
+// weigh favours the prover with the better bound, and searches that still improve.
+func (p *portfolio) weigh(m *member) float64 {
+	if m.prover {
+		if m.name == p.prover {
+			return 3
+		}
+		return 1
+	}
+	idle := m.task.Spent() - m.gained
+	return max(0.4, (1+min(m.wins, 2))/(1+idle/(m.gained+5e6)))
+}
+
+// exchange gathers the members' assignments and bounds in order, and hands out the best.
+func (p *portfolio) exchange() {
+	for _, member := range p.members {
+		x, energy, bound := member.best.State()
+		_, bestEnergy, bestBound := p.shared.State()
+		if energy < bestEnergy {
+			p.shared.Offer(x)
+			if p.whole.Offer(p.simple.Expand(x)) == p.whole.Energy() {
+				p.finder = member.name
+			}
+			if energy < bestEnergy-1e-6 {
+				member.gained = member.task.Spent()
+				member.wins++
+			}
+		}
+		if bound > bestBound {
+			p.shared.Raise(bound)
+			p.whole.Raise(bound)
+			p.prover = member.name
+		}
+	}
+	x, energy, _ := p.shared.State()
+	for _, member := range p.members {
+		if energy < member.best.Energy() {
+			member.best.Offer(x)
+		}
+	}
+}

@@ -1,0 +1,60 @@
+// Package bnb proves minima by branch and bound. [Reduce] suits models whose linear
+// relaxation is strong, and [AndOr] those that are nearly narrow enough to eliminate.
+package bnb
+
+import (
+	"math"
+
+	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/model"
+)
+
+var inf = math.Inf(1)
+
+// goal is what a search of one model is for. Finishing it shows that nothing lies
+// below limit. Goals chain up to the shared best, or to a part solved on its own.
+type goal struct {
+	limit func() float64
+	// offer takes an assignment with its energy, and may keep it.
+	offer func(x []int, energy float64)
+	// raise takes a bound on the assignments below the limit.
+	raise func(bound float64)
+	// slack is how close counts as reaching the limit.
+	slack float64
+}
+
+func goalOf(best *model.Best) goal {
+	return goal{
+		limit: best.Energy,
+		offer: func(x []int, _ float64) { best.Offer(x) },
+		raise: func(bound float64) { best.Raise(min(bound, best.Energy())) },
+		slack: factor.Tolerance(0) / 8,
+	}
+}
+
+// cutoff is the energy from which an assignment is of no interest.
+func (g goal) cutoff() float64 {
+	limit := g.limit()
+	if limit == inf {
+		return inf
+	}
+	return limit - g.slack - 1e-14*math.Abs(limit)
+}
+
+// through returns the goal of a model whose assignments expand to this one's, with
+// offset more energy.
+func (g goal) through(expand func([]int) []int, offset float64) goal {
+	return goal{
+		limit: func() float64 { return g.limit() - offset },
+		offer: func(x []int, energy float64) { g.offer(expand(x), energy+offset) },
+		raise: func(bound float64) { g.raise(bound + offset) },
+		slack: g.slack,
+	}
+}
+
+// try scores x, and offers it if it is an improvement.
+func (g goal) try(m *model.Model, x []int) {
+	if energy := m.Energy(x); energy < g.limit() {
+		g.offer(x, energy)
+	}
+}

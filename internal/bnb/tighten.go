@@ -1,0 +1,105 @@
+package bnb
+
+import (
+	"math"
+
+	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/pace"
+	"github.com/ebfg/ebfg/internal/passing"
+	"github.com/ebfg/ebfg/internal/simplify"
+	"github.com/ebfg/ebfg/internal/table"
+)
+
+// node is a model that is left to search.
+type node struct {
+	*model.Model
+	goal
+	bound float64
+	slack []float64 // shaped like Unary: how far each value would raise the bound
+	sweep float64   // the work of one sweep of messages
+}
+
+// tighten simplifies a model, passes messages for a bound and an assignment, and drops
+// the values that the bound rules out, for as long as that shrinks it. patience is how
+// many more sweeps may be worth spending on closing the gap. It returns nil where
+// the search is finished or the meter has run out.
+func tighten(meter *pace.Meter, m *model.Model, g goal, patience float64) *node {
+	// On large tables, dead ends cost many sweeps to find, and the bound removes most.
+	for dominance := m.Entries() < 64*m.NumFactors(); meter.Spend(2000); dominance = true {
+		simple := simplify.Minimum(meter, m, dominance)
+		if simple.Constant == inf {
+			return nil
+		}
+		m, g = simple.Model, g.through(simple.Expand, 0)
+		if m.NumVars() == 0 {
+			g.try(m, nil)
+			return nil
+		}
+		n := &node{goal: g, slack: make([]float64, len(m.Unary))}
+		dual := passing.NewDual(m)
+		live := countLive(m.Unary)
+		if !climb(meter, dual, m, g, patience, live) {
+			return nil
+		}
+		n.Model, n.bound, n.sweep = dual.Reparametrize(meter.Context(), n.slack), dual.Bound(), dual.Work()
+		if n.Model == nil || n.bound >= g.cutoff() || !meter.Spend(4*dual.Work()+2*float64(m.Entries())) {
+			return nil
+		}
+		if m = n.Model; float64(dual.Live()) > 0.9*float64(live) {
+			return n
+		}
+	}
+	return nil
+}
+
+func countLive(unary []float64) (live int) {
+	for _, e := range unary {
+		if e < inf {
+			live++
+		}
+	}
+	return live
+}
+
+// climb raises the bound until it stalls or half the values are dead, and reports
+// whether anything is left to search.
+func climb(meter *pace.Meter, dual *passing.Dual, m *model.Model, g goal, patience float64, live int) bool {
+	ctx, x := meter.Context(), make([]int, m.NumVars())
+	for round, decodeAt := 0, 0; ; round++ {
+		before := dual.Bound()
+		dual.SetLimit(g.cutoff())
+		bound := dual.Converge(ctx, 1, 0)
+		if bound >= g.cutoff() || ctx.Err() != nil {
+			return false
+		}
+		g.raise(bound)
+		work, rise := 2*dual.Work(), bound-before
+		gap := min(g.cutoff()-bound, 1+math.Abs(bound))
+		done := rise*patience < gap && round > 0 || dual.Live() < live/2 || float64(round) > patience
+		if done || round == decodeAt {
+			decodeAt = round + 1 + round/2
+			dual.Decode(ctx, x)
+			descend(m, x)
+			g.try(m, x)
+			work += 3 * m.Work()
+		}
+		if !meter.Spend(work) || bound >= g.cutoff() {
+			return false
+		}
+		if done {
+			dual.SetLimit(g.cutoff())
+			return true
+		}
+	}
+}
+
+// descend gives each variable in turn its best value.
+func descend(m *model.Model, x []int) {
+	var row []float64
+	for v := range x {
+		row = m.Local(row, int32(v), x)
+		if value := table.ArgMin(row); row[value] < row[x[v]] {
+			x[v] = value
+		}
+	}
+}

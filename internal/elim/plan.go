@@ -1,0 +1,170 @@
+package elim
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/pace"
+	"github.com/ebfg/ebfg/internal/topo"
+)
+
+// Plan is an elimination order with what it costs.
+type Plan struct {
+	Order []int32
+	// Work is the entries of all buckets, and Entries those of all messages.
+	// Both are +Inf where the order was given up as too wide.
+	Work, Entries float64
+	// Largest is the entries of the largest message.
+	Largest float64
+	// Effort is the work of finding the order, in the units of pace.
+	Effort float64
+}
+
+func (p *Plan) add(m *model.Model, v int32, context []int32) {
+	entries := m.Sizes.Product(context)
+	p.Largest = max(p.Largest, entries)
+	p.Entries, p.Work = p.Entries+entries, p.Work+entries*float64(m.Sizes.Of(v))
+}
+
+// Steps returns the place of each variable in an order.
+func Steps(order []int32) []int32 {
+	steps := make([]int32, len(order))
+	for i, v := range order {
+		steps[v] = int32(i)
+	}
+	return steps
+}
+
+// Buckets returns, for each step, the factors whose first variable goes then.
+func Buckets(m *model.Model, steps []int32) topo.Lists {
+	home := make([]int32, m.NumFactors())
+	for f := range int32(len(home)) {
+		home[f] = int32(len(steps))
+		for _, v := range m.Scopes.At(f) {
+			home[f] = min(home[f], steps[v])
+		}
+	}
+	return topo.GroupBy(home, len(steps))
+}
+
+// Contexts returns each step's context, in the order its variables go. It gives up,
+// with ok false, at the first that accept refuses.
+func Contexts(m *model.Model, order, steps []int32, buckets *topo.Lists, accept func(v int32, context []int32) bool) (_ topo.Lists, ok bool) {
+	contexts := topo.MakeLists(len(order), len(order))
+	var inherited [][]int32
+	var members []int32
+	for i, v := range order {
+		members = members[:0]
+		for _, f := range buckets.At(int32(i)) {
+			members = append(members, m.Scopes.At(f)...)
+		}
+		if inherited != nil {
+			members, inherited[i] = append(members, inherited[i]...), nil
+		}
+		for at, u := range members {
+			members[at] = steps[u]
+		}
+		slices.Sort(members)
+		context := slices.Compact(members)[min(1, len(members)):]
+		for at, step := range context {
+			context[at] = order[step]
+		}
+		if !accept(v, context) {
+			return contexts, false
+		}
+		if contexts.Add(context...); len(context) > 1 {
+			if inherited == nil {
+				inherited = make([][]int32, len(order))
+			}
+			inherited[steps[context[0]]] = append(inherited[steps[context[0]]], context...)
+		}
+	}
+	return contexts, true
+}
+
+// MaxWidth is the widest context that plans tell apart: far past any that fits in
+// memory, but within reach of search.
+const MaxWidth = 64
+
+// sweep orders each component breadth first from one end. On grids and strips that
+// is narrower than min-fill, which eats in from all sides.
+func sweep(m *model.Model) Plan {
+	parts, _ := topo.Components(&m.Scopes, &m.Around)
+	plan := Plan{Order: make([]int32, 0, m.NumVars())}
+	reached, crossed := make([]bool, m.NumVars()), make([]bool, m.NumFactors())
+	for i := range int32(parts.Len()) {
+		part := parts.At(i)
+		plan.Order = topo.Reach(plan.Order, part[len(part)-1], &m.Scopes, &m.Around, reached, crossed, nil)
+	}
+	slices.Reverse(plan.Order)
+	steps := Steps(plan.Order)
+	buckets := Buckets(m, steps)
+	contexts, ok := Contexts(m, plan.Order, steps, &buckets, func(v int32, context []int32) bool {
+		plan.add(m, v, context)
+		return len(context) <= MaxWidth
+	})
+	if plan.Effort = 2*m.Work() + 20*float64(len(contexts.Items)); !ok {
+		plan.Work, plan.Entries = inf, inf
+	}
+	return plan
+}
+
+// Planner searches for a narrow order.
+type Planner struct {
+	Best   Plan
+	m      *model.Model
+	random *rand.Rand
+	spent  float64
+}
+
+// NewPlanner starts from the better of plain min-fill and a sweep.
+func NewPlanner(meter *pace.Meter, m *model.Model, seed uint64) *Planner {
+	p := &Planner{Best: MinFill(meter.Context(), m, nil, MaxWidth), m: m, random: rand.New(rand.NewPCG(seed, 0))}
+	if p.spent = p.Best.Effort; meter.Spend(p.spent) && p.Best.Work > p.spent {
+		p.try(meter, sweep(m))
+	}
+	return p
+}
+
+func (p *Planner) try(meter *pace.Meter, plan Plan) bool {
+	if p.spent += plan.Effort; plan.Work < p.Best.Work {
+		p.Best = plan
+	}
+	return meter.Spend(plan.Effort)
+}
+
+// Improve restarts min-fill until the search has cost effort in all, or more than a
+// better order could repay. An order past [MaxWidth] is beyond help.
+func (p *Planner) Improve(meter *pace.Meter, effort float64) Plan {
+	for p.Best.Work < inf && p.spent < min(effort, p.Best.Work/2) && p.try(meter, MinFill(meter.Context(), p.m, p.random, MaxWidth)) {
+	}
+	return p.Best
+}
+
+// BestPlan returns an order for a junction tree.
+func BestPlan(ctx context.Context, m *model.Model, seed uint64) Plan {
+	meter := pace.Limit(ctx, inf)
+	p := NewPlanner(meter, m, seed)
+	if p.Improve(meter, pace.Second/50).Entries < MaxEntries<<8 {
+		p.Improve(meter, pace.Second/2)
+	}
+	return p.Best
+}
+
+// Compile returns the tree of a forest, or else the junction tree of the best
+// plan found, where its messages have at most limit entries.
+func Compile(ctx context.Context, m *model.Model, seed uint64, limit int) (*Tree, error) {
+	if t, err := Forest(m); err == nil {
+		return t, nil
+	}
+	plan := BestPlan(ctx, m, seed)
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if plan.Entries > float64(limit) && plan.Entries < inf {
+		return nil, model.TooLarge("table entries", plan.Entries, float64(limit))
+	}
+	return New(m, plan.Order, limit)
+}

@@ -1,0 +1,157 @@
+// Package local searches and samples by changing a few variables at a time.
+package local
+
+import (
+	"math"
+	"slices"
+
+	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/kernel"
+	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/topo"
+)
+
+var inf = math.Inf(1)
+
+// Landscape is a model laid out for moves. It is immutable, and walkers share it.
+//
+// A forbidden entry is held as energy 0 and one violation, so that it can be added
+// and taken away again, and a walk can tell nearly feasible from far off.
+type Landscape struct {
+	m *model.Model
+
+	pairStart        []int32
+	pairs            []pair    // by variable: whose rows its moves change
+	energies, broken []float64 // the rows that pairs point into
+	others           topo.Lists
+	custom           topo.Lists // by variable: places in Scopes.Items
+	owners           []int32    // the factor of each such place
+
+	hard      bool
+	magnitude float64 // of the largest finite energy
+	work      float64 // of one sweep, in the units of pace
+}
+
+// pair is one direction of a factor on two variables: when this variable has value a,
+// the neighbour's row gains the size entries from table + a·step.
+type pair struct {
+	row, size, table, step int32
+	hard                   bool
+}
+
+// NewLandscape lays out m.
+func NewLandscape(m *model.Model) *Landscape {
+	n := m.NumVars()
+	l := &Landscape{m: m, pairStart: make([]int32, n+1), pairs: make([]pair, 0, len(m.Around.Items))}
+	l.note(m.Unary)
+	type key struct {
+		model.Identity
+		own, other, position int
+	}
+	laid := map[key]pair{}
+	var wide []int32
+	for v := range int32(n) {
+		wide = wide[:0]
+		for _, f := range m.Around.At(v) {
+			scope := m.Scopes.At(f)
+			switch {
+			case m.Kind(f) == factor.Custom:
+				l.work += 30 + 4*float64(m.Sizes.Of(v))
+			case len(scope) > 2:
+				if wide = append(wide, f); scope[0] == v {
+					l.note(m.Table(f))
+				}
+				l.work += float64(len(scope) * m.Sizes.Of(v))
+			default:
+				u := scope[0] + scope[1] - v
+				k := key{m.Identity(f), m.Sizes.Of(v), m.Sizes.Of(u), 0}
+				if scope[1] == v {
+					k.position = 1
+				}
+				p, ok := laid[k]
+				if !ok {
+					// Only a few tables are ever tied, and a large map would cost more than it saves.
+					if p = l.layOut(f, k.own, k.other, k.position); len(laid) < 1024 || p.size > 8 {
+						laid[k] = p
+					}
+				}
+				p.row = m.Sizes[u]
+				l.pairs = append(l.pairs, p)
+				l.work += 0.7 + float64(p.size)/24
+			}
+		}
+		l.pairStart[v+1] = int32(len(l.pairs))
+		l.others.Add(wide...)
+		l.work += 8 + float64(m.Sizes.Of(v))
+	}
+	l.indexCustom()
+	return l
+}
+
+func (l *Landscape) note(energies []float64) (hard bool) {
+	low, high := kernel.Span(energies)
+	if low < inf {
+		l.magnitude = max(l.magnitude, -low, high)
+	}
+	hard = kernel.Sum(energies) == inf
+	l.hard = l.hard || hard
+	return hard
+}
+
+// split returns the finite part of an energy, and whether it is a violation.
+func split(e float64) (finite, violation float64) {
+	if e == inf {
+		return 0, 1
+	}
+	return e, 0
+}
+
+func (l *Landscape) layOut(f int32, own, other, position int) pair {
+	source := l.m.Table(f)
+	p := pair{size: int32(other), table: int32(len(l.energies)), step: int32(other), hard: l.note(source)}
+	add := func(e float64) {
+		finite, violation := split(e)
+		if l.energies = append(l.energies, finite); p.hard {
+			l.broken = append(append(l.broken, make([]float64, len(l.energies)-1-len(l.broken))...), violation)
+		}
+	}
+	switch {
+	case l.m.Kind(f) != factor.Table:
+		// Every row is a window on one list of energies by signed distance.
+		p.table, p.step = p.table+int32(own-1), -1
+		for b := range own + other - 1 {
+			add(model.AtDistance(source, own-1, b))
+		}
+	case position == 0:
+		for _, e := range source {
+			add(e)
+		}
+	default:
+		for a := range own {
+			for b := range other {
+				add(source[b*own+a])
+			}
+		}
+	}
+	return p
+}
+
+func (l *Landscape) indexCustom() {
+	m := l.m
+	var keys []int32
+	for f := range int32(m.NumFactors()) {
+		if m.Kind(f) != factor.Custom {
+			continue
+		}
+		if keys == nil {
+			keys, l.owners, l.hard = slices.Repeat([]int32{-1}, len(m.Scopes.Items)), make([]int32, len(m.Scopes.Items)), true
+		}
+		for at := m.Scopes.Start[f]; at < m.Scopes.Start[f+1]; at++ {
+			keys[at], l.owners[at] = m.Scopes.Items[at], f
+		}
+	}
+	l.custom = topo.GroupBy(keys, m.NumVars())
+}
+
+// Work returns about what one sweep costs, in the units of pace.
+func (l *Landscape) Work() float64 { return l.work }

@@ -1,0 +1,85 @@
+// Package simplify makes a model smaller without changing its minimum.
+package simplify
+
+import (
+	"math"
+	"slices"
+
+	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/pace"
+)
+
+var inf = math.Inf(1)
+
+// Result is a smaller model, each of whose assignments has the energy of the
+// original's that it expands to. A constant of +Inf means that there is none.
+type Result struct {
+	*model.Model
+	steps []step
+}
+
+// step maps assignments between the models before and after one pass.
+type step interface {
+	expand(x []int) []int
+	project(x []int) []int
+}
+
+// Expand returns the original model's assignment for one of the smaller model's.
+func (r *Result) Expand(x []int) []int {
+	for _, s := range slices.Backward(r.steps) {
+		x = s.expand(x)
+	}
+	return x
+}
+
+// Project returns an assignment of the smaller model near one of the original's.
+func (r *Result) Project(x []int) []int {
+	for _, s := range r.steps {
+		x = s.project(x)
+	}
+	return x
+}
+
+// Minimum prunes by hard constraints, removes dead ends if dominance is set, merges
+// factors and eliminates variables of low degree, until little changes. It keeps at
+// least one best assignment. Variables of factors that are not tables stay whole.
+func Minimum(meter *pace.Meter, m *model.Model, dominance bool) *Result {
+	r := &Result{Model: m}
+	for going := true; going && r.Constant < inf; {
+		before := size(r.Model)
+		if r.shrink(prune(meter, r.Model, dominance)); r.Constant == inf {
+			break
+		}
+		r.Model = merge(peel(r.Model))
+		r.eliminate(meter.Context())
+		going = meter.Spend(12*r.Work()+float64(r.Entries())) && size(r.Model) < before*0.97
+	}
+	r.Model = merge(r.Model)
+	return r
+}
+
+// Support prunes by hard constraints and merges factors, which keeps every assignment
+// of finite energy, and so every sum.
+func Support(meter *pace.Meter, m *model.Model) *Result {
+	r := &Result{Model: m}
+	if r.shrink(prune(meter, m, false)); r.Constant < inf {
+		r.Model = merge(r.Model)
+	}
+	return r
+}
+
+// Marginals returns the original model's marginals from those of a [Support].
+func (r *Result) Marginals(p []float64) []float64 {
+	for _, s := range slices.Backward(r.steps) {
+		p = s.(*shrinking).marginals(p)
+	}
+	return p
+}
+
+func size(m *model.Model) float64 { return float64(len(m.Unary) + len(m.Scopes.Items)) }
+
+// pinned reports whether v is in a factor that cannot be cut or rewritten.
+func pinned(m *model.Model, v int32) bool {
+	return slices.ContainsFunc(m.Around.At(v), func(f int32) bool { return m.Kind(f) != factor.Table })
+}

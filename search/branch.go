@@ -1,0 +1,39 @@
+package search
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/bnb"
+	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/pace"
+)
+
+const effort = 10 * pace.Second
+
+// Branch is branch and bound that, at every node, simplifies the graph, reparametrises
+// it by convergent message passing, drops the values that the bound rules out, solves
+// components apart, and finishes narrow ones with a junction tree.
+func Branch(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Result, error) {
+	return model.Minimize(ctx, g, q, "branch", func(ctx context.Context, m *model.Model, best *model.Best) error {
+		if err := m.CheckMessages(); err != nil {
+			return err
+		}
+		bnb.Reduce(pace.New(ctx, effort), m.SmallTables(ctx), best)
+		return nil
+	})
+}
+
+// AndOr is branch and bound on the AND/OR graph of an elimination order, under a
+// mini-bucket bound whose tables grow, up to 1 GiB, for as long as the search is slow.
+// Every factor must be small enough to list.
+func AndOr(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Result, error) {
+	return model.Minimize(ctx, g, q, "andor", func(ctx context.Context, m *model.Model, best *model.Best) error {
+		if m = m.SmallTables(ctx); !m.AllTables() && ctx.Err() == nil {
+			return fmt.Errorf("%w: its factors without tables are too large to list", factor.ErrNotApplicable)
+		}
+		bnb.AndOr(pace.New(ctx, effort), m, best, q.Seed)
+		return nil
+	})
+}

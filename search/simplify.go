@@ -1,0 +1,71 @@
+package search
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/pace"
+	"github.com/ebfg/ebfg/internal/simplify"
+)
+
+// Simplified is a smaller graph with the same minimum as a query.
+type Simplified struct {
+	// Graph has unnamed variables and only tables. Each of its assignments has the
+	// energy of the one that it expands to.
+	Graph *factor.Graph
+
+	r     *model.Reduction
+	small *simplify.Result
+}
+
+// Simplify applies the evidence, prunes by hard constraints, removes values that
+// another always does as well as, merges factors, and eliminates variables of low degree.
+// Every factor must be small enough to list. Where that shows that nothing is feasible,
+// the error is [factor.ErrInfeasible].
+func Simplify(ctx context.Context, g *factor.Graph, allowed *factor.Allowed) (*Simplified, error) {
+	r, err := model.Reduce(g, allowed)
+	if err != nil {
+		return nil, err
+	}
+	m := r.Tables(ctx, model.MaxTabulated, factor.MaxEntries/2)
+	small := simplify.Minimum(pace.Limit(ctx, math.Inf(1)), m, true)
+	switch err := cmp.Or(r.Err(), ctx.Err()); {
+	case err != nil:
+		return nil, err
+	case small.Constant == math.Inf(1):
+		return nil, r.Infeasible(-1)
+	case !small.AllTables():
+		return nil, fmt.Errorf("%w: its factors without tables are too large to list", factor.ErrNotApplicable)
+	}
+	var b factor.Builder
+	b.Table([]float64{small.Constant})
+	for v := range int32(small.NumVars()) {
+		b.Table(small.Row(small.Unary, v), b.Var("", small.Sizes.Of(v)))
+	}
+	var scope []factor.Var
+	for f := range int32(small.NumFactors()) {
+		scope = scope[:0]
+		for _, v := range small.Scopes.At(f) {
+			scope = append(scope, factor.Var(v))
+		}
+		b.Table(small.Table(f), scope...)
+	}
+	graph, err := b.Build()
+	if err != nil {
+		return nil, err
+	}
+	return &Simplified{graph, r, small}, nil
+}
+
+// Expand returns the original graph's assignment for one of the smaller graph's.
+func (s *Simplified) Expand(assignment []int) ([]int, error) {
+	if err := s.Graph.CheckAssignment(assignment); err != nil {
+		return nil, err
+	}
+	return s.r.Expand(s.small.Expand(slices.Clone(assignment))), nil
+}
