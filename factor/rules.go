@@ -48,11 +48,12 @@ func ExactlyOne(value int) Rule { return Cardinality(value, 1, 1) }
 
 // AllDifferent requires no two variables to be equal. Each equal pair is a violation.
 //
-// On up to six variables its messages are exact. On more they are exact at
-// temperature 0, by matching, in n²·K·log n steps for n variables of K values. Above
-// temperature 0 the sum is a permanent, and with a negative cost even the minimum is
-// intractable. The message to a variable then counts only the pairs that hold it,
-// so it is approximate, and never above the true one.
+// On up to six variables its messages are exact. On n variables of K values they are
+// exact at temperature 0, by matching, in n²·K·log n steps. They are approximate
+// above temperature 0, where the sum is a permanent; with a negative cost, where even
+// the minimum is intractable; and where n²·K passes 2²⁴, as at 256 variables of 256
+// values, since a message cannot be cancelled. The message to a variable then counts
+// only the pairs that hold it, and is never above the true one.
 func AllDifferent() Rule { return Rule{kind: distinctRule, cost: inf} }
 
 // Soft returns the rule with a cost for each violation, in place of forbidding it.
@@ -99,7 +100,7 @@ func (r Rule) Messages(out, in [][]float64, weight, temperature float64) {
 	switch {
 	case r.kind != distinctRule:
 		s.counted(r, out, in)
-	case temperature == 0 && r.cost >= 0:
+	case temperature == 0 && r.cost >= 0 && matchable(in):
 		s.matcher.messages(r, out, in)
 	case len(in) <= maxSubsetVars:
 		s.subsets(r, out, in)

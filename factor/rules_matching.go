@@ -36,6 +36,11 @@ type slot struct {
 	settled          bool
 }
 
+func matchable(in [][]float64) bool {
+	n := float64(len(in))
+	return n <= maxSubsetVars || n*n*float64(widest(in)) <= 1<<24
+}
+
 func (m *matcher) messages(r Rule, out, in [][]float64) {
 	if len(in) == 0 {
 		return
