@@ -100,3 +100,15 @@ func (l Layout) isToken(line string) bool {
 	}
 	return true
 }
+
+// Lines returns the line number of each token of a sequence that l has read.
+func (l Layout) Lines(s *Sequence) (numbers []int) {
+	number := s.Line
+	for line := range strings.Lines(s.Text) {
+		if l.isToken(line) {
+			numbers = append(numbers, number)
+		}
+		number++
+	}
+	return numbers
+}

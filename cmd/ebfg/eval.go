@@ -1,0 +1,147 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ebfg/ebfg/tagger"
+)
+
+type evalFlags struct {
+	model         taggerFlags
+	threads       int
+	json, partial bool
+}
+
+func evalCommand() *cobra.Command {
+	var e evalFlags
+	cmd := &cobra.Command{
+		Use:   "eval DATA --model FILE",
+		Short: "Score a tagger on labelled sequences",
+		Long: `Tag DATA, and print the scores of each label, the accuracy and, for labels that
+mark spans, precision, recall and F1 as conlleval counts them.`,
+		Example: "  ebfg eval test.txt --model chunk.model --json",
+		Args:    cobra.ExactArgs(1),
+		RunE:    e.run,
+	}
+	e.model.register(cmd)
+	flags := cmd.Flags()
+	flags.BoolVar(&e.partial, "partial", false, "leave out the tokens labelled ? or A|B")
+	flags.IntVar(&e.threads, "threads", 0, "the most cores to use (default all)")
+	flags.BoolVar(&e.json, "json", false, "print one JSON object")
+	return cmd
+}
+
+func (e *evalFlags) run(cmd *cobra.Command, args []string) error {
+	path := args[0]
+	if e.threads < 0 {
+		return usagef("--threads must not be negative")
+	}
+	m, err := e.model.load(path)
+	if err != nil {
+		return err
+	}
+	layout := m.Layout()
+	layout.Partial = e.partial
+	type compared struct {
+		gold, predicted []string
+		err             error
+	}
+	var score tagger.Evaluation
+	bar := newProgress(cmd)
+	err = inOrder(cmd.Context(), e.threads, readSequences(path, layout), textSize,
+		func(s tagger.Sequence) compared {
+			if len(s.Labels) != s.Len() {
+				return compared{err: fmt.Errorf("line %d has no label: it needs %d columns", s.Line, layout.Inputs+1)}
+			}
+			s.Allowed = nil
+			predicted, err := m.Tag(s)
+			return compared{s.Labels, predicted, err}
+		},
+		func(batch []compared) error {
+			for _, c := range batch {
+				if err := cmp.Or(c.err, score.Add(c.gold, c.predicted)); err != nil {
+					return err
+				}
+			}
+			bar.Update(0, 0, "%d tokens, accuracy %.4f", score.Tokens.Gold, score.Accuracy())
+			return nil
+		})
+	if bar.Close(); err == nil && score.Tokens.Gold == 0 {
+		err = errors.New("there are no labelled tokens to score")
+	}
+	if err != nil {
+		return inFile(path, err)
+	}
+	if e.json {
+		return printJSON(cmd.OutOrStdout(), summarizeEval(&score))
+	}
+	return summarizeEval(&score).writeText(cmd.OutOrStdout())
+}
+
+type evalSummary struct {
+	Accuracy float64 `json:"accuracy"`
+	// The scores of all spans, where the labels mark spans.
+	*evalScores
+	SequenceAccuracy float64               `json:"sequence_accuracy"`
+	Tokens           int                   `json:"tokens"`
+	Sequences        int                   `json:"sequences"`
+	Labels           map[string]evalScores `json:"labels"`
+	Spans            map[string]evalScores `json:"spans,omitempty"`
+}
+
+type evalScores struct {
+	F1        float64 `json:"f1"`
+	Precision float64 `json:"precision"`
+	Recall    float64 `json:"recall"`
+	Gold      int     `json:"gold"`
+	Predicted int     `json:"predicted"`
+}
+
+func summarizeEval(e *tagger.Evaluation) *evalSummary {
+	if e == nil {
+		return nil
+	}
+	scores := func(c *tagger.Counts) evalScores {
+		return evalScores{c.F1(), c.Precision(), c.Recall(), c.Gold, c.Predicted}
+	}
+	each := func(counts map[string]*tagger.Counts) map[string]evalScores {
+		all := map[string]evalScores{}
+		for name, c := range counts {
+			all[name] = scores(c)
+		}
+		return all
+	}
+	s := &evalSummary{e.Accuracy(), nil, e.Sequences.Recall(), e.Tokens.Gold, e.Sequences.Gold, each(e.Labels), nil}
+	if e.HasSpans() {
+		s.evalScores, s.Spans = new(scores(&e.Spans)), each(e.Types)
+	}
+	return s
+}
+
+func (s *evalSummary) writeText(out io.Writer) error {
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	table := func(heading string, rows map[string]evalScores) {
+		fmt.Fprintf(w, "%s\tprecision\trecall\tf1\tgold\tpredicted\n", heading)
+		for _, name := range slices.Sorted(maps.Keys(rows)) {
+			r := rows[name]
+			fmt.Fprintf(w, "%s\t%.4f\t%.4f\t%.4f\t%d\t%d\n", printable(name), r.Precision, r.Recall, r.F1, r.Gold, r.Predicted)
+		}
+		fmt.Fprintln(w)
+	}
+	if table("label", s.Labels); s.evalScores != nil {
+		table("span", s.Spans)
+	}
+	fmt.Fprintf(w, "%d tokens in %d sequences, of which %.4f are all right\naccuracy %.4f\n", s.Tokens, s.Sequences, s.SequenceAccuracy, s.Accuracy)
+	if s.evalScores != nil {
+		fmt.Fprintf(w, "precision %.4f\nrecall %.4f\nf1 %.4f\n", s.Precision, s.Recall, s.F1)
+	}
+	return w.Flush()
+}

@@ -1,0 +1,186 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/format/column"
+	"github.com/ebfg/ebfg/tagger"
+)
+
+const maxLabellings = 10_000
+
+type tagFlags struct {
+	model                                taggerFlags
+	k, threads                           int
+	json, batch, marginals, pinned, fill bool
+
+	*tagger.Model
+	labels []string
+	layout column.Layout
+}
+
+func tagCommand() *cobra.Command {
+	var t tagFlags
+	cmd := &cobra.Command{
+		Use:   "tag DATA --model FILE",
+		Short: "Label sequences with a trained tagger",
+		Long: `Repeat each row of DATA with its predicted label as a new last column. DATA is laid
+out as the training file was, with or without labels.
+
+With --batch, each line of DATA is a JSON record and gets one line in reply. A record
+has "tokens", "rows" or "attributes", and may have "id" and "allowed". A bad one gets
+{"error": ...} and does not stop the rest.`,
+		Example: `  ebfg tag test.txt --model chunk.model
+  ebfg tag test.txt --model chunk.model --well-formed --json --k 3
+  ebfg tag text.conllu --model pos.model --fill
+  echo '{"id": 7, "tokens": ["12", "Elm", "St"]}' | ebfg tag - --model address.model --batch`,
+		Args: cobra.ExactArgs(1),
+		RunE: t.run,
+	}
+	t.model.register(cmd)
+	flags := cmd.Flags()
+	flags.BoolVar(&t.json, "json", false, "write one JSON line a sequence")
+	flags.BoolVar(&t.batch, "batch", false, "read and write JSON Lines; the default for a file named .jsonl")
+	flags.BoolVar(&t.marginals, "marginals", false, "add the probability of each token's label, before the label")
+	flags.IntVar(&t.k, "k", 0, "give the `N` best labellings: in columns, the best comes last")
+	flags.BoolVar(&t.pinned, "pinned", false, "keep the labels that DATA has; ? is any label, and A|B is one of A and B")
+	flags.BoolVar(&t.fill, "fill", false, "write the label in the label's own column, so that the file keeps its format")
+	flags.IntVar(&t.threads, "threads", 0, "the most cores to use (default all)")
+	for _, other := range []string{"json", "batch", "marginals", "k"} {
+		cmd.MarkFlagsMutuallyExclusive("fill", other)
+	}
+	cmd.MarkFlagsMutuallyExclusive("pinned", "batch")
+	return cmd
+}
+
+// tagged is the output for one sequence or record.
+type tagged struct {
+	text []byte
+	err  error
+}
+
+func (t *tagFlags) run(cmd *cobra.Command, args []string) (err error) {
+	path, ctx := args[0], cmd.Context()
+	if t.threads < 0 || t.k > maxLabellings || t.k < 1 && cmd.Flags().Changed("k") {
+		return usagef("--k must be from 1 to %d, and --threads must not be negative", maxLabellings)
+	}
+	if t.Model, err = t.model.load(path); err != nil {
+		return err
+	}
+	t.labels, t.layout = t.Labels(), t.Layout()
+	t.layout.Partial = t.pinned
+	out := bufio.NewWriterSize(cmd.OutOrStdout(), 1<<16)
+	if t.batch || named(path, "jsonl") {
+		return t.filter(cmd, path, out)
+	}
+	err = inOrder(ctx, t.threads, readSequences(path, t.layout), textSize,
+		func(s tagger.Sequence) tagged {
+			text, err := t.tag(ctx, &s)
+			return tagged{text, inFile(path, err)}
+		},
+		func(batch []tagged) error {
+			for _, r := range batch {
+				if r.err != nil {
+					return cmp.Or(out.Flush(), r.err)
+				}
+				_, _ = out.Write(r.text) // Flush reports it
+			}
+			return out.Flush()
+		})
+	if errors.Is(err, factor.ErrInfeasible) {
+		warnf(cmd, "%v", err)
+		return errNoAnswer
+	}
+	return err
+}
+
+func textSize(s tagger.Sequence) int { return len(s.Text) }
+
+func (t *tagFlags) tag(ctx context.Context, s *tagger.Sequence) ([]byte, error) {
+	if t.pinned {
+		pinLabels(s)
+	}
+	a, err := t.answer(ctx, s, t.json)
+	switch {
+	case err != nil:
+		return nil, err
+	case t.json:
+		a.Line = s.Line
+		return jsonLine(a)
+	}
+	text := make([]byte, 0, len(s.Text)+12*s.Len())
+	if t.fill {
+		return t.layout.AppendFilled(text, s, a.Labels), nil
+	}
+	var columns [][]string
+	for i := t.k - 1; i > 0; i-- {
+		if i < len(a.Solutions) {
+			columns = append(columns, a.Solutions[i].Labels)
+		} else {
+			columns = append(columns, slices.Repeat([]string{"_"}, s.Len()))
+		}
+	}
+	if t.marginals {
+		cells := make([]string, len(a.Marginals))
+		for i, p := range a.Marginals {
+			cells[i] = strconv.FormatFloat(p, 'f', 6, 64)
+		}
+		columns = append(columns, cells)
+	}
+	return t.layout.AppendTagged(text, s, append(columns, a.Labels)...), nil
+}
+
+func pinLabels(s *tagger.Sequence) {
+	if s.Allowed == nil {
+		s.Allowed = make([][]string, s.Len())
+	}
+	for i, label := range s.Labels {
+		if label != "" {
+			s.Allowed[i] = []string{label}
+		}
+	}
+}
+
+// answer works out no more than the flags ask for.
+func (t *tagFlags) answer(ctx context.Context, s *tagger.Sequence, withProbability bool) (a tagAnswer, err error) {
+	if !withProbability && !t.marginals && t.k == 0 {
+		a.Labels, err = t.Tag(*s)
+		return a, err
+	}
+	l, err := t.Lattice(*s)
+	if err != nil {
+		return a, err
+	}
+	best, err := l.Viterbi()
+	if err != nil {
+		return a, err
+	}
+	if t.k > 0 {
+		for next, err := range l.Ranked(ctx) {
+			if err != nil {
+				return a, err
+			}
+			if a.Solutions = append(a.Solutions, labelling(next)); len(a.Solutions) == t.k {
+				break
+			}
+		}
+		best = tagger.Labelling(a.Solutions[0]) // a tie may have gone another way
+	}
+	a.Labels, a.Probability = best.Labels, best.Probability
+	if t.marginals {
+		var all [][]float64
+		all, err = l.Marginals()
+		for i, p := range all {
+			a.Marginals = append(a.Marginals, p[slices.Index(t.labels, a.Labels[i])])
+		}
+	}
+	return a, err
+}

@@ -1,0 +1,178 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ebfg/ebfg/format/column"
+	"github.com/ebfg/ebfg/internal/input"
+	"github.com/ebfg/ebfg/tagger"
+)
+
+// tagRecord is one line of tag --batch.
+type tagRecord struct {
+	ID         json.RawMessage   `json:"id"`
+	Tokens     []string          `json:"tokens"`
+	Rows       [][]string        `json:"rows"`
+	Attributes []tokenAttributes `json:"attributes"`
+	Allowed    [][]string        `json:"allowed"`
+}
+
+// tokenAttributes is a list of names, or an object of names and values.
+type tokenAttributes []tagger.Attribute
+
+func (a *tokenAttributes) UnmarshalJSON(text []byte) (err error) {
+	var names []string
+	var values map[string]float64
+	if text[0] == '{' {
+		err = json.Unmarshal(text, &values)
+		names = slices.Sorted(maps.Keys(values))
+	} else {
+		err = json.Unmarshal(text, &names)
+	}
+	for _, name := range names {
+		value, ok := values[name]
+		if !ok {
+			value = 1
+		}
+		*a = append(*a, tagger.Attribute{Name: name, Value: value})
+	}
+	return err
+}
+
+// tagAnswer is one line of JSON output.
+type tagAnswer struct {
+	ID          json.RawMessage `json:"id,omitempty"`
+	Line        int             `json:"line,omitempty"`
+	Labels      []string        `json:"labels"`
+	Probability float64         `json:"probability"`
+	Marginals   []float64       `json:"marginals,omitempty"`
+	Solutions   []labelling     `json:"solutions,omitempty"`
+}
+
+type labelling struct {
+	Labels      []string `json:"labels"`
+	Energy      float64  `json:"energy"`
+	Probability float64  `json:"probability"`
+}
+
+type tagFailure struct {
+	ID    json.RawMessage `json:"id,omitempty"`
+	Error string          `json:"error"`
+}
+
+func jsonLine[T tagAnswer | tagFailure](value T) ([]byte, error) {
+	var line bytes.Buffer
+	err := printJSON(&line, value)
+	return line.Bytes(), err
+}
+
+type numberedLine struct {
+	number int
+	text   []byte
+}
+
+// filter answers each record with one line that depends on nothing else, so that
+// the input may be split among processes.
+func (t *tagFlags) filter(cmd *cobra.Command, path string, out *bufio.Writer) error {
+	f, err := input.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	lines := func(yield func(numberedLine, error) bool) {
+		for r, n := bufio.NewReader(f), 1; ; n++ {
+			text, err := readRecord(r)
+			if err != nil && err != io.EOF {
+				yield(numberedLine{}, inFile(path, err))
+				return
+			}
+			if len(bytes.TrimSpace(text)) > 0 && !yield(numberedLine{n, text}, nil) || err != nil {
+				return
+			}
+		}
+	}
+	failed := 0
+	err = inOrder(cmd.Context(), t.threads, lines, func(l numberedLine) int { return len(l.text) },
+		func(l numberedLine) tagged { return t.reply(cmd.Context(), l) },
+		func(batch []tagged) error {
+			for _, r := range batch {
+				if r.err != nil {
+					failed++
+					warnf(cmd, "%v", r.err)
+				}
+				_, _ = out.Write(r.text) // Flush reports it
+			}
+			return out.Flush()
+		})
+	if err == nil && failed > 0 {
+		err = fmt.Errorf("records that failed: %d", failed)
+	}
+	return err
+}
+
+func (t *tagFlags) reply(ctx context.Context, line numberedLine) tagged {
+	var r tagRecord
+	var a tagAnswer
+	var text []byte
+	s, err := r.sequence(line.text, t.layout)
+	if err == nil {
+		a, err = t.answer(ctx, &s, true)
+	}
+	if a.ID = r.ID; err == nil {
+		text, err = jsonLine(a)
+	}
+	if err == nil {
+		return tagged{text: text}
+	}
+	text, _ = jsonLine(tagFailure{r.ID, err.Error()}) // the id has been parsed once
+	return tagged{text, fmt.Errorf("line %d: %w", line.number, err)}
+}
+
+func (r *tagRecord) sequence(line []byte, layout column.Layout) (s tagger.Sequence, err error) {
+	if err := parseRecord(line, r); err != nil {
+		return s, err
+	}
+	s.Rows, s.Allowed = r.Rows, r.Allowed
+	switch {
+	case r.Tokens == nil && r.Rows == nil && r.Attributes == nil:
+		return s, errors.New(`the record has no "tokens", "rows" or "attributes"`)
+	case r.Tokens != nil && r.Rows != nil:
+		return s, errors.New(`give "tokens" or "rows", not both`)
+	case r.Tokens != nil && layout.Format == column.CoNLLU:
+		for i, word := range r.Tokens {
+			s.Rows = append(s.Rows, []string{strconv.Itoa(i + 1), word})
+		}
+	case r.Tokens != nil:
+		s.Rows = tagger.Words(r.Tokens...).Rows
+	}
+	for _, attributes := range r.Attributes {
+		s.Attributes = append(s.Attributes, attributes)
+	}
+	return s, nil
+}
+
+// parseRecord refuses unknown fields, so that a misspelt "allowed" cannot pass for none.
+func parseRecord[Record any](line []byte, r *Record) error {
+	decoder := json.NewDecoder(bytes.NewReader(line))
+	decoder.DisallowUnknownFields()
+	switch err := decoder.Decode(r); {
+	case len(line) > maxRecord:
+		return fmt.Errorf("the record is longer than %d bytes", maxRecord)
+	case err != nil:
+		return fmt.Errorf("not a record: %w", err)
+	case len(bytes.TrimSpace(line[decoder.InputOffset():])) > 0:
+		return errors.New("not a record: more follows it on the line")
+	}
+	return nil
+}

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"context"
+	"iter"
+
+	"github.com/ebfg/ebfg/internal/parallel"
+)
+
+// inOrder does work on each item, on several cores, and passes the results to emit
+// in the items' order, a batch at a time. A batch is whatever has arrived, so a slow
+// source gets each answer at once, and its size is bounded, so memory is too.
+func inOrder[In, Out any](ctx context.Context, threads int, items iter.Seq2[In, error], bytes func(In) int, work func(In) Out, emit func([]Out) error) error {
+	type batch struct {
+		items []In
+		bytes int
+	}
+	full := parallel.Threads(threads) << 16
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	ready := make(chan batch, 1)
+	var readErr error
+	go func() {
+		defer close(ready)
+		var b batch
+		for item, err := range items {
+			if readErr = err; err != nil {
+				return
+			}
+			waiting := ready
+			if b.bytes >= full {
+				waiting = nil
+			}
+			select {
+			case b = <-waiting: // nobody has taken it yet, so it can grow
+			default:
+				b = batch{}
+			}
+			b.items, b.bytes = append(b.items, item), b.bytes+bytes(item)
+			select {
+			case ready <- b:
+			case <-ctx.Done():
+				readErr = ctx.Err()
+				return
+			}
+		}
+	}()
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case b, open := <-ready:
+			if !open {
+				return readErr
+			}
+			results := make([]Out, len(b.items))
+			parallel.For(threads, len(results), func(_, i int) { results[i] = work(b.items[i]) })
+			if err := emit(results); err != nil {
+				return err
+			}
+		}
+	}
+	return ctx.Err()
+}

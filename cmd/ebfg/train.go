@@ -1,0 +1,212 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ebfg/ebfg/format/column"
+	"github.com/ebfg/ebfg/internal/input"
+	"github.com/ebfg/ebfg/learn"
+	"github.com/ebfg/ebfg/tagger"
+)
+
+type trainFlags struct {
+	tagger.Options
+	model, template, heldOut, start string
+	format, loss                    string
+	json                            bool
+}
+
+func trainCommand() *cobra.Command {
+	var t trainFlags
+	cmd := &cobra.Command{
+		Use:   "train DATA --model OUT",
+		Short: "Train a sequence tagger",
+		Long: `Train a sequence tagger on a file with one token a line, its label in the last
+column, and a blank line after each sequence; or on CoNLL-U or CRFsuite's format.
+
+With no template, the first column is taken as words and any others as tags.
+Ctrl-C stops early and saves the best model so far.`,
+		Example: `  ebfg train train.txt --model chunk.model
+  ebfg train train.txt.gz --template chunking.template --model chunk.model --l2 0.5
+  ebfg train en_ewt-ud-train.conllu --label XPOS --held-out en_ewt-ud-dev.conllu --model pos.model
+  ebfg train items.txt --format crfsuite --loss perceptron --model items.model`,
+		Args: cobra.ExactArgs(1),
+		RunE: t.run,
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&t.model, "model", "", "the `FILE` to write")
+	flags.StringVar(&t.template, "template", "", "a CRF++ template `FILE`")
+	flags.StringVar(&t.format, "format", "", "`columns`, tsv, conllu or crfsuite; by default columns, unless the file is named .conllu or .crfsuite")
+	flags.StringVar(&t.Layout.Label, "label", "", "the CoNLL-U `FIELD` to learn (default UPOS)")
+	flags.BoolVar(&t.Layout.Partial, "partial", false, "read the label ? as unknown, and A|B as one of A and B")
+	flags.StringVar(&t.loss, "loss", "crf", "`crf`, hinge, perceptron (averaged) or softmax-margin")
+	t.L2 = flags.Float64("l2", 1, "the weight of the squared norm: CRFsuite's c2")
+	flags.Float64Var(&t.L1, "l1", 0, "the weight of the L1 norm: CRFsuite's c1")
+	flags.IntVar(&t.Iterations, "iterations", 0, "the most passes; by default until converged, or 10 for the perceptron")
+	flags.BoolVar(&t.AllPairs, "all-pairs", false, "weigh every attribute with every label, seen together or not")
+	flags.IntVar(&t.MinCount, "min-count", 0, "leave out pairs, or with --all-pairs attributes, seen fewer than `N` times")
+	flags.BoolVar(&t.WellFormed, "well-formed", false, "allow only well-formed BIO or BIOES spans")
+	flags.StringVar(&t.heldOut, "held-out", "", "score this `FILE` after each pass, and keep the weights that do best")
+	flags.IntVar(&t.Patience, "patience", 0, "stop after `N` passes with no better held-out score")
+	flags.StringVar(&t.start, "start", "", "go on from this model `FILE`")
+	flags.IntVar(&t.Threads, "threads", 0, "the most cores to use (default all)")
+	flags.Uint64Var(&t.Seed, "seed", 0, "picks the order of the sequences")
+	flags.BoolVar(&t.json, "json", false, "print one JSON object")
+	_ = cmd.MarkFlagRequired("model") // it fails only for a flag that is not declared
+	complete(cmd, "format", "columns", "tsv", "conllu", "crfsuite")
+	complete(cmd, "loss", "crf", "hinge", "perceptron", "softmax-margin")
+	complete(cmd, "label", "UPOS", "XPOS", "FEATS", "DEPREL")
+	return cmd
+}
+
+func (t *trainFlags) run(cmd *cobra.Command, args []string) error {
+	path := args[0]
+	if err := t.check(cmd, path); err != nil {
+		return usageError{err}
+	}
+	if err := cmp.Or(t.checkOutput(path), t.load()); err != nil {
+		return err
+	}
+	// The heap is a few flat arrays, so collecting often costs little and keeps the peak low.
+	defer debug.SetGCPercent(debug.SetGCPercent(20))
+	bar := newProgress(cmd)
+	defer bar.Close()
+	bar.Update(0, 0, "reading %s", input.Name(path))
+	t.Progress = func(r tagger.Report) {
+		bar.Update(r.Iterations, t.Iterations, "iteration %d, objective %.7g%s", r.Iterations, r.Objective, heldOutText(r.HeldOut))
+	}
+	m, report, err := tagger.Train(cmd.Context(), readSequences(path, t.Layout), t.Options)
+	if bar.Close(); err != nil {
+		return inFile(path, err)
+	}
+	if err := m.SaveFile(t.model); err != nil {
+		return err
+	}
+	if slices.Contains(m.Labels(), "?") {
+		warnf(cmd, "? was learnt as a label; if it means unknown, add --partial")
+	}
+	return t.print(cmd.OutOrStdout(), report)
+}
+
+// check finds the faults in the command line.
+func (t *trainFlags) check(cmd *cobra.Command, path string) (err error) {
+	switch {
+	case t.format != "":
+		t.Layout.Format, err = column.ParseFormat(t.format)
+	case named(path, "conllu"):
+		t.Layout.Format = column.CoNLLU
+	case named(path, "crfsuite"):
+		t.Layout.Format = column.CRFsuite
+	}
+	var lossErr error
+	t.Loss, lossErr = learn.ParseLoss(t.loss)
+	_, labelErr := t.Layout.LabelColumn()
+	switch err = cmp.Or(err, lossErr, labelErr); {
+	case err != nil:
+		return err
+	case !(min(t.L1, *t.L2) >= 0 && max(t.L1, *t.L2) <= learn.MaxFeature):
+		return fmt.Errorf("--l1 and --l2 must be from 0 to %g", learn.MaxFeature)
+	case min(t.Iterations, t.MinCount, t.Patience, t.Threads) < 0:
+		return errors.New("--iterations, --min-count, --patience and --threads must not be negative")
+	case t.Patience > 0 && t.heldOut == "":
+		return errors.New("--patience needs --held-out")
+	case t.Layout.Label != "" && t.Layout.Format != column.CoNLLU:
+		return errors.New("--label is for CoNLL-U; in other formats the label has one place")
+	case t.template != "" && t.Layout.Format == column.CRFsuite:
+		return errors.New("a CRFsuite file holds ready-made attributes, so it takes no --template")
+	case t.model == "" || t.model == "-":
+		return errors.New("--model must name a file")
+	case t.Loss == learn.Perceptron && (cmd.Flags().Changed("l1") || cmd.Flags().Changed("l2")):
+		warnf(cmd, "the perceptron ignores --l1 and --l2")
+	}
+	return oneStandardInput(path, t.template, t.heldOut, t.start)
+}
+
+// checkOutput finds, before any time is spent, why the model should not be saved.
+func (t *trainFlags) checkOutput(data string) error {
+	old, err := os.Stat(t.model)
+	if err == nil {
+		for _, path := range []string{data, t.template, t.heldOut} {
+			if in, err := os.Stat(path); err == nil && os.SameFile(old, in) {
+				return usagef("--model would overwrite the input %s", path)
+			}
+		}
+		if old.IsDir() {
+			return fmt.Errorf("--model %s is a folder", t.model)
+		} else if !old.Mode().IsRegular() {
+			return nil
+		}
+	}
+	probe, err := os.CreateTemp(filepath.Dir(t.model), ".ebfg-*.tmp")
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", t.model, errors.Unwrap(err))
+	}
+	return cmp.Or(probe.Close(), os.Remove(probe.Name()))
+}
+
+func (t *trainFlags) load() (err error) {
+	if t.template != "" {
+		text, err := input.ReadFile(t.template)
+		if err != nil {
+			return err
+		}
+		if t.Template, err = tagger.ParseTemplate(string(text)); err != nil {
+			return inFile(t.template, err)
+		}
+	}
+	if t.start != "" {
+		if t.Start, err = loadTagger(t.start); err != nil {
+			return err
+		}
+	}
+	if t.heldOut == "" {
+		return nil
+	}
+	for s, err := range readSequences(t.heldOut, t.Layout) {
+		if err != nil {
+			return err
+		}
+		t.HeldOut = append(t.HeldOut, s)
+	}
+	if t.HeldOut == nil {
+		return inFile(t.heldOut, errors.New("there are no sequences to score"))
+	}
+	return nil
+}
+
+func heldOutText(e *tagger.Evaluation) string {
+	switch {
+	case e == nil:
+		return ""
+	case e.HasSpans():
+		return fmt.Sprintf(", held-out accuracy %.4f, f1 %.4f", e.Accuracy(), e.Spans.F1())
+	}
+	return fmt.Sprintf(", held-out accuracy %.4f", e.Accuracy())
+}
+
+func (t *trainFlags) print(w io.Writer, r tagger.Report) error {
+	if t.json {
+		return printJSON(w, struct {
+			Features   int          `json:"features"`
+			Objective  number       `json:"objective"`
+			Iterations int          `json:"iterations"`
+			Stop       learn.Stop   `json:"stop"`
+			Sequences  int          `json:"sequences"`
+			Tokens     int          `json:"tokens"`
+			Labels     int          `json:"labels"`
+			HeldOut    *evalSummary `json:"held_out,omitempty"`
+		}{r.Features, number(r.Objective), r.Iterations, r.Stop, r.Sequences, r.Tokens, r.Labels, summarizeEval(r.HeldOut)})
+	}
+	_, err := fmt.Fprintf(w, "%d sequences, %d tokens, %d labels, %d features\n%d iterations (%s), objective %.8g%s\nsaved %s\n",
+		r.Sequences, r.Tokens, r.Labels, r.Features, r.Iterations, r.Stop, r.Objective, heldOutText(r.HeldOut), t.model)
+	return err
+}
