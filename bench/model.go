@@ -57,7 +57,8 @@ func (m *Model) load(ctx context.Context) (*factor.Graph, *factor.Allowed, error
 }
 
 // Files returns the models at these paths, without reading them yet. A folder
-// gives every .uai, .LG and .bif file in or below it, gzipped or not.
+// gives every .uai, .LG and .bif file in or below it, gzipped or not, but for a
+// .bif file that has a .uai conversion of the same name beside it.
 //
 // Evidence (.evid) and published answers (.PR, .MAR) are found beside each model.
 // So is its row in a reference.tsv, which may be up to two folders higher.
@@ -100,7 +101,9 @@ func modelsUnder(root string) (models []Model, err error) {
 			return fs.SkipDir
 		}
 		if err == nil && !hidden && !entry.IsDir() && format.KindOf(name) != format.Detect {
-			models = append(models, Model{Name: name, Path: filepath.Join(root, name)})
+			if path := filepath.Join(root, name); format.KindOf(name) != format.BIF || format.Beside(path, ".uai") == "" {
+				models = append(models, Model{Name: name, Path: path})
+			}
 		}
 		return err
 	})
