@@ -1,12 +1,12 @@
 package lattice
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
 	"github.com/ebfg/ebfg/factor"
-	"github.com/ebfg/ebfg/internal/topo"
 )
 
 // Compose returns the graph that feeds what a writes to b. It has exactly one path
@@ -134,20 +134,23 @@ func (c *composer) expandAll(ctx context.Context, v int32) error {
 		c.progress = float64(c.a.first[v]+1) / float64(c.a.NumArcs()+1)
 	}
 	for t := c.tables[v]; t.expanded < len(t.found); t.expanded++ {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
 		p := t.found[t.expanded]
 		c.places[p.number-1] = int32(len(c.final))
-		c.expand(v, p.key>>1, p.key&1 == 1)
+		c.expand(ctx, v, p.key>>1, p.key&1 == 1)
 		c.first = append(roomy(c.first, c.progress), int32(c.arcs))
 		c.final = append(roomy(c.final, c.progress), c.a.final[v]+c.b.final[p.key>>1])
-		if c.arcs == MaxArcs {
-			return errTooLarge
+		if c.halted(ctx) {
+			return cmp.Or(ctx.Err(), errTooLarge)
 		}
 	}
 	return nil
 }
+
+func (c *composer) halted(ctx context.Context) bool { return c.arcs == MaxArcs || ctx.Err() != nil }
+
+// manyMatches is how many arcs with one label make it worth looking for a halt within a
+// node, whose arcs can be the product of two large degrees.
+const manyMatches = 16
 
 // arc adds an arc from the node being expanded.
 func (c *composer) arc(ofA, ofB, v, key int32) {
@@ -168,7 +171,7 @@ func (c *composer) arc(ofA, ofB, v, key int32) {
 	c.to[n], c.ofA[n], c.ofB[n], c.arcs = to, ofA, ofB, n+1
 }
 
-func (c *composer) expand(v, w int32, waiting bool) {
+func (c *composer) expand(ctx context.Context, v, w int32, waiting bool) {
 	a, b := c.a, c.b
 	low, high, offered := a.first[v], a.first[v+1], c.index[b.first[w]:b.first[w+1]]
 	var silent labelIndex
@@ -188,7 +191,11 @@ func (c *composer) expand(v, w int32, waiting bool) {
 			alone(i.arc)
 		}
 		for _, j := range offered {
-			for _, i := range written.find(j.label) {
+			matches := written.find(j.label)
+			if len(matches) > manyMatches && c.halted(ctx) {
+				return
+			}
+			for _, i := range matches {
 				c.arc(i.arc, j.arc, a.to[i.arc], b.to[j.arc]<<1)
 			}
 		}
@@ -203,7 +210,11 @@ func (c *composer) expand(v, w int32, waiting bool) {
 		case label == Epsilon:
 			alone(i)
 		case c.complete[w] < 0:
-			for _, j := range offered.find(label) {
+			matches := offered.find(label)
+			if len(matches) > manyMatches && c.halted(ctx) {
+				return
+			}
+			for _, j := range matches {
 				c.arc(i, j.arc, a.to[i], b.to[j.arc]<<1)
 			}
 		case int(label) < len(offered):
@@ -214,71 +225,4 @@ func (c *composer) expand(v, w int32, waiting bool) {
 	for _, j := range silent {
 		c.arc(stop, j.arc, v, b.to[j.arc]<<1|mayMove)
 	}
-}
-
-// finish fills in labels and energies.
-func (c *composer) finish(ctx context.Context) (*Graph, error) {
-	for i, number := range c.to[:c.arcs] {
-		c.to[i] = c.places[number]
-	}
-	if live := leadsToFinal(topo.Lists{Start: c.first, Items: c.to[:c.arcs]}, c.final); slices.Contains(live, false) {
-		c.dropDeadEnds(live)
-	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	a, b, ofA, ofB := c.a, c.b, snug(c.ofA[:c.arcs]), snug(c.ofB[:c.arcs])
-	g := &Graph{first: snug(c.first), to: snug(c.to[:c.arcs]), final: snug(c.final), energies: make([]float64, c.arcs)}
-	for i := range g.energies {
-		g.energies[i] = lent(a.energies, ofA[i], 0) + lent(b.energies, ofB[i], 0)
-	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	g.in = lentLabels(a.in, ofA)
-	if g.out = g.in; !a.oneLabel() || !b.oneLabel() {
-		g.out = lentLabels(b.out, ofB)
-	}
-	g.sources = []source{a.asSource(ofA), b.asSource(ofB)}
-	return g.layOut(), nil
-}
-
-func (c *composer) dropDeadEnds(live []bool) {
-	kept, numbers := liveSubset(live, 0)
-	n := int32(0)
-	for i, v := range kept {
-		low, high := c.first[v], c.first[v+1]
-		c.first[i], c.final[i] = n, c.final[v]
-		for a := low; a < high; a++ {
-			if live[c.to[a]] {
-				c.to[n], c.ofA[n], c.ofB[n] = numbers[c.to[a]], c.ofA[a], c.ofB[a]
-				n++
-			}
-		}
-	}
-	c.arcs, c.first, c.final = int(n), append(c.first[:len(kept)], n), c.final[:len(kept)]
-}
-
-// snug lets go of a slice's spare room, where that is most of it. It never returns nil.
-func snug[T any](s []T) []T {
-	if len(s) <= cap(s)/2 {
-		return append([]T{}, s...)
-	}
-	return s
-}
-
-// lent returns what an arc has, or none for a stop.
-func lent[T any](values []T, arc int32, none T) T {
-	if arc == stop {
-		return none
-	}
-	return values[arc]
-}
-
-func lentLabels(labels, arcs []int32) []int32 {
-	picked := make([]int32, len(arcs))
-	for i, a := range arcs {
-		picked[i] = lent(labels, a, Epsilon)
-	}
-	return picked
 }

@@ -1,6 +1,7 @@
 package lattice_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -8,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -210,6 +212,18 @@ func TestSelectWithBlanksAndRepeats(t *testing.T) {
 	require.InDelta(t, math.Log(8), -logZ, 1e-12)
 	_, err = spell(2)
 	require.ErrorIs(t, err, factor.ErrInfeasible)
+}
+
+// One node here would have 10^10 arcs.
+func TestComposeStopsWithinANode(t *testing.T) {
+	var b lattice.Builder
+	for range 100_000 {
+		b.Arc(0, 1, 0, 0)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Millisecond)
+	defer cancel()
+	_, err := lattice.Compose(ctx, built(t, &b), built(t, &b))
+	require.ErrorIs(t, err, context.DeadlineExceeded)
 }
 
 // The product of the node counts here is 10^10.

@@ -49,10 +49,13 @@ func eachLine(r io.Reader, parse func(fields []string) error) error {
 	lines, number := bufio.NewScanner(r), 1
 	lines.Buffer(nil, MaxLine)
 	for ; lines.Scan(); number++ {
-		if fields := strings.FieldsFunc(lines.Text(), separates); len(fields) > 0 {
-			if err = parse(fields); err != nil {
-				break
-			}
+		if line := lines.Text(); strings.Contains(line, "\r") {
+			err = errors.New("a carriage return with no line feed; lines must end in LF or CRLF")
+		} else if fields := strings.FieldsFunc(line, separates); len(fields) > 0 {
+			err = parse(fields)
+		}
+		if err != nil {
+			break
 		}
 	}
 	if err = cmp.Or(lines.Err(), err); err != nil {
@@ -62,7 +65,7 @@ func eachLine(r io.Reader, parse func(fields []string) error) error {
 }
 
 // separates leaves other white space, such as a no-break space, to be part of a name.
-func separates(r rune) bool { return r == ' ' || r == '\t' || r == '\n' }
+func separates(r rune) bool { return r == ' ' || r == '\t' }
 
 type parser struct {
 	Dialect

@@ -74,6 +74,7 @@ func TestErrorsNameCauseAndLine(t *testing.T) {
 		"\n":                             "no arcs",
 		"0 1 1 1\n\n1 2 1":               "line 3: 3 columns",
 		"0 1 1 0.5":                      "Dialect.Acceptor",
+		"0 1 1 1\r1\r":                   "carriage return",
 		"0 1 a b":                        "symbol table",
 		"0 1 1 2147483648":               "not a whole number",
 		"0 -1 1 1":                       `node "-1"`,

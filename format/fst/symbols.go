@@ -36,7 +36,7 @@ func NewSymbols(names ...string) (*Symbols, error) {
 
 func (s *Symbols) add(name string, label int) error {
 	switch old, known := s.labels[name]; {
-	case name == "" || strings.ContainsFunc(name, separates) || strings.Contains(name, "\r"):
+	case name == "" || strings.ContainsAny(name, " \t\r\n"):
 		return fmt.Errorf("name %.40q is empty or has white space", name)
 	case known && old != label:
 		return fmt.Errorf("name %.40q already belongs to another label", name)
