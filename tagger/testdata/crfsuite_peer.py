@@ -2,12 +2,15 @@
 
 usage: crfsuite_peer.py train ATTRIBUTES MODEL lbfgs|ap [ITERATIONS]
        crfsuite_peer.py tag ATTRIBUTES MODEL
+       crfsuite_peer.py measure COMMAND...
 
 ATTRIBUTES has a token a line: its label and attribute names, apart by tabs and
 with no escapes. Only the library's own calls are timed.
 """
 
 import json
+import resource
+import subprocess
 import sys
 import time
 
@@ -57,5 +60,14 @@ def tag(data, model):
     return {"seconds": seconds, "labels": labels}
 
 
+def measure(*command):
+    """Adds the time and peak memory of a command to the JSON that it prints."""
+    start = time.perf_counter()
+    figures = json.loads(subprocess.check_output(command))
+    figures.setdefault("seconds", time.perf_counter() - start)
+    figures["peak"] = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    return figures
+
+
 if __name__ == "__main__":
-    print(json.dumps({"train": train, "tag": tag}[sys.argv[1]](*sys.argv[2:])))
+    print(json.dumps({"train": train, "tag": tag, "measure": measure}[sys.argv[1]](*sys.argv[2:])))
