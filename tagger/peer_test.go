@@ -43,7 +43,7 @@ func generatedTask(t testing.TB, labels, length, tokens int) task {
 		})
 	}
 	return task{write("train", tokens), write("test", tokens/2), writeText(t, filepath.Join(dir, "template"), func(w *bufio.Writer) {
-		fmt.Fprint(w, "U0\nU1:%x[-2,0]\nU2:%x[-1,0]\nU3:%x[0,0]\nU4:%x[1,0]\nU5:%x[2,0]\nU6:%x[-1,0]/%x[0,0]\nU7:%x[0,0|suffix:1]\nU8:%x[0,0|prefix:3]\nB\n")
+		_, _ = w.WriteString("U0\nU1:%x[-2,0]\nU2:%x[-1,0]\nU3:%x[0,0]\nU4:%x[1,0]\nU5:%x[2,0]\nU6:%x[-1,0]/%x[0,0]\nU7:%x[0,0|suffix:1]\nU8:%x[0,0|prefix:3]\nB\n")
 	})}
 }
 
