@@ -1,0 +1,132 @@
+package neural
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/kernel"
+	"github.com/ebfg/ebfg/lattice"
+	"github.com/ebfg/ebfg/learn"
+)
+
+// latticeOracle restricts a lattice, or gives it a margin, by composition.
+type latticeOracle struct {
+	build       func(ctx context.Context, t *Tape, example int) (*lattice.Graph, error)
+	spelling    *lattice.Graph
+	transcripts [][]int
+
+	tape          Tape
+	all           *lattice.Graph
+	transcript    []int
+	target, rival []float64 // beliefs, on the arcs of all
+	onAll, onArcs []float64
+}
+
+func (o *latticeOracle) Load(ctx context.Context, example int) (err error) {
+	if o.all, err = o.build(ctx, &o.tape, example); err != nil {
+		return err
+	}
+	o.transcript = o.transcripts[example]
+	o.target, o.rival = zeroed(o.target, o.all.NumArcs()), zeroed(o.rival, o.all.NumArcs())
+	// A lattice cut off from the weights would train to nothing, in silence.
+	if !slices.ContainsFunc(o.tape.arcs, func(b boundArcs) bool { return o.backTo(b, o.target) == nil }) {
+		return errors.New("its lattice was not made from any graph that Tape.Arcs returned")
+	}
+	return nil
+}
+
+func (o *latticeOracle) Free(ctx context.Context, q learn.Query) (learn.Answer, error) {
+	beliefs := o.rival
+	if q.Over == learn.Target {
+		beliefs = o.target
+	}
+	clear(beliefs)
+	paths, err := o.paths(ctx, q)
+	if err != nil {
+		return learn.Answer{}, err
+	}
+	o.onArcs = zeroed(o.onArcs, paths.NumArcs())
+	energy, err := paths.FreeEnergy(ctx, q.Temperature, o.onArcs, 1)
+	switch infeasible := errors.Is(err, factor.ErrInfeasible); {
+	case infeasible && q.Over == learn.Target:
+		err = fmt.Errorf("%w: no path spells its transcript of %d labels", factor.ErrInfeasible, len(o.transcript))
+	case infeasible:
+		err = nil
+	case err == nil:
+		err = paths.Backward(o.onArcs, o.all, beliefs)
+	}
+	return learn.Answer{Energy: energy, Cost: 1, Latent: true}, err
+}
+
+// paths returns the lattice's paths that a query is over, less their margin.
+func (o *latticeOracle) paths(ctx context.Context, q learn.Query) (*lattice.Graph, error) {
+	var judge *lattice.Graph
+	var err error
+	switch {
+	case q.Over == learn.Target:
+		judge, err = lattice.Sequence(o.transcript...)
+	case q.Over != learn.All: // every wrong path costs the same, so the best has the most slack
+		judge, err = o.judge(inf, 0)
+	case q.Margin != 0:
+		judge, err = o.judge(0, -q.Margin)
+	default:
+		return o.all, nil
+	}
+	if err == nil && o.spelling != nil {
+		judge, err = lattice.Compose(ctx, o.spelling, judge)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return lattice.Compose(ctx, o.all, judge)
+}
+
+// judge returns the deterministic acceptor that gives the transcript one energy, and
+// every other string that could be spelt another.
+func (o *latticeOracle) judge(right, wrong float64) (*lattice.Graph, error) {
+	var labels []int
+	seen := map[int]bool{lattice.Epsilon: true}
+	for _, arc := range cmp.Or(o.spelling, o.all).Arcs() {
+		if !seen[arc.Out] {
+			seen[arc.Out], labels = true, append(labels, arc.Out)
+		}
+	}
+	slices.Sort(labels)
+	var b lattice.Builder
+	end, astray := len(o.transcript), len(o.transcript)+1
+	for node := range astray + 1 {
+		b.Final(node, wrong)
+		for _, label := range labels {
+			if node < end && label == o.transcript[node] {
+				b.Arc(node, node+1, label, 0)
+			} else {
+				b.Arc(node, astray, label, 0)
+			}
+		}
+	}
+	b.Final(end, right)
+	return b.Build()
+}
+
+// backTo sets onArcs to what a gradient on the lattice is on a bound graph. It fails
+// only where the lattice was not made from that graph.
+func (o *latticeOracle) backTo(b boundArcs, gradient []float64) error {
+	o.onArcs = zeroed(o.onArcs, b.graph.NumArcs())
+	return o.all.Backward(gradient, b.graph, o.onArcs)
+}
+
+func (o *latticeOracle) Backward(g *learn.Gradient, target, rival float64) {
+	o.onAll = kernel.Resize(o.onAll, o.all.NumArcs())
+	kernel.Affine(o.onAll, o.target, target, 0)
+	kernel.AddScaled(o.onAll, o.rival, -rival)
+	for _, b := range o.tape.arcs {
+		if o.backTo(b, o.onAll) == nil {
+			b.energies.accumulate(o.onArcs)
+		}
+	}
+	o.tape.backward(g)
+}

@@ -1,0 +1,165 @@
+package neural
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"slices"
+	"sync"
+
+	"github.com/ebfg/ebfg/internal/modelfile"
+)
+
+// Model holds the weights of some modules, and plain weights, in one flat vector.
+// Add every part first. After that any number of goroutines may predict with it,
+// while none trains or loads. The first fault in a part is kept for the next call
+// that returns an error.
+type Model struct {
+	// Seed picks the starting weights of the modules added from now on.
+	Seed uint64
+
+	parts   []Part
+	weights []float64
+	err     error
+	tapes   sync.Pool
+}
+
+// Part refers to some of a model's weights.
+type Part struct {
+	model        *Model
+	index, start int
+	shape        Shape
+	module       Module // nil for plain weights
+}
+
+// Add adds a module, with random weights.
+func (m *Model) Add(module Module) Part {
+	if module == nil {
+		return m.add(nil, Shape{}, errors.New("the module is nil"))
+	}
+	shape, err := module.Shape()
+	p := m.add(module, shape, err)
+	if m.err == nil {
+		module.Init(p.Weights(), rand.New(rand.NewPCG(m.Seed, uint64(p.index))))
+	}
+	return p
+}
+
+// Plain adds weights that belong to no module, such as a table of transitions or a
+// template, starting from a copy of initial.
+func (m *Model) Plain(initial []float64) Part {
+	p := m.add(nil, Shape{Weights: len(initial)}, checkValues(initial))
+	copy(p.Weights(), initial)
+	return p
+}
+
+func (m *Model) add(module Module, shape Shape, err error) Part {
+	if err == nil && uint(shape.Weights) > uint(MaxSize-len(m.weights)) {
+		err = fmt.Errorf("the model would have more than %d weights", MaxSize)
+	}
+	if err != nil {
+		m.err, shape = cmp.Or(m.err, fmt.Errorf("part %d: %w", len(m.parts), err)), Shape{}
+	}
+	p := Part{m, len(m.parts), len(m.weights), shape, module}
+	m.parts, m.weights = append(m.parts, p), append(m.weights, make([]float64, shape.Weights)...)
+	return p
+}
+
+// Weights returns the part's own weights, to read or to set. Adding another part
+// may move them.
+func (p Part) Weights() []float64 {
+	if p.model == nil {
+		return nil
+	}
+	return p.of(p.model.weights)
+}
+
+// of returns the part's share of a vector shaped like the model's weights.
+func (p Part) of(all []float64) []float64 { return slices.Clip(all[p.start:][:p.shape.Weights]) }
+
+func (m *Model) check() error {
+	if m == nil {
+		return errors.New("the model is nil")
+	}
+	return m.err
+}
+
+func (m *Model) checkWith(hasBuild bool) error {
+	if !hasBuild {
+		return errors.New("the Build function is nil")
+	}
+	return m.check()
+}
+
+const (
+	fileKind    = "neural"
+	fileVersion = 1
+)
+
+// layout describes the parts, so that weights load only into the model they fit.
+func (m *Model) layout() []string {
+	layout := make([]string, len(m.parts))
+	for i, p := range m.parts {
+		if layout[i] = fmt.Sprintf("%d plain weights", p.shape.Weights); p.module != nil {
+			layout[i] = describe(p.module)
+		}
+	}
+	return layout
+}
+
+func describe(module Module) string {
+	switch m := module.(type) {
+	case Sequence:
+		layers := make([]string, len(m))
+		for i, layer := range m {
+			layers[i] = describe(layer)
+		}
+		return fmt.Sprint(layers)
+	case Linear, TimeDelay, Convolution:
+		return fmt.Sprintf("%T%v", m, m)
+	case Tanh, ReLU:
+		return fmt.Sprintf("%T", m)
+	}
+	shape, _ := module.Shape()
+	return fmt.Sprintf("module%v", shape) // a user's type may hold addresses, or be renamed
+}
+
+// Save writes the weights in the versioned, checksummed model format.
+func (m *Model) Save(w io.Writer) error {
+	if err := m.check(); err != nil {
+		return err
+	}
+	if err := checkValues(m.weights); err != nil {
+		return fmt.Errorf("weights: %w", err)
+	}
+	var e modelfile.Encoder
+	e.Strings(m.layout())
+	e.Floats(m.weights)
+	return modelfile.Write(w, fileKind, fileVersion, e)
+}
+
+// Load replaces the weights by those that [Model.Save] wrote from a model with the
+// same parts. After an error they are as they were.
+func (m *Model) Load(r io.Reader) error {
+	if err := m.check(); err != nil {
+		return err
+	}
+	payload, err := modelfile.Read(r, fileKind, fileVersion)
+	if err != nil {
+		return err
+	}
+	d := modelfile.NewDecoder(payload)
+	layout, weights := d.Strings(), d.Floats()
+	same := slices.Equal(layout, m.layout())
+	d.Check(checkValues(weights) == nil && (!same || len(weights) == len(m.weights)), "weights")
+	if err := d.Close(); err != nil {
+		return err
+	}
+	if !same {
+		return fmt.Errorf("the file has the parts %.200q, and the model has %.200q", fmt.Sprint(layout), fmt.Sprint(m.layout()))
+	}
+	copy(m.weights, weights)
+	return nil
+}
