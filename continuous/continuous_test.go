@@ -111,6 +111,9 @@ func TestOneLatent(t *testing.T) {
 		"from above":   {-3, -inf, -1, -1, func(z float64) float64 { return square(z - 2) }},
 		"a variance":   {1, 1e-9, inf, 0.04, func(z float64) float64 { return 0.04/z + math.Log(z) }},
 		"a kink":       {0, -inf, inf, 2.5, func(z float64) float64 { return math.Abs(z-2.5) + 0.3*math.Abs(z) }},
+		"a steep wall": {-30, -inf, inf, 0, func(z float64) float64 { return math.Exp(40*z) - 40*z }},
+		"huge":         {0, -inf, inf, 3, func(z float64) float64 { return 1e60 * square(z-3) }},
+		"level":        {7, -inf, inf, 7, func(float64) float64 { return 1 }},
 		"far and wide": {0, -inf, inf, 1e5, func(z float64) float64 { return square(z - 1e5) }},
 	} {
 		var b continuous.Builder

@@ -132,7 +132,7 @@ func (f *fitter) addGradient(c call, scale float64, weights bool) {
 			f.slope[at] = (above - f.evaluate(c)) / (high - low)
 			f.arguments[at] = here
 		}
-		if !(math.Abs(f.slope[at]) < inf) && f.evaluate(c) < inf {
+		if !(math.Abs(f.slope[at]) <= factor.MaxEnergy) && f.evaluate(c) < inf {
 			f.fail(c, "the derivative by "+r.name, f.slope[at])
 		}
 		f.byReal[z] += scale * f.slope[at]

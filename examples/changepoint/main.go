@@ -19,6 +19,7 @@ import (
 	"slices"
 
 	"github.com/ebfg/ebfg/continuous"
+	"github.com/ebfg/ebfg/examples/internal/output"
 	"github.com/ebfg/ebfg/factor"
 )
 
@@ -112,12 +113,7 @@ func run(ctx context.Context, w io.Writer, out string, seed uint64) error {
 		fits, start = append(fits, curve{name, pieces}), slices.Clone(result.Assignment)
 	}
 	fmt.Fprintf(w, "%-28s %v\n", "truth", changes(truth))
-	path := filepath.Join(out, "changepoint.png")
-	if err := draw(path, signal, fits); err != nil {
-		return err
-	}
-	fmt.Fprintln(w, "wrote", path)
-	return nil
+	return draw(filepath.Join(out, "changepoint.png"), signal, fits)
 }
 
 func changes(pieces []piece) (at []int) {
@@ -129,17 +125,12 @@ func changes(pieces []piece) (at []int) {
 
 func main() {
 	log.SetFlags(0)
-	out := flag.String("out", "", "folder for the plot (default: a new temporary one)")
+	out := flag.String("out", "", output.Usage)
 	seed := flag.Uint64("seed", 1, "seed of the noise")
 	flag.Parse()
-	var err error
-	if *out == "" {
-		*out, err = os.MkdirTemp("", "changepoint")
-	} else {
-		err = os.MkdirAll(*out, 0o755)
-	}
+	folder, err := output.Folder(os.Stdout, *out, "changepoint")
 	if err == nil {
-		err = run(context.Background(), os.Stdout, *out, *seed)
+		err = run(context.Background(), os.Stdout, folder, *seed)
 	}
 	if err != nil {
 		log.Fatal(err)

@@ -30,7 +30,8 @@ type oracle struct {
 	starts   []int
 	tree     *elim.Tree
 	messages *passing.Dual // where there is no tree
-	settled  bool          // whether the last answer is as good as exact
+	solves   int
+	settled  bool // whether the last answer is as good as exact
 
 	beliefs []float64 // where visit writes
 	visit   elim.Visit
@@ -87,7 +88,7 @@ func newOracle(ctx context.Context, shape *model.Model, starts []int, local bool
 
 // reset forgets the messages, so that no inference depends on the one before.
 func (o *oracle) reset() {
-	if o.settled = true; o.tree == nil {
+	if o.settled, o.solves = true, 0; o.tree == nil {
 		o.messages = passing.NewDual(o.m)
 	}
 }
@@ -106,7 +107,7 @@ func (o *oracle) settle(ctx context.Context, temperature float64) (bound float64
 // minimize fills x with an assignment of low energy, and returns a bound on the
 // least. Where that is +Inf, x means nothing.
 func (o *oracle) minimize(ctx context.Context, x []int) (bound float64, err error) {
-	if o.tree != nil {
+	if o.solves++; o.tree != nil {
 		return o.tree.Minimize(ctx, x)
 	}
 	if bound = o.settle(ctx, 0); bound < inf && ctx.Err() == nil {
@@ -119,7 +120,7 @@ func (o *oracle) minimize(ctx context.Context, x []int) (bound float64, err erro
 // Where that is +Inf, beliefs mean nothing.
 func (o *oracle) marginals(ctx context.Context, beliefs []float64) (free float64, err error) {
 	o.beliefs = beliefs
-	if o.tree != nil {
+	if o.solves++; o.tree != nil {
 		logZ, err := o.tree.Sum(ctx, beliefs[:o.starts[0]], o.visit)
 		return -logZ, err
 	}

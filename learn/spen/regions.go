@@ -70,7 +70,10 @@ func compile(ctx context.Context, g *factor.Graph, inputs *factor.Allowed, local
 		return nil, err
 	}
 	s.descent.prepare(s)
-	return s, s.gather(ctx)
+	if err := s.gather(ctx); err != nil {
+		return nil, err
+	}
+	return s, nil
 }
 
 // Reload takes the energies of g, which must come from the compiled graph by
@@ -135,6 +138,24 @@ func (s *Regions) Table(i int) (scope []factor.Var, start, end int) {
 		scope = append(scope, s.r.Origin[v])
 	}
 	return scope, s.starts[i], s.starts[i+1]
+}
+
+// Split returns views of beliefs by the graph's variables and factors, as drawings
+// take them. A factor's is nil unless its scope is, in order, that of a table.
+func (s *Regions) Split(beliefs []float64) (variables, factors [][]float64) {
+	if len(beliefs) != s.Len() {
+		return nil, nil
+	}
+	g := s.r.Graph
+	tables := map[string][]float64{}
+	for i := range s.NumTables() {
+		scope, start, end := s.Table(i)
+		tables[fmt.Sprint(scope)] = beliefs[start:end:end]
+	}
+	for f := range g.NumFactors() {
+		factors = append(factors, tables[fmt.Sprint(g.Scope(f))])
+	}
+	return s.r.ExpandRows(beliefs, 1, 0), factors
 }
 
 // Exact reports whether each step is solved exactly, on a forest or a junction

@@ -74,6 +74,5 @@ func (d *descent) score(x []int) (float64, error) {
 	if err := d.evaluate(&d.trial); err != nil {
 		return inf, err
 	}
-	d.trial.entropy = 0
 	return d.trial.energy, nil
 }

@@ -77,8 +77,8 @@ type Result struct {
 	// Disagreement is the most by which a table's beliefs, summed, miss those of
 	// one of its variables. It is 0 where the regions are [Regions.Exact].
 	Disagreement float64
-	// Steps is the number taken.
-	Steps int
+	// Steps is the number taken, and Solves how often the graph was solved.
+	Steps, Solves int
 }
 
 func (s Solver) check() error {
@@ -93,10 +93,14 @@ func (s Solver) check() error {
 	return nil
 }
 
+func (s Solver) unanswered() Result {
+	return Result{Result: model.Unanswered(s.Method.String()), Relaxed: inf, Gap: inf}
+}
+
 // Minimize descends from the marginals of the graph's own energies, then rounds
 // the beliefs to an allowed assignment. Progress hears of the rounded answer.
 func (s Solver) Minimize(ctx context.Context, regions *Regions, term Term, q factor.Query) (Result, error) {
-	result := Result{Result: model.Unanswered(s.Method.String()), Relaxed: inf, Gap: inf}
+	result := s.unanswered()
 	if regions == nil {
 		return result, errors.New("the regions are nil")
 	}
@@ -125,7 +129,8 @@ func (s Solver) Minimize(ctx context.Context, regions *Regions, term Term, q fac
 	}
 	if d.started {
 		result.Beliefs, result.Relaxed = slices.Clone(d.at.beliefs), d.objective(&d.at)
-		result.Gap, result.Disagreement, result.Steps = d.gap, d.oracle.disagreement(d.at.beliefs), d.steps
+		result.Gap, result.Disagreement = d.gap, d.oracle.disagreement(d.at.beliefs)
+		result.Steps, result.Solves = d.steps, d.oracle.solves
 	}
 	if result.Bound = d.bound; d.energy < inf {
 		result.Assignment, result.Energy, result.Status = r.Expand(d.best), d.energy, factor.Feasible

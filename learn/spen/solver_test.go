@@ -48,7 +48,7 @@ func network(t testing.TB, seed uint64, n, k int, joined func(a, b int) bool) *f
 func chain(a, b int) bool { return b == a+1 }
 func full(int, int) bool  { return true }
 
-func compile(t testing.TB, g *factor.Graph) *spen.Regions {
+func regionsOf(t testing.TB, g *factor.Graph) *spen.Regions {
 	regions, err := spen.Compile(t.Context(), g, nil)
 	require.NoError(t, err)
 	return regions
@@ -121,7 +121,7 @@ func TestLinearEnergyIsSolvedExactly(t *testing.T) {
 
 func TestEntropyGivesTheMarginals(t *testing.T) {
 	testgraph.Each(t, 200, testgraph.Spec{Cyclic: true}, func(truth testgraph.Truth) {
-		regions := compile(t, truth.Graph)
+		regions := regionsOf(t, truth.Graph)
 		for _, method := range methods {
 			result, err := spen.Solver{Method: method, Entropy: 1}.Minimize(t.Context(), regions, nil, factor.Query{Allowed: truth.Allowed})
 			require.NoError(t, err)
@@ -145,7 +145,7 @@ func TestBeliefsStayLocalAndRoundToAnAllowedAssignment(t *testing.T) {
 		if truth.Minimum == inf {
 			return
 		}
-		regions := compile(t, truth.Graph)
+		regions := regionsOf(t, truth.Graph)
 		for i := range 4 {
 			solver := spen.Solver{Method: methods[i%2], Entropy: 0.3 * float64(i/2), Steps: 20}
 			start := truth.Solutions[len(truth.Solutions)/2].Assignment
@@ -211,7 +211,7 @@ func overDistributions(t *testing.T, g *factor.Graph, regions *spen.Regions, ter
 func TestConvexTermsMatchAnIndependentSolver(t *testing.T) {
 	for seed := range uint64(6) {
 		g := network(t, seed, 3, 2, []func(a, b int) bool{chain, full}[seed%2])
-		regions := compile(t, g)
+		regions := regionsOf(t, g)
 		term := pull(normal(rand.New(rand.NewPCG(seed, 2)), regions.Len()), 1.5)
 		for _, weight := range []float64{0, 0.2, 2} {
 			want := overDistributions(t, g, regions, term, weight)
@@ -269,7 +269,7 @@ func TestMessagePassingStaysLocalAndHonest(t *testing.T) {
 
 func TestWideGraphsFallBackOnMessages(t *testing.T) {
 	g := network(t, 1, 30, 2, full)
-	regions := compile(t, g)
+	regions := regionsOf(t, g)
 	require.False(t, regions.Exact())
 	term := pull(make([]float64, regions.Len()), 0.5)
 	var relaxed []float64
@@ -285,7 +285,7 @@ func TestWideGraphsFallBackOnMessages(t *testing.T) {
 func TestTiedBeliefsRoundConsistently(t *testing.T) {
 	g := testgraph.Build(t, func(b *factor.Builder) { b.Table([]float64{inf, 0, 0, inf}, b.Var("", 2), b.Var("", 2)) })
 	for _, method := range methods {
-		result, err := spen.Solver{Method: method, Entropy: 1}.Minimize(t.Context(), compile(t, g), nil, factor.Query{})
+		result, err := spen.Solver{Method: method, Entropy: 1}.Minimize(t.Context(), regionsOf(t, g), nil, factor.Query{})
 		require.NoError(t, err)
 		require.Equal(t, factor.Optimal, result.Status)
 		require.NotEqual(t, result.Assignment[0], result.Assignment[1])
@@ -293,7 +293,7 @@ func TestTiedBeliefsRoundConsistently(t *testing.T) {
 }
 
 func TestStepsAllocateNothing(t *testing.T) {
-	regions := compile(t, network(t, 1, 20, 5, chain))
+	regions := regionsOf(t, network(t, 1, 20, 5, chain))
 	term := pull(make([]float64, regions.Len()), 20)
 	for i := range 4 {
 		allocations := func(steps int) float64 {
@@ -309,7 +309,7 @@ func TestStepsAllocateNothing(t *testing.T) {
 }
 
 func TestCancellingKeepsTheBestSoFar(t *testing.T) {
-	regions := compile(t, network(t, 1, 20, 5, chain))
+	regions := regionsOf(t, network(t, 1, 20, 5, chain))
 	convex := pull(make([]float64, regions.Len()), 20)
 	for _, method := range methods {
 		ctx, cancel := context.WithCancel(t.Context())
@@ -329,7 +329,7 @@ func TestCancellingKeepsTheBestSoFar(t *testing.T) {
 
 func TestBadInputIsAnError(t *testing.T) {
 	g, other := network(t, 1, 3, 2, chain), network(t, 1, 3, 2, chain)
-	regions := compile(t, g)
+	regions := regionsOf(t, g)
 	for want, c := range map[string]struct {
 		solver spen.Solver
 		term   spen.TermFunc
