@@ -43,7 +43,7 @@ func Factors(g *factor.Graph, o Options) (*Drawing, error) {
 	c := newCanvas(dot.Undirected)
 	// Ranks suit a forest, and springs anything else.
 	if _, shapes := topo.Components(scopes, around); slices.Contains(shapes, topo.Cyclic) {
-		c.Attrs("layout", "neato", "overlap", "false", "sep", "+12")
+		c.Attrs("layout", "neato", "overlap", "false", "sep", "+12", "epsilon", "0.0000001", "maxiter", 1500)
 	} else {
 		c.Attrs("rankdir", "LR", "ranksep", 0.35, "nodesep", 0.3)
 	}
