@@ -25,7 +25,8 @@ type chart struct {
 	err     error
 }
 
-var palette = []uint32{0x0072b2, 0xe69f00, 0x009e73, 0xcc79a7, 0x56b4e9, 0xd55e00, 0x7b4fb5, 0x8c6d31, 0x999933, 0x882255, 0x44aa99, 0x888888, 0xee3377}
+var palette = []uint32{0x0072b2, 0xe69f00, 0x009e73, 0xcc79a7, 0x56b4e9, 0xd55e00, 0x7b4fb5, 0x8c6d31, 0x999933, 0x882255,
+	0x44aa99, 0x888888, 0xee3377, 0x332288, 0x66bb22, 0xcc1111, 0xb8a0e8, 0x225522, 0xf0b090, 0x00cccc}
 
 var marks = []draw.GlyphDrawer{draw.CircleGlyph{}, draw.SquareGlyph{}, draw.TriangleGlyph{}, draw.CrossGlyph{}, draw.RingGlyph{}, draw.PlusGlyph{}}
 
@@ -119,14 +120,18 @@ func (c *chart) svg(width, height vg.Length) (string, error) {
 	return "<svg" + strings.ReplaceAll(element, "font-family:Liberation Sans;", "font-family:Liberation Sans,Arial,sans-serif;"), nil
 }
 
-// decades puts a labelled tick at each power of ten.
+// decades puts a labelled tick at each power of ten, and on a short axis at 3, 30, ...
 type decades func(float64) string
 
 func (label decades) Ticks(low, high float64) (ticks []plot.Tick) {
 	for power := int(math.Floor(math.Log10(low))); math.Pow10(power) <= high; power++ {
 		ticks = append(ticks, plot.Tick{Value: math.Pow10(power), Label: label(math.Pow10(power))})
 		for step := 2.0; step < 10; step++ {
-			ticks = append(ticks, plot.Tick{Value: step * math.Pow10(power)})
+			tick := plot.Tick{Value: step * math.Pow10(power)}
+			if step == 3 && high < 100*low {
+				tick.Label = label(tick.Value)
+			}
+			ticks = append(ticks, tick)
 		}
 	}
 	return slices.DeleteFunc(ticks, func(t plot.Tick) bool { return t.Value < low || t.Value > high })

@@ -16,7 +16,8 @@ import (
 // Options says what to compare, and how. The zero value minimises with every
 // method of package infer.
 type Options struct {
-	// Methods are run in this order. nil means [infer.Methods].
+	// Methods are run in this order. nil means those of [infer.Methods] that can do
+	// one of the tasks.
 	Methods []infer.Method
 	// Toulbar2 is the toulbar2 program to run after them, if any.
 	Toulbar2 string
@@ -41,11 +42,13 @@ func (o *Options) complete() error {
 		return errors.New("the limit, threads and seeds cannot be negative")
 	}
 	o.Limit, o.Threads, o.Seeds = cmp.Or(o.Limit, 10*time.Second), max(o.Threads, 1), max(o.Seeds, 1)
-	if o.Methods == nil {
-		o.Methods = infer.Methods()
-	}
 	if len(o.Tasks) == 0 {
 		o.Tasks = []Task{Minimize}
+	}
+	if o.Methods == nil {
+		o.Methods = slices.DeleteFunc(infer.Methods(), func(method infer.Method) bool {
+			return !slices.ContainsFunc(o.Tasks, func(task Task) bool { return task.suits(method) })
+		})
 	}
 	for _, task := range o.Tasks {
 		if task != Minimize && task != Marginals && task != LogZ {
@@ -53,6 +56,10 @@ func (o *Options) complete() error {
 		}
 	}
 	return cmp.Or(distinct("task", o.Tasks), distinct("method", o.names()))
+}
+
+func (t Task) suits(m infer.Method) bool {
+	return t == Minimize && m.Minimize != nil || t == Marginals && m.Marginals != nil || t == LogZ && m.LogZ != nil
 }
 
 func (o *Options) names() (names []string) {

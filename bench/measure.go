@@ -125,7 +125,7 @@ func (h *harness) call(p *problem, method infer.Method, task Task) (attempt, err
 	if task == LogZ {
 		sum = method.LogZ
 	}
-	if task == Minimize && method.Minimize == nil || task != Minimize && sum == nil {
+	if !task.suits(method) {
 		return nil, fmt.Errorf("%w to the task %s", factor.ErrNotApplicable, task)
 	}
 	return func(ctx context.Context, q factor.Query, clock *tracer) (o outcome) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -61,7 +62,7 @@ With no model it runs a generated suite. Ctrl-C keeps the finished rows.
 	flags.StringVar(&b.html, "html", "", "write a page with plots to `FILE`")
 	flags.StringVar(&b.csv, "csv", "", "write the runs to `FILE`")
 	flags.StringVar(&b.svg, "svg", "", "write one plot to `FILE`")
-	flags.StringVar(&b.plot, "plot", bench.PlotSolved, "the plot for --svg: `solved`, best, size or a model's name")
+	flags.StringVar(&b.plot, "plot", bench.PlotSolved, "the `PLOT` for --svg: solved, best, size or a model's name")
 	complete(cmd, "methods", append(methods, "toulbar2")...)
 	complete(cmd, "task", "min", "marginals", "logz")
 	complete(cmd, "families", bench.Families()...)
@@ -81,7 +82,8 @@ func (b *benchFlags) run(cmd *cobra.Command, paths []string) error {
 		return err
 	}
 	if o := &b.options; o.Limit == 0 && len(paths) == 0 && b.families == nil && !cmd.Flags().Changed("sizes") {
-		runs := len(models) * (len(o.Methods) + 1) * len(o.Tasks) * max(o.Seeds, 1)
+		methods := cmp.Or(len(b.methods), len(infer.Methods())+1)
+		runs := len(models) * methods * len(o.Tasks) * max(o.Seeds, 1)
 		o.Limit = max(suiteTime/time.Duration(max(runs, 1)), 20*time.Millisecond).Truncate(10 * time.Millisecond)
 	}
 	bar := newProgress(cmd)
@@ -113,7 +115,6 @@ func (b *benchFlags) choose() (err error) {
 		o.Tasks = append(o.Tasks, bench.Task(strings.ToLower(strings.TrimSpace(task))))
 	}
 	if len(b.methods) == 0 {
-		o.Methods = infer.Methods()
 		if program, err := exec.LookPath("toulbar2"); err == nil {
 			o.Toulbar2 = program
 		}

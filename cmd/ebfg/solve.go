@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -50,7 +51,7 @@ Ctrl-C stops early and prints the best so far.
 	s.model.register(cmd)
 	s.effort.register(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&s.Task, "task", "min", "what to compute: `min`, marginals or logz")
+	flags.StringVar(&s.Task, "task", "min", "the `TASK`: min, marginals or logz")
 	flags.StringVar(&s.Method, "method", "auto", "the `NAME` of a method")
 	flags.IntVar(&s.K, "k", 0, "list the `N` best assignments, exactly")
 	flags.BoolVar(&s.json, "json", false, "print one JSON object")
@@ -108,7 +109,8 @@ func (s *solveFlags) solve(cmd *cobra.Command, path string, method infer.Method)
 	ctx, cancel := s.effort.within(cmd.Context())
 	defer cancel()
 	if s.model.evidence == "" && s.model.settings == nil && path != "-" {
-		if beside := format.Beside(path, ".evid"); beside != "" {
+		beside := format.Beside(path, ".evid")
+		if info, err := os.Stat(beside); err == nil && info.Size() >= int64(len("1 0 0")) {
 			warnf(cmd, "%s is not applied without --evidence", beside)
 		}
 	}

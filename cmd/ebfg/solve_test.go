@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -209,4 +210,19 @@ func TestOtherCommandsPrint(t *testing.T) {
 		require.Equal(t, exitAnswer, p.status, p.stderr)
 		require.Contains(t, p.stdout, says)
 	}
+}
+
+func FuzzBatchRecord(f *testing.F) {
+	f.Add(`{"id": [1], "text": "` + pairModel + `", "evidence": {"x0": "1"}, "k": 2}`)
+	f.Add(`{"text": "variable a {type discrete[1]{x};} probability(a){table 1;}", "format": "bif", "task": "logz"}`)
+	b := batch{solveFlags: &solveFlags{question: question{Task: "min", Method: "auto"}, effort: effortFlags{limit: time.Second}}}
+	f.Fuzz(func(t *testing.T, line string) {
+		var r record
+		if _ = parseRecord([]byte(line), &r); r.Model != "" || r.EvidenceFile != "" {
+			t.Skip("it names a file")
+		}
+		text, _ := b.reply(t.Context(), []byte(strings.ReplaceAll(line, "\n", " ")))
+		require.True(t, json.Valid(text), "%s", text)
+		require.Equal(t, 1, strings.Count(string(text), "\n"))
+	})
 }
