@@ -69,6 +69,9 @@ func (t *trainer) sumOf(examples []int, total *Gradient, add term) (loss float64
 	t.results, t.merged = t.results[:0], 0
 	if n == 1 {
 		t.results = append(t.results, t.runShard(0, examples, total, add))
+		if total != nil {
+			total.gather()
+		}
 	} else {
 		t.spread(examples, total, add)
 	}
