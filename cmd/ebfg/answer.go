@@ -84,13 +84,13 @@ func (a *minimum) writeText(w io.Writer) error {
 			a.writeValues(out, s.Assignment)
 		}
 	case a.Variables != nil:
-		out.WriteByte('\n')
+		_ = out.WriteByte('\n')
 		width := widest(a.Variables)
 		for v, name := range a.Variables {
 			fmt.Fprintf(out, "%-*s  %s\n", width, name, a.Values[v])
 		}
 	case a.found():
-		out.WriteString("assignment ")
+		_, _ = out.WriteString("assignment ")
 		a.writeValues(out, a.Assignment)
 	}
 	return out.Flush()
@@ -98,12 +98,12 @@ func (a *minimum) writeText(w io.Writer) error {
 
 func (a *minimum) writeValues(out sheet, assignment []int) {
 	for v, value := range assignment {
-		if out.WriteByte(' '); a.Variables != nil {
-			out.WriteString(a.Variables[v] + "=")
+		if _ = out.WriteByte(' '); a.Variables != nil {
+			_, _ = out.WriteString(a.Variables[v] + "=")
 		}
-		out.WriteString(a.g.ValueName(factor.Var(v), value))
+		_, _ = out.WriteString(a.g.ValueName(factor.Var(v), value))
 	}
-	out.WriteByte('\n')
+	_ = out.WriteByte('\n')
 }
 
 type sums struct {
@@ -152,23 +152,24 @@ func (a *sums) writeText(w io.Writer) error {
 	}
 	out.number("log Z", a.LogZ)
 	if a.Marginals != nil {
-		out.WriteByte('\n')
+		_ = out.WriteByte('\n')
 	}
 	width := max(widest(a.Variables), len("x"+strconv.Itoa(len(a.Marginals)-1)))
 	for v, row := range a.Marginals {
 		fmt.Fprintf(out, "%-*s", width, a.g.Name(factor.Var(v)))
 		for value, p := range row {
-			if out.WriteString("  "); a.Variables != nil {
-				out.WriteString(a.g.ValueName(factor.Var(v), value) + " ")
+			if _, _ = out.WriteString("  "); a.Variables != nil {
+				_, _ = out.WriteString(a.g.ValueName(factor.Var(v), value) + " ")
 			}
-			out.Write(strconv.AppendFloat(out.AvailableBuffer(), p, 'f', 6, 64))
+			_, _ = out.Write(strconv.AppendFloat(out.AvailableBuffer(), p, 'f', 6, 64))
 		}
-		out.WriteByte('\n')
+		_ = out.WriteByte('\n')
 	}
 	return out.Flush()
 }
 
 // sheet prints labelled values, and leaves out those that are empty or unknown.
+// Flush reports any write that failed.
 type sheet struct{ *bufio.Writer }
 
 func (s sheet) field(label, value string) {

@@ -30,7 +30,7 @@ func filterRecords(cmd *cobra.Command, path string, threads, weight int, reply f
 			for n = 1; err == nil; n++ {
 				var text []byte
 				text, err = readRecord(f.Reader)
-				if (err == nil || err == io.EOF) && len(bytes.TrimSpace(text)) > 0 && !yield(item{number: n, text: text}, nil) {
+				if (err == nil || errors.Is(err, io.EOF)) && len(bytes.TrimSpace(text)) > 0 && !yield(item{number: n, text: text}, nil) {
 					break
 				}
 			}
@@ -52,7 +52,7 @@ func filterRecords(cmd *cobra.Command, path string, threads, weight int, reply f
 					failed++
 					warnf(cmd, "line %d: %v", r.number, r.err)
 				}
-				out.Write(r.text)
+				_, _ = out.Write(r.text)
 			}
 			return cmp.Or(out.Flush(), ctx.Err())
 		})

@@ -14,7 +14,7 @@ import (
 // WriteMPE writes an assignment as the competition's MPE answer.
 func WriteMPE(w io.Writer, assignment []int) error {
 	out := bufio.NewWriter(w)
-	out.WriteString("MPE\n")
+	_, _ = out.WriteString("MPE\n")
 	writeLine(out, len(assignment), assignment)
 	return out.Flush()
 }
@@ -30,12 +30,12 @@ func WriteMAR(w io.Writer, p [][]float64) error {
 	out := bufio.NewWriter(w)
 	fmt.Fprintf(out, "MAR\n%d", len(p))
 	for _, row := range p {
-		out.Write(appendInt(append(out.AvailableBuffer(), ' '), len(row)))
+		_, _ = out.Write(appendInt(append(out.AvailableBuffer(), ' '), len(row)))
 		for _, x := range row {
-			out.Write(strconv.AppendFloat(append(out.AvailableBuffer(), ' '), x, 'g', -1, 64))
+			_, _ = out.Write(strconv.AppendFloat(append(out.AvailableBuffer(), ' '), x, 'g', -1, 64))
 		}
 	}
-	out.WriteByte('\n')
+	_ = out.WriteByte('\n')
 	return out.Flush()
 }
 

@@ -32,7 +32,7 @@ func write(w io.Writer, g *factor.Graph, appendEntry func([]byte, float64) []byt
 	out := bufio.NewWriterSize(w, bufferSize)
 	fmt.Fprintf(out, "MARKOV\n%d\n", g.NumVars())
 	for v := range factor.Var(g.NumVars()) {
-		out.Write(append(appendInt(out.AvailableBuffer(), g.Size(v)), ' '))
+		_, _ = out.Write(append(appendInt(out.AvailableBuffer(), g.Size(v)), ' '))
 	}
 	fmt.Fprintf(out, "\n%d\n", g.NumFactors())
 	for f := range g.NumFactors() {
@@ -42,7 +42,7 @@ func write(w io.Writer, g *factor.Graph, appendEntry func([]byte, float64) []byt
 	for f := range g.NumFactors() {
 		scope, size := g.Scope(f), int(entries(g, f))
 		values = append(values[:0], make([]int, len(scope))...)
-		out.Write(append(appendInt(append(out.AvailableBuffer(), '\n'), size), '\n'))
+		_, _ = out.Write(append(appendInt(append(out.AvailableBuffer(), '\n'), size), '\n'))
 		for range size {
 			energy, err := g.FactorEnergy(f, values)
 			if err != nil {
@@ -82,9 +82,9 @@ func advance(g *factor.Graph, scope []factor.Var, values []int) (rowEnded bool) 
 func appendInt(text []byte, n int) []byte { return strconv.AppendInt(text, int64(n), 10) }
 
 func writeLine[T int | factor.Var](out *bufio.Writer, count int, items []T) {
-	out.Write(appendInt(out.AvailableBuffer(), count))
+	_, _ = out.Write(appendInt(out.AvailableBuffer(), count))
 	for _, item := range items {
-		out.Write(appendInt(append(out.AvailableBuffer(), ' '), int(item)))
+		_, _ = out.Write(appendInt(append(out.AvailableBuffer(), ' '), int(item)))
 	}
-	out.WriteByte('\n')
+	_ = out.WriteByte('\n')
 }
