@@ -127,6 +127,24 @@ func TestOneLatent(t *testing.T) {
 	}
 }
 
+func TestOptimalIsClaimedOnlyAtTheMinimum(t *testing.T) {
+	for _, c := range []struct {
+		high, minimum float64
+		energy        func(z float64) float64
+	}{
+		{inf, 1e9, func(z float64) float64 { return 1e9 + square(z-2) }},
+		{1, -1e-4, func(z float64) float64 { return -1e-4 * z }},
+		{1, 1, func(z float64) float64 { return square(z - 2) }},
+	} {
+		var b continuous.Builder
+		b.Add(continuous.Factor{Reals: []continuous.Real{b.Bounded("z", 0, 0, c.high)}, Convex: true,
+			Energy: func(_ []int, z []float64) float64 { return c.energy(z[0]) }})
+		_, result := minimize(t, &b, factor.Query{})
+		require.InDelta(t, c.minimum, result.Energy, factor.Tolerance(c.minimum))
+		require.Equal(t, factor.Optimal, result.Status)
+	}
+}
+
 func TestGuessPicksTheValley(t *testing.T) {
 	var b continuous.Builder
 	b.Add(continuous.Factor{Reals: []continuous.Real{b.Latent("z", 1)},

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// A point is stationary where no derivative exceeds this share of 1 + |E|.
-	flatness = 1e-7
+	// A point is stationary where no derivative exceeds this share of √(1 + |E|).
+	flatness = 1e-6
 	// The step of central differences that balances their two errors.
 	differenceStep = 6e-6
 	maxEvaluations = 2000
@@ -139,6 +139,16 @@ func (f *fitter) addGradient(c call, scale float64, weights bool) {
 	}
 }
 
+// steepest returns the most that the tangent in f.byReal falls over a unit step
+// of one latent, cut short by its bounds.
+func (f *fitter) steepest(latents []Real) (fall float64) {
+	for _, z := range latents {
+		r, slope := &f.g.reals[z], f.byReal[z]
+		fall = max(fall, slope*min(1, f.reals[z]-r.low), -slope*min(1, r.high-f.reals[z]))
+	}
+	return fall
+}
+
 // fit lowers the energy of calls over some latents, and leaves f.reals at the
 // best point seen. It reports whether that is stationary.
 func (f *fitter) fit(ctx context.Context, calls []call, latents []Real) (energy float64, stationary bool) {
@@ -200,7 +210,7 @@ func (f *fitter) fit(ctx context.Context, calls []call, latents []Real) (energy 
 	gradient := slices.Clone(u)
 	flat := func() bool {
 		problem.Grad(gradient, lowestAt)
-		return lowest < inf && floats.Norm(gradient, inf) <= flatness*(1+math.Abs(lowest))
+		return lowest < inf && f.steepest(latents) <= flatness*math.Sqrt(1+math.Abs(lowest))
 	}
 	problem.Func(restart())
 	methods := []optimize.Method{&optimize.LBFGS{}, &optimize.NelderMead{}}
@@ -210,7 +220,7 @@ func (f *fitter) fit(ctx context.Context, calls []call, latents []Real) (energy 
 	for stationary = flat(); !stationary && len(methods) > 0 && f.err == nil && ctx.Err() == nil; methods = methods[1:] {
 		// A failed line search is no fault: the best point seen stands.
 		_, _ = optimize.Minimize(problem, restart(), &optimize.Settings{
-			GradientThreshold: flatness / 10,
+			GradientThreshold: flatness / 100,
 			FuncEvaluations:   maxEvaluations,
 			Converger:         &optimize.FunctionConverge{Absolute: 1e-13, Relative: 1e-13, Iterations: 30},
 		}, methods[0])
