@@ -87,8 +87,10 @@ func (c contest) tagging(b *testing.B, unit string) (tokensPerSecond float64) {
 
 var publicSets = []struct {
 	folder, template string
-	inputs           int // the columns that the recipe reads
-}{{"conll2000", "chunking.template", 2}, {"ud_english_ewt", "pos.template", 1}}
+	// The recipe of docs/tagging.md: the columns that it reads, and its L2.
+	inputs int
+	l2     float64
+}{{"conll2000", "chunking.template", 2, 1}, {"ud_english_ewt", "pos.template", 1, 0.3}}
 
 // BenchmarkCRFsuite has, for each data set, the rows crf/cores=1, crf/cores=2,
 // perceptron, tag and recipe.
@@ -127,7 +129,7 @@ func BenchmarkCRFsuite(b *testing.B) {
 						s.Rows[t] = row[:set.inputs]
 					}
 				}
-				m, _ := train(b, data, tagger.Options{Loss: learn.SoftmaxMargin})
+				m, _ := train(b, data, tagger.Options{Loss: learn.SoftmaxMargin, L2: &set.l2})
 				reportScore(b, "", evaluate(b, m, readAll(b, c.test)))
 			})
 		})

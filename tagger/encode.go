@@ -52,6 +52,7 @@ func (e *encoder) encode(s *Sequence) error {
 		return err
 	}
 	var unary, pairs []pattern
+	width := max(len(e.labels), 1)
 	switch t := e.template; {
 	case t == nil && len(s.Attributes) != n:
 		return errors.New("the model has no template, so it needs attributes rather than rows")
@@ -60,8 +61,9 @@ func (e *encoder) encode(s *Sequence) error {
 		return errors.New("the template needs rows of cells, and there are only attributes")
 	default:
 		e.Template, unary, pairs = t, t.unary, t.pairs
+		width = max(width, len(unary)+len(pairs), len(t.views))
 	}
-	if width := max(len(unary)+len(pairs), len(e.labels), 1); n > maxCells/width {
+	if n > maxCells/width {
 		return fmt.Errorf("%d tokens, and the limit for this model is %d: split the sequence", n, maxCells/width)
 	}
 	if e.tokens = n; e.template != nil {

@@ -43,8 +43,8 @@ func (x *expander) load(rows [][]string) error {
 				return fmt.Errorf("token %d has %d cells, and template line %d reads column %d", t+1, len(row), v.line, v.column)
 			}
 			cell := row[v.column]
-			for _, f := range v.functions {
-				cell = f(cell)
+			if v.function != nil {
+				cell = v.function(x.texts[v.source*run+x.reach+t])
 			}
 			texts[x.reach+t], prints[x.reach+t] = cell, fingerprintOf(cell)
 		}

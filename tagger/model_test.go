@@ -187,11 +187,11 @@ func TestOddInputs(t *testing.T) {
 		require.ErrorIs(t, err, factor.ErrInfeasible)
 
 		for want, s := range map[string]tagger.Sequence{
-			`no label "Y"`:      {Rows: [][]string{{"a"}}, Allowed: [][]string{{"Y"}}},
-			"token 2 has 0":     {Rows: [][]string{{"a"}, {}}},
-			"needs rows":        {Attributes: [][]tagger.Attribute{{}}},
-			"entries in Allowe": {Rows: [][]string{{"a"}}, Allowed: [][]string{nil, nil}},
-			"NaN":               {Rows: [][]string{{"a"}}, Attributes: [][]tagger.Attribute{{{Name: "size", Value: math.NaN()}}}},
+			`no label "Y"`:       {Rows: [][]string{{"a"}}, Allowed: [][]string{{"Y"}}},
+			"token 2 has 0":      {Rows: [][]string{{"a"}, {}}},
+			"needs rows":         {Attributes: [][]tagger.Attribute{{}}},
+			"entries in Allowed": {Rows: [][]string{{"a"}}, Allowed: [][]string{nil, nil}},
+			"NaN":                {Rows: [][]string{{"a"}}, Attributes: [][]tagger.Attribute{{{Name: "size", Value: math.NaN()}}}},
 		} {
 			_, err := m.Tag(s)
 			require.ErrorContains(t, err, want)

@@ -52,10 +52,18 @@ type literal struct {
 
 func newLiteral(text string) literal { return literal{text, fingerprintOf(text)} }
 
-// view is a column as seen through some functions. Macros that agree share it.
+// view is a column, or an earlier view seen through a function. Macros share them,
+// so a cell is lowered once however many affixes are taken of it.
 type view struct {
 	line, column int
-	functions    []function
+	source       int
+	function     function // nil for the column itself
+}
+
+// viewKey is a function's text and its source, or a column and no text.
+type viewKey struct {
+	source   int
+	function string
 }
 
 var macroSyntax = regexp.MustCompile(`^[xX]\[ *([-+]?\d+) *, *(\d+) *((?:\|[^|\]]*)*)\]`)
@@ -65,7 +73,7 @@ func ParseTemplate(text string) (*Template, error) {
 	if len(text) > maxTemplate {
 		return nil, fmt.Errorf("the template is longer than %d bytes", maxTemplate)
 	}
-	t, views := &Template{text: text}, map[string]int{}
+	t, views := &Template{text: text}, map[viewKey]int{}
 	for i, line := range strings.Split(strings.TrimPrefix(text, "\ufeff"), "\n") {
 		if err := t.parseLine(strings.Trim(line, " \t\r"), i+1, views); err != nil {
 			return nil, fmt.Errorf("template line %d: %w", i+1, err)
@@ -77,7 +85,7 @@ func ParseTemplate(text string) (*Template, error) {
 	return t, nil
 }
 
-func (t *Template) parseLine(line string, number int, views map[string]int) error {
+func (t *Template) parseLine(line string, number int, views map[viewKey]int) error {
 	switch {
 	case strings.ContainsAny(line, "\r\x00"):
 		return errors.New("a carriage return or zero byte: save the file as UTF-8, with LF or CRLF line ends")
@@ -106,7 +114,7 @@ func (t *Template) parseLine(line string, number int, views map[string]int) erro
 	return nil
 }
 
-func (t *Template) parseMacro(text string, number int, views map[string]int) (macro, error) {
+func (t *Template) parseMacro(text string, number int, views map[viewKey]int) (macro, error) {
 	match := macroSyntax.FindStringSubmatch(text)
 	if match == nil {
 		return macro{}, fmt.Errorf("%.40q is not a macro such as %%x[-1,0] or %%x[0,0|lower|suffix:3]", "%"+text)
@@ -116,23 +124,25 @@ func (t *Template) parseMacro(text string, number int, views map[string]int) (ma
 		return macro{}, fmt.Errorf("row %s is more than %d away", match[1], maxReach)
 	}
 	t.reach = max(t.reach, row, -row)
-	key := match[2] + match[3]
-	if _, ok := views[key]; !ok {
-		column, err := strconv.ParseInt(match[2], 10, 24)
-		if err != nil {
-			return macro{}, fmt.Errorf("column %s is too large", match[2])
-		}
-		v := view{line: number, column: int(column)}
-		for _, name := range strings.Split(match[3], "|")[1:] {
-			f, err := parseFunction(name)
-			if err != nil {
+	column, err := strconv.ParseInt(match[2], 10, 24)
+	if err != nil {
+		return macro{}, fmt.Errorf("column %s is too large", match[2])
+	}
+	source := int(column)
+	for i, name := range strings.Split(match[3], "|") {
+		v := view{line: number, column: int(column), source: source}
+		if i > 0 {
+			if v.function, err = parseFunction(name); err != nil {
 				return macro{}, err
 			}
-			v.functions = append(v.functions, f)
 		}
-		views[key], t.views = len(t.views), append(t.views, v)
+		key := viewKey{source, name}
+		if _, ok := views[key]; !ok {
+			views[key], t.views = len(t.views), append(t.views, v)
+		}
+		source = views[key]
 	}
-	return macro{row, views[key], newLiteral(text[len(match[0]):])}, nil
+	return macro{row, source, newLiteral(text[len(match[0]):])}, nil
 }
 
 // String returns the text of the template.

@@ -121,7 +121,7 @@ func (c *corpus) fit(ctx context.Context, chain *learn.Chain, o *Options, report
 		}
 	}
 	if len(o.HeldOut) > 0 {
-		if settings.Validate, err = c.validator(chain, o.HeldOut, report); err != nil {
+		if settings.Validate, err = c.validator(chain, o, report); err != nil {
 			return fmt.Errorf("held-out data: %w", err)
 		}
 	} else if o.Patience > 0 {
@@ -141,13 +141,16 @@ func (c *corpus) fit(ctx context.Context, chain *learn.Chain, o *Options, report
 }
 
 // validator returns a function that scores the chain, and notes it in report.
-func (c *corpus) validator(chain *learn.Chain, heldOut []Sequence, report *Report) (func() (float64, error), error) {
+func (c *corpus) validator(chain *learn.Chain, o *Options, report *Report) (func() (float64, error), error) {
+	heldOut := o.HeldOut
 	e, inputs := encoder{vocabulary: c.vocabulary}, make([]learn.Sequence, len(heldOut))
 	for i := range heldOut {
 		s := &heldOut[i]
 		err := e.encode(s)
 		if err == nil && len(s.Labels) != s.Len() {
 			err = errors.New("it has no labels")
+		} else if inputs := o.Layout.Inputs; len(s.Rows) > 0 && inputs > 0 && len(s.Rows[0]) != inputs {
+			err = fmt.Errorf("it has %d cells before the label, and the training data has %d", len(s.Rows[0]), inputs)
 		}
 		if err != nil {
 			return nil, place(i, s.Line, err)

@@ -148,6 +148,7 @@ func TestBadTrainingData(t *testing.T) {
 		{"X\ta\n\nY\ta:1e200\n", tagger.Options{Layout: crfsuite}, "line 3"},
 		{"a X\n", tagger.Options{Patience: 1}, "held-out"},
 		{"a X\n", tagger.Options{HeldOut: []tagger.Sequence{tagger.Words("a")}}, "no labels"},
+		{"a X\n", tagger.Options{HeldOut: []tagger.Sequence{{Rows: [][]string{{"1", "a"}}, Labels: []string{"X"}}}}, "2 cells before the label"},
 	} {
 		_, _, err := tagger.Train(t.Context(), c.o.Layout.Read(strings.NewReader(c.text)), c.o)
 		require.ErrorContains(t, err, c.want)

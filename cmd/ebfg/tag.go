@@ -77,10 +77,10 @@ func (t *tagFlags) run(cmd *cobra.Command, args []string) (err error) {
 	}
 	t.labels, t.layout = t.Labels(), t.Layout()
 	t.layout.Partial = t.pinned
-	out := bufio.NewWriterSize(cmd.OutOrStdout(), 1<<16)
 	if t.batch || named(path, "jsonl") {
-		return t.filter(cmd, path, out)
+		return filterRecords(cmd, path, t.threads, 0, func(line []byte) ([]byte, error) { return t.reply(ctx, line) })
 	}
+	out := bufio.NewWriterSize(cmd.OutOrStdout(), 1<<16)
 	err = inOrder(ctx, t.threads, readSequences(path, t.layout), textSize,
 		func(s tagger.Sequence) tagged {
 			text, err := t.tag(ctx, &s)

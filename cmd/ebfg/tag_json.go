@@ -1,21 +1,15 @@
 package main
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strconv"
 
-	"github.com/spf13/cobra"
-
 	"github.com/ebfg/ebfg/format/column"
-	"github.com/ebfg/ebfg/internal/input"
 	"github.com/ebfg/ebfg/tagger"
 )
 
@@ -77,66 +71,21 @@ func jsonLine[T tagAnswer | tagFailure](value T) ([]byte, error) {
 	return line.Bytes(), err
 }
 
-type numberedLine struct {
-	number int
-	text   []byte
-}
-
-// filter answers each record with one line that depends on nothing else, so that
-// the input may be split among processes.
-func (t *tagFlags) filter(cmd *cobra.Command, path string, out *bufio.Writer) error {
-	f, err := input.Open(path)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	lines := func(yield func(numberedLine, error) bool) {
-		for r, n := bufio.NewReader(f), 1; ; n++ {
-			text, err := readRecord(r)
-			if err != nil && err != io.EOF {
-				yield(numberedLine{}, inFile(path, err))
-				return
-			}
-			if len(bytes.TrimSpace(text)) > 0 && !yield(numberedLine{n, text}, nil) || err != nil {
-				return
-			}
-		}
-	}
-	failed := 0
-	err = inOrder(cmd.Context(), t.threads, lines, func(l numberedLine) int { return len(l.text) },
-		func(l numberedLine) tagged { return t.reply(cmd.Context(), l) },
-		func(batch []tagged) error {
-			for _, r := range batch {
-				if r.err != nil {
-					failed++
-					warnf(cmd, "%v", r.err)
-				}
-				_, _ = out.Write(r.text) // Flush reports it
-			}
-			return out.Flush()
-		})
-	if err == nil && failed > 0 {
-		err = fmt.Errorf("records that failed: %d", failed)
-	}
-	return err
-}
-
-func (t *tagFlags) reply(ctx context.Context, line numberedLine) tagged {
+// reply depends on nothing but its record, so the input may be split among processes.
+func (t *tagFlags) reply(ctx context.Context, line []byte) (text []byte, err error) {
 	var r tagRecord
 	var a tagAnswer
-	var text []byte
-	s, err := r.sequence(line.text, t.layout)
+	s, err := r.sequence(line, t.layout)
 	if err == nil {
 		a, err = t.answer(ctx, &s, true)
 	}
 	if a.ID = r.ID; err == nil {
 		text, err = jsonLine(a)
 	}
-	if err == nil {
-		return tagged{text: text}
+	if err != nil {
+		text, _ = jsonLine(tagFailure{r.ID, err.Error()}) // the id has been parsed once
 	}
-	text, _ = jsonLine(tagFailure{r.ID, err.Error()}) // the id has been parsed once
-	return tagged{text, fmt.Errorf("line %d: %w", line.number, err)}
+	return text, err
 }
 
 func (r *tagRecord) sequence(line []byte, layout column.Layout) (s tagger.Sequence, err error) {
@@ -160,19 +109,4 @@ func (r *tagRecord) sequence(line []byte, layout column.Layout) (s tagger.Sequen
 		s.Attributes = append(s.Attributes, attributes)
 	}
 	return s, nil
-}
-
-// parseRecord refuses unknown fields, so that a misspelt "allowed" cannot pass for none.
-func parseRecord[Record any](line []byte, r *Record) error {
-	decoder := json.NewDecoder(bytes.NewReader(line))
-	decoder.DisallowUnknownFields()
-	switch err := decoder.Decode(r); {
-	case len(line) > maxRecord:
-		return fmt.Errorf("the record is longer than %d bytes", maxRecord)
-	case err != nil:
-		return fmt.Errorf("not a record: %w", err)
-	case len(bytes.TrimSpace(line[decoder.InputOffset():])) > 0:
-		return errors.New("not a record: more follows it on the line")
-	}
-	return nil
 }

@@ -82,6 +82,9 @@ func (t *trainFlags) run(cmd *cobra.Command, args []string) error {
 	defer bar.Close()
 	bar.Update(0, 0, "reading %s", input.Name(path))
 	t.Progress = func(r tagger.Report) {
+		if r.Iterations == 1 {
+			debug.FreeOSMemory() // what reading left behind, before the optimiser's memory fills
+		}
 		bar.Update(r.Iterations, t.Iterations, "iteration %d, objective %.7g%s", r.Iterations, r.Objective, heldOutText(r.HeldOut))
 	}
 	m, report, err := tagger.Train(cmd.Context(), readSequences(path, t.Layout), t.Options)
