@@ -38,17 +38,17 @@ func Name(path string) string {
 // File is an open input.
 type File struct {
 	*bufio.Reader
-	file *os.File
+	file io.ReadCloser
 }
 
 // Open opens the file at path, or standard input for "-".
 func Open(path string) (*File, error) {
-	f := &File{file: os.Stdin}
+	f := new(File)
 	var err error
-	if path != "-" {
-		if f.file, err = os.Open(path); err != nil {
-			return nil, err
-		}
+	if path == "-" {
+		f.file = io.NopCloser(os.Stdin)
+	} else if f.file, err = os.Open(path); err != nil {
+		return nil, err
 	}
 	if f.Reader, err = plain(f.file, MaxBytes); err != nil {
 		f.Close()
@@ -61,12 +61,7 @@ func Open(path string) (*File, error) {
 }
 
 // Close closes the file, unless it is standard input.
-func (f *File) Close() error {
-	if f.file == os.Stdin {
-		return nil
-	}
-	return f.file.Close()
-}
+func (f *File) Close() error { return f.file.Close() }
 
 // Parse opens path for parse, and puts the file's name before any error.
 func Parse[T any](path string, parse func(*File) (T, error)) (value T, err error) {
