@@ -37,7 +37,7 @@ func (a Annealer) Minimize(ctx context.Context, g *factor.Graph, q factor.Query)
 	if a.Sweeps < 0 || a.Restarts < 0 || !finite(a.Hot) || !finite(a.Cold) {
 		return model.Unanswered("anneal"), fmt.Errorf("annealing needs finite settings that are not negative, and got %+v", a)
 	}
-	return withStart(ctx, g, q, "anneal", func(ctx context.Context, l *local.Landscape, best *model.Best, start []int) {
+	return onLandscape(ctx, g, q, "anneal", func(ctx context.Context, l *local.Landscape, best *model.Best) {
 		s := &annealing{Annealer: a, ctx: ctx, q: q, l: l, best: best, target: -inf}
 		if a.Target != nil {
 			s.target = *a.Target + 1e-9
@@ -52,11 +52,10 @@ func (a Annealer) Minimize(ctx context.Context, g *factor.Graph, q factor.Query)
 		s.whole.Cold = cmp.Or(a.Cold, min(s.whole.Cold, s.whole.Hot))
 		meter := pace.New(ctx, effort(l))
 		for sweeps := cmp.Or(a.Sweeps, 16); ; sweeps = min(2*sweeps, 1<<30-1) {
-			s.round(sweeps, start)
+			s.round(sweeps, best.Start())
 			if a.Sweeps > 0 || best.Energy() <= s.target || !meter.Spend(2*float64(sweeps)*float64(s.Restarts)*l.Work()) {
 				break
 			}
-			start = best.Assignment()
 		}
 		if x := probe.Found(); x != nil && best.Energy() == inf {
 			best.Offer(x)
@@ -67,21 +66,9 @@ func (a Annealer) Minimize(ctx context.Context, g *factor.Graph, q factor.Query)
 // effort is how long a search goes on without a deadline.
 func effort(l *local.Landscape) float64 { return min(3e4*l.Work(), pace.Second+200*l.Work()) }
 
-// withStart runs a search with the query's start, which may be forbidden, or nil.
-func withStart(ctx context.Context, g *factor.Graph, q factor.Query, method string, search func(context.Context, *local.Landscape, *model.Best, []int)) (factor.Result, error) {
-	r, err := model.Reduce(g, q.Allowed)
-	if err != nil {
-		return model.Unanswered(method), err
-	}
-	return r.Minimize(ctx, q, method, func(ctx context.Context, m *model.Model, best *model.Best) error {
-		if err := m.Tabulate(ctx); err != nil {
-			return err
-		}
-		var start []int
-		if q.Start != nil {
-			start = r.Restrict(q.Start)
-		}
-		search(ctx, local.NewLandscape(m), best, start)
+func onLandscape(ctx context.Context, g *factor.Graph, q factor.Query, method string, search func(context.Context, *local.Landscape, *model.Best)) (factor.Result, error) {
+	return model.Minimize(ctx, g, q, method, func(ctx context.Context, m *model.Model, best *model.Best) error {
+		search(ctx, local.NewLandscape(m), best)
 		return nil
 	})
 }

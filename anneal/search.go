@@ -12,9 +12,10 @@ import (
 // Descend takes the best change of one variable until none helps. It begins at
 // [factor.Query.Start], or else at random.
 func Descend(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Result, error) {
-	return withStart(ctx, g, q, "descent", func(ctx context.Context, l *local.Landscape, best *model.Best, start []int) {
+	return onLandscape(ctx, g, q, "descent", func(ctx context.Context, l *local.Landscape, best *model.Best) {
 		w := l.NewWalker()
-		if w.Seed(q.Seed, 0); start != nil {
+		w.Seed(q.Seed, 0)
+		if start := best.Start(); start != nil {
 			w.Place(start)
 		} else {
 			w.Scatter()
@@ -27,7 +28,7 @@ func Descend(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Resul
 // Temper is parallel tempering: it walks at a ladder of temperatures at once, and lets
 // neighbouring walks change places.
 func Temper(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Result, error) {
-	return withStart(ctx, g, q, "tempering", func(ctx context.Context, l *local.Landscape, best *model.Best, _ []int) {
+	return onLandscape(ctx, g, q, "tempering", func(ctx context.Context, l *local.Landscape, best *model.Best) {
 		local.Temper(pace.New(ctx, effort(l)), l, best, q.Seed, q.Threads)
 	})
 }
@@ -35,7 +36,7 @@ func Temper(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Result
 // Neighbourhoods is large-neighbourhood search: each move gives a narrow subgraph its
 // best values exactly, with the rest held fixed.
 func Neighbourhoods(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Result, error) {
-	return withStart(ctx, g, q, "lns", func(ctx context.Context, l *local.Landscape, best *model.Best, _ []int) {
+	return onLandscape(ctx, g, q, "lns", func(ctx context.Context, l *local.Landscape, best *model.Best) {
 		local.Search(pace.New(ctx, effort(l)), l, best, q.Seed)
 	})
 }

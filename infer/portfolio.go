@@ -46,8 +46,11 @@ func newPortfolio(ctx context.Context, simple *simplify.Result, whole *model.Bes
 	p := &portfolio{ctx: ctx, q: q, simple: simple, whole: whole, shared: model.NewBest(m, nil)}
 	landscape := sync.OnceValue(func() *local.Landscape { return local.NewLandscape(m) })
 	if m.CheckMessages() == nil {
-		p.add("branch", true, func(meter *pace.Meter, best *model.Best) { bnb.Reduce(meter, m, best) })
-		p.add("andor", true, func(meter *pace.Meter, best *model.Best) { bnb.AndOr(meter, m, best, q.Seed) })
+		// A sweep of the bound is quadratic in the arity of a custom factor.
+		if m.CustomWork() < pace.Second/50 {
+			p.add("branch", true, func(meter *pace.Meter, best *model.Best) { bnb.Reduce(meter, m, best) })
+			p.add("andor", true, func(meter *pace.Meter, best *model.Best) { bnb.AndOr(meter, m, best, q.Seed) })
+		}
 		p.add("loopy", false, func(meter *pace.Meter, best *model.Best) { loopy(meter, m, best) })
 	}
 	copies := 1
@@ -91,7 +94,7 @@ func (p *portfolio) run() (used []string, err error) {
 		return []string{"simplify"}, nil
 	}
 	size := m.Work() + float64(m.Entries())/4
-	meter := pace.New(p.ctx, 5*pace.Second+1000*size)
+	meter := pace.New(p.ctx, min(1e6*size, 5*pace.Second+1000*size))
 	p.adopt()
 	// Most models in use have a close relaxation, so the first prover opens alone.
 	if opener := p.members[0]; opener.prover {
@@ -120,8 +123,12 @@ func (p *portfolio) run() (used []string, err error) {
 
 // adopt takes in the best assignment known for the whole model.
 func (p *portfolio) adopt() {
-	if x := p.whole.Assignment(); x != nil {
-		p.shared.Offer(p.simple.Project(x))
+	if x := p.whole.Start(); x != nil {
+		x = p.simple.Project(x)
+		p.shared.Offer(x)
+		for _, member := range p.members {
+			member.best.Suggest(x)
+		}
 		p.exchange()
 	}
 }

@@ -2,6 +2,7 @@ package lattice_test
 
 import (
 	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -119,4 +120,62 @@ func TestSamplesFollowTheDistribution(t *testing.T) {
 		testgraph.Close(t, truth.P, seen, 0.04)
 		require.InDelta(t, math.Exp(-truth.Minimum-truth.LogZ), best, 0.04)
 	})
+}
+
+func TestMinOverLatentMatchesBruteForce(t *testing.T) {
+	random := rand.New(rand.NewPCG(8, 9))
+	g := testgraph.Build(t, func(b *factor.Builder) {
+		y, z, w, last := b.Var("y", 3), b.Var("z", 3), b.Var("w", 3), b.Var("last", 3)
+		b.Mark(factor.Latent, z, w)
+		b.Table(uniform(random, 27, 4), w, y, z)
+		b.Func(func(v []int) float64 { return float64((v[0] + 2*v[1]) % 3) }, z, last)
+	})
+	tree, err := lattice.Compile(g, nil)
+	require.NoError(t, err)
+	for i := range 9 {
+		result, err := tree.MinOverLatent(t.Context(), []int{i / 3, -1, 99, i % 3})
+		require.NoError(t, err)
+		testgraph.Solve(t, g, g.Allow().Fix(0, i/3).Fix(3, i%3)).Proved(t, result)
+	}
+	result, err := tree.Viterbi(t.Context())
+	require.NoError(t, err)
+	testgraph.Solve(t, g, nil).Proved(t, result)
+}
+
+func TestAStarSkipsMostCallbacks(t *testing.T) {
+	const n, k = 200, 20
+	random := rand.New(rand.NewPCG(1, 2))
+	straight, detour, calls := uniform(random, n*k*k, 10), uniform(random, n*k*k, 1), 0
+	solve := func(floors bool, h lattice.Heuristic) (float64, error) {
+		calls = 0
+		tree, err := lattice.Compile(testgraph.Build(t, func(b *factor.Builder) {
+			b.Var("", k)
+			for step := range n {
+				entry := func(v []int) int { return (step*k+v[0])*k + v[1] }
+				next := b.Var("", k)
+				ref := b.Func(func(v []int) float64 { calls++; return straight[entry(v)] + detour[entry(v)] - 3 }, next-1, next)
+				if floors {
+					ref.AtLeast(func(v []int) float64 { return straight[entry(v)] - 3 })
+				}
+			}
+		}), nil)
+		require.NoError(t, err)
+		result, err := tree.AStar(t.Context(), h)
+		return result.Energy, err
+	}
+	want, err := solve(false, nil)
+	require.NoError(t, err)
+	require.GreaterOrEqual(t, calls, n*k*k)
+
+	got, err := solve(true, nil)
+	require.NoError(t, err)
+	require.InDelta(t, want, got, 1e-9)
+	require.Less(t, calls, n*k*k/10)
+
+	got, err = solve(false, func(v factor.Var, _ int) float64 { return -3 * float64(n-v) })
+	require.NoError(t, err)
+	require.InDelta(t, want, got, 1e-9)
+
+	_, err = solve(false, func(factor.Var, int) float64 { return 1000 })
+	require.ErrorContains(t, err, "heuristic is too high")
 }

@@ -65,9 +65,9 @@ func (t TRWS) Marginals(ctx context.Context, g *factor.Graph, q factor.Query) (f
 		dual.Restart(1)
 		// Sweeps are left whole, since beliefs are read from one.
 		whole := context.WithoutCancel(ctx)
-		for rise := inf; iterations > 0 && rise > 1e-12*(1+math.Abs(dual.Bound())) && ctx.Err() == nil; iterations-- {
+		for rising := true; iterations > 0 && rising && ctx.Err() == nil; iterations-- {
 			before := dual.Bound()
-			rise = dual.Converge(whole, 1, 0) - before
+			rising = dual.Converge(whole, 1, 0)-before > 1e-12*(1+math.Abs(dual.Bound()))
 		}
 		p := make([]float64, len(m.Unary))
 		logZ := -dual.Beliefs(whole, p, nil)

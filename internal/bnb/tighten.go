@@ -81,7 +81,7 @@ func climb(meter *pace.Meter, dual *passing.Dual, m *model.Model, g goal, patien
 			dual.Decode(ctx, x)
 			descend(m, x)
 			g.try(m, x)
-			work += 3 * m.Work()
+			work += 3*m.Work() + m.CustomWork()
 		}
 		if !meter.Spend(work) || bound >= g.cutoff() {
 			return false

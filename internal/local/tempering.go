@@ -23,7 +23,7 @@ func Temper(meter *pace.Meter, l *Landscape, best *model.Best, seed uint64, thre
 			return
 		}
 	}
-	if x := best.Assignment(); x != nil {
+	if x := best.Start(); x != nil {
 		walkers[rungs-1].Place(x)
 	}
 	ladder := walkers[rungs-1].Range(meter)

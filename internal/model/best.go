@@ -14,7 +14,7 @@ type Best struct {
 	notify func()
 
 	mu            sync.Mutex
-	x             []int
+	x, start      []int
 	energy, bound float64
 	dead          int32
 }
@@ -36,6 +36,25 @@ func (b *Best) Offer(x []int) float64 {
 		return true
 	})
 	return energy
+}
+
+// Suggest is [Best.Offer] for a start, which is kept even where it is forbidden.
+func (b *Best) Suggest(x []int) {
+	b.mu.Lock()
+	b.start = x
+	b.mu.Unlock()
+	b.Offer(x)
+}
+
+// Start returns a copy of where a search should begin: the best assignment, or else
+// the forbidden one suggested, or nil.
+func (b *Best) Start() []int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.x != nil {
+		return slices.Clone(b.x)
+	}
+	return slices.Clone(b.start)
 }
 
 // Raise records a valid lower bound. +Inf proves the model infeasible.

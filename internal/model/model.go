@@ -142,7 +142,12 @@ func (m *Model) Cost(f int32) int {
 	if fn := m.Function(f); m.Kind(f) == factor.Table || fn != nil && !fn.HasMessages() {
 		return int(min(m.Sizes.Product(scope), factor.MaxEntries))
 	}
-	return 8 * len(scope) * m.Sizes.Of(scope[0])
+	size := m.Sizes.Of(scope[0])
+	if m.Kind(f) != factor.Custom {
+		return 16 * size
+	}
+	// A guess: counting is linear in the scope, and matching quadratic.
+	return int(min(16*float64(len(scope))*float64(size)*float64(min(len(scope), size)), factor.MaxEntries))
 }
 
 // Function returns what computes a custom factor, and nil for other kinds.

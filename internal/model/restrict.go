@@ -182,6 +182,17 @@ func (m *Model) AllTables() bool {
 	return !slices.ContainsFunc(m.factors, func(s stored) bool { return s.kind != factor.Table })
 }
 
+// CustomWork returns about what it costs to ask each custom factor for a message, or
+// a row of energies, once for every variable in it.
+func (m *Model) CustomWork() (work float64) {
+	for f := int32(0); len(m.functions) > 0 && int(f) < m.NumFactors(); f++ {
+		if fn := m.Function(f); fn != nil && fn.HasMessages() {
+			work += float64(len(m.Scopes.At(f))) * float64(m.Cost(f))
+		}
+	}
+	return work
+}
+
 // Work returns about what reading the whole model costs, in the units of pace.
 func (m *Model) Work() float64 {
 	return float64(len(m.Unary)) + 10*float64(m.NumVars()) + 10*float64(len(m.Scopes.Items))

@@ -51,7 +51,7 @@ func (r *Reduction) Minimize(ctx context.Context, q factor.Query, method string,
 		if err := r.Graph.CheckAssignment(q.Start); err != nil {
 			return Unanswered(method), fmt.Errorf("start: %w", err)
 		}
-		best.Offer(r.Restrict(q.Start))
+		best.Suggest(r.Restrict(q.Start))
 	}
 	var err error
 	switch {

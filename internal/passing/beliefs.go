@@ -81,15 +81,14 @@ type shifts struct {
 // exportSweep is a sweep that records what each variable sends, and its total.
 func (d *Dual) exportSweep(ctx context.Context, totals []float64) shifts {
 	m := d.m
-	s := shifts{starts: make(table.Sizes, len(m.Scopes.Items)+1)}
-	for at, v := range m.Scopes.Items {
-		s.starts[at+1] = s.starts[at] + int32(m.Sizes.Of(v))
+	if d.shifts.starts == nil {
+		starts := messageStarts(m)
+		d.shifts = shifts{starts, make([]float64, starts[len(m.Scopes.Items)])}
 	}
-	s.values = make([]float64, s.starts[len(m.Scopes.Items)])
-	d.export = func(l link, sent []float64) { copy(s.row(m, l.factor, int(l.position)), sent) }
+	d.exporting = true
 	d.sweep(ctx, totals)
-	d.export = nil
-	return s
+	d.exporting = false
+	return d.shifts
 }
 
 func (s shifts) row(m *model.Model, f int32, position int) []float64 {

@@ -31,7 +31,8 @@ type Dual struct {
 	backward    bool // the direction of the next sweep
 	limit       float64
 	live        int
-	export      func(l link, sent []float64)
+	shifts      shifts
+	exporting   bool
 }
 
 // link is a factor as one of its variables sees it. A pair has one slot, holding
@@ -47,6 +48,7 @@ type link struct {
 // NewDual returns message passing on m at temperature 0, with zero messages.
 func NewDual(m *model.Model) *Dual {
 	d := &Dual{wiring: newWiring(m), links: make([]link, len(m.Around.Items)), chains: 1}
+	d.work += m.CustomWork()
 	next := slices.Clone(m.Around.Start)
 	size := 0
 	for f := range int32(m.NumFactors()) {
@@ -91,6 +93,13 @@ func (d *Dual) Restart(temperature float64) {
 	}
 	d.unary = append(d.unary[:0], d.m.Unary...)
 	d.temperature, d.bound, d.limit, d.backward = temperature, -inf, inf, false
+}
+
+// Forget zeroes the messages, so that what follows the next [Dual.Restart] does not
+// depend on what came before.
+func (d *Dual) Forget() {
+	clear(d.slots)
+	d.backward = false
 }
 
 func (d *Dual) around(v int32) []link { return d.links[d.m.Around.Start[v]:d.m.Around.Start[v+1]] }
@@ -224,12 +233,12 @@ func (d *Dual) distribute(v int32, onward int) {
 	for _, l := range links {
 		slot := d.slots[l.slot:][:len(d.total)]
 		_, ahead := d.sides(l)
-		if d.export != nil {
-			table.Cavity(d.sent, d.total, slot, share)
+		if d.exporting {
+			exported := share
 			if !ahead && d.temperature == 0 {
-				table.Cavity(d.sent, d.total, slot, 0)
+				exported = 0
 			}
-			d.export(l, d.sent)
+			table.Cavity(d.shifts.row(d.m, l.factor, int(l.position)), d.total, slot, exported)
 		}
 		switch {
 		case !ahead:

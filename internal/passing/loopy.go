@@ -36,12 +36,11 @@ type Loopy struct {
 
 // NewLoopy returns loopy message passing on m, with zero messages.
 func NewLoopy(m *model.Model) *Loopy {
-	l := &Loopy{wiring: newWiring(m), starts: make(table.Sizes, len(m.Scopes.Items)+1), moved: make([]float64, m.NumVars())}
+	l := &Loopy{wiring: newWiring(m), starts: messageStarts(m), moved: make([]float64, m.NumVars())}
 	l.work *= 3
 	l.positions = make([]int32, len(m.Around.Items))
 	next := slices.Clone(m.Around.Start)
 	for at, v := range m.Scopes.Items {
-		l.starts[at+1] = l.starts[at] + int32(m.Sizes.Of(v))
 		l.positions[next[v]] = int32(at)
 		next[v]++
 	}

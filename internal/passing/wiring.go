@@ -35,6 +35,15 @@ func newWiring(m *model.Model) wiring {
 // Work returns about what one sweep at temperature 0 costs, in the units of pace.
 func (w *wiring) Work() float64 { return w.work }
 
+// messageStarts lays out one row for every variable of every scope.
+func messageStarts(m *model.Model) table.Sizes {
+	starts := make(table.Sizes, len(m.Scopes.Items)+1)
+	for at, v := range m.Scopes.Items {
+		starts[at+1] = starts[at] + int32(m.Sizes.Of(v))
+	}
+	return starts
+}
+
 // addConditioned adds to row the message of factor f to its variable v, with the
 // variables that have a value in x held at it. Each other position costs open(i).
 func (w *wiring) addConditioned(row []float64, f, v int32, x []int, open func(dst []float64, position int)) {

@@ -3,6 +3,8 @@ package testgraph
 import (
 	"os"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -44,4 +46,14 @@ func Data(t testing.TB, path ...string) string {
 		t.Skip("EBFG_DATA is not set")
 	}
 	return filepath.Join(folder, filepath.Join(path...))
+}
+
+// NoAllocs fails where run, once warm, allocates. The race detector empties pools at
+// random, so under it nothing is checked.
+func NoAllocs(t *testing.T, run func()) {
+	t.Helper()
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		return
+	}
+	require.Zero(t, testing.AllocsPerRun(10, run))
 }
