@@ -52,7 +52,7 @@ func (c *Chain) Problem(data []Sequence) (Problem, error) {
 	problem := Problem{
 		Weights: c.weights, Examples: len(data), Linear: true,
 		NewOracle: func() Oracle { return newChainOracle(p) },
-		changed:   p.refresh, curvature: p.curvature,
+		changed:   p.refresh,
 	}
 	// Without one known label, the allowed sets are hidden states.
 	if !slices.ContainsFunc(data, func(s Sequence) bool { return len(s.Labels) > 0 && slices.Max(s.Labels) != Unknown }) &&
@@ -166,50 +166,3 @@ func (p *chainProblem) refresh(start, end int) {
 		}
 	}
 }
-
-// curvature returns each feature's sum of squares on the given labels. Frequent
-// features are far stiffer than rare ones, and L-BFGS gains by knowing it.
-func (p *chainProblem) curvature() []float64 {
-	k, sums := p.spec.Labels, kernel.Resize(nil, len(p.weights))
-	states, hot := sums[p.states.offset:], make([]float64, len(p.table))
-	for i := range p.examples {
-		e := &p.examples[i]
-		for t, label := range e.Labels {
-			if label == Unknown {
-				continue
-			}
-			ids, values := p.hot.at(e.first + t)
-			for i, start := range ids {
-				hot[start+label] += square(valueAt(values, i))
-			}
-			ids, values = p.cold.at(e.first + t)
-			for i, j := range ids {
-				if p.states.pairs.Labels[j] == label {
-					states[j] += square(valueAt(values, i))
-				}
-			}
-			for d, x := range e.Dense[t*p.spec.Dense:][:p.spec.Dense] {
-				sums[p.dense+d*k+int(label)] += x * x
-			}
-			if t > 0 && e.Labels[t-1] != Unknown {
-				pair := e.Labels[t-1]*int32(k) + label
-				sums[pair]++
-				ids, values = e.Edges.at(t)
-				for i, id := range ids {
-					if j, ok := p.edges.find(id, pair); ok {
-						sums[j] += square(valueAt(values, i))
-					}
-				}
-			}
-		}
-	}
-	if p.states.pairs == nil {
-		kernel.Add(states, states, hot)
-	}
-	for _, j := range p.hotPairs {
-		states[j] = hot[p.slots[j]]
-	}
-	return sums
-}
-
-func square(x float64) float64 { return x * x }

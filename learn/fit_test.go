@@ -20,7 +20,7 @@ var (
 	everyOptimizer = []learn.Options{
 		{L2: 1}, {L1: 1}, {Loss: learn.Perceptron}, {Loss: learn.Perceptron, Optimizer: learn.PlainPerceptron, Batch: 5},
 		{L2: 1, Optimizer: learn.SGD, Batch: 4}, {Loss: learn.MCE, Batch: 4}, {Optimizer: learn.Adam},
-		{Loss: learn.Hinge, L2: 1, Batch: 4}, {Loss: learn.Hinge, L2: 1, Optimizer: learn.NSlack, Batch: 4},
+		{Loss: learn.Hinge, L2: 1, Optimizer: learn.FrankWolfe, Batch: 4}, {Loss: learn.Hinge, L2: 1, Optimizer: learn.NSlack, Batch: 4},
 		{Loss: learn.Hinge, L2: 1, Optimizer: learn.OneSlack},
 	}
 )
@@ -284,5 +284,25 @@ func TestBadOptions(t *testing.T) {
 	}
 	for _, loss := range allLosses {
 		require.Equal(t, loss, must(learn.ParseLoss(loss.String())))
+	}
+}
+
+func TestExtremeFeaturesGiveFiniteWeights(t *testing.T) {
+	for _, scale := range []float64{1e-30, 1e8, 1e30} {
+		data := tagged(1, 10, 4, 3, 10)
+		for i := range data {
+			data[i].Attributes.Values = slices.Repeat([]float64{scale}, len(data[i].Attributes.IDs))
+		}
+		for _, o := range everyOptimizer {
+			c, p := chainProblem(data, 3, 10)
+			o.Iterations = 5
+			before := must(learn.Objective(t.Context(), p, o, nil))
+			report, err := learn.Fit(t.Context(), p, o)
+			require.NoError(t, err, "%v, %+v", scale, o)
+			require.NoError(t, c.Save(new(bytes.Buffer)))
+			if report.Optimizer == learn.LBFGS {
+				require.Less(t, report.Objective, before)
+			}
+		}
 	}
 }

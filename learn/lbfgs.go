@@ -17,26 +17,30 @@ func (t *trainer) lbfgs() error {
 		return err
 	}
 	t.report.Objective = value
-	values := []float64{value}
-	for stationary := q.remember(nil); t.report.Stop == ""; {
-		if stationary {
-			t.report.Stop = Converged
-			break
-		}
+	values, tolerance := []float64{value}, cmp.Or(t.Tolerance, 1e-5)
+	if q.remember(nil) {
+		t.report.Stop = Converged
+	}
+	for t.report.Stop == "" {
 		fresh := len(q.pairs) == 0
 		step, slope := q.direct()
 		moved, err := q.search(step, slope)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case !moved: // try once more, downhill
-			q.unused = append(append(q.unused, q.pairs...), step)
-			q.pairs, stationary = q.pairs[:0], fresh
+		}
+		if !moved {
+			if -slope <= tolerance*value {
+				t.report.Stop = Converged
+			} else if fresh {
+				t.report.Stop = Stalled
+			}
+			// Otherwise forget the past, and try straight downhill.
+			q.pairs, q.unused = nil, append(append(q.unused, q.pairs...), step)
 			continue
 		}
-		stationary = q.remember(step)
+		stationary := q.remember(step)
 		value, values = t.report.Objective, append(values, t.report.Objective)
-		if at := len(values) - 1 - window; stationary || at >= 0 && values[at]-value <= cmp.Or(t.Tolerance, 1e-5)*math.Abs(value) {
+		if at := len(values) - 1 - window; stationary || at >= 0 && values[at]-value <= tolerance*value {
 			t.report.Stop = Converged
 		}
 		if err := t.iterated(limit); err != nil {
@@ -73,12 +77,12 @@ func (q *quasiNewton) evaluate(step *pair) (value, slope float64, err error) {
 	return loss + sums[0], sums[1], nil
 }
 
-// search finds a point along a step that meets the weak Wolfe conditions, or with
-// L1 only the first. Unless it has moved, the weights are where they were.
+// search finds a point along a step with enough decrease, going further while the
+// slope stays steep. Unless it has moved, the weights are where they were.
 func (q *quasiNewton) search(step *pair, slope float64) (moved bool, err error) {
-	const trials, decrease, flatten = 25, 1e-4, 0.9
-	start, length, low, high := q.report.Objective, 1.0, 0.0, inf
-	for trial := 0; trial < trials && slope < 0; trial++ {
+	const trials, decrease, flatten, precision = 40, 1e-4, 0.9, 1e-15
+	start, length, shortened := q.report.Objective, 1.0, false
+	for trial := 0; trial < trials && -length*slope > precision*start; trial++ {
 		q.move(step, length)
 		var value, along float64
 		if value, along, err = q.evaluate(step); err != nil {
@@ -88,21 +92,16 @@ func (q *quasiNewton) search(step *pair, slope float64) (moved bool, err error) 
 		if q.L1 > 0 {
 			predicted = along
 		}
-		if value > start+decrease*predicted || value >= start {
-			high = length
-		} else if q.L1 > 0 || along >= flatten*slope || high < inf || trial == trials-1 {
+		switch {
+		case value > start+decrease*predicted || value >= start:
+			// Back to the minimum of a parabola, within reason.
+			length *= min(max(-length*slope/(2*(value-start-length*slope)), 0.1), 0.5)
+			shortened = true
+		case q.L1 == 0 && along < flatten*slope && !shortened && trial < trials/2:
+			length *= 4
+		default:
 			q.report.Objective = value
 			return true, nil
-		} else {
-			low = length
-		}
-		switch {
-		case high == inf:
-			length *= 4
-		case low > 0:
-			length = (low + high) / 2
-		default: // the minimum of a parabola, within reason
-			length *= min(max(-length*slope/(2*(value-start-length*slope)), 0.1), 0.5)
 		}
 	}
 	copy(q.Weights, step.y)

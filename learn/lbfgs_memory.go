@@ -16,46 +16,37 @@ const (
 
 // quasiNewton runs the two-loop recursion on inner products alone, so that an
 // iteration reads the remembered vectors twice: once for the products, and once
-// for the direction. D is the diagonal that the inverse Hessian starts from.
+// for the direction.
 type quasiNewton struct {
 	*trainer
 	gradient, previous []float64
-	diagonal           []float64 // D, or nil for the identity
-	pairs, unused      []*pair   // oldest first
+	pairs, unused      []*pair // oldest first
 	made               int
-	gDg                float64
+	gg                 float64
 
 	sums    []float64
-	scratch [][3][blockSize]float64
+	scratch [][2][blockSize]float64
 }
 
 // pair is a step s and the change y that it made in the gradient. While the step
 // is being searched, s holds its direction and y its origin.
 type pair struct {
-	id      int
-	s, y    []float64
-	sy, yDy [memory]float64 // with the y of each pair, by id; sy only for newer ones
-	sg, yDg float64
+	id     int
+	s, y   []float64
+	sy, yy [memory]float64 // with the y of each pair, by id; sy only for newer ones
+	sg, yg float64
 }
 
 func newQuasiNewton(t *trainer) *quasiNewton {
 	n := len(t.Weights)
 	q := &quasiNewton{trainer: t, gradient: kernel.Resize(nil, n), previous: kernel.Resize(nil, n)}
-	q.scratch = make([][3][blockSize]float64, t.Threads)
-	if t.curvature != nil {
-		q.diagonal = t.curvature()
-		for j, c := range q.diagonal {
-			q.diagonal[j] = 1 / math.Pow(max(2*t.L2, 0.1)+c*TuneC, TuneP)
-		}
-	}
+	q.scratch = make([][2][blockSize]float64, t.Threads)
 	return q
 }
 
-var TuneC, TuneP = 0.05, 0.5
-
 type block struct {
 	start, end int
-	scratch    [3][]float64
+	scratch    [2][]float64
 }
 
 func (b block) of(vector []float64) []float64 { return vector[b.start:b.end] }
@@ -101,59 +92,48 @@ func (q *quasiNewton) steepest(b block, weights, gradient []float64) []float64 {
 	return out
 }
 
-// scaled returns D·x, in dst where it must be computed.
-func (q *quasiNewton) scaled(b block, dst, x []float64) []float64 {
-	if q.diagonal == nil {
-		return x
-	}
-	kernel.Mul(dst, x, b.of(q.diagonal))
-	return dst
-}
-
 // remember takes in the step just made, if any, and the new gradient. It reports
 // whether that has vanished.
 func (q *quasiNewton) remember(step *pair) (stationary bool) {
 	if step != nil {
 		q.pairs = append(q.pairs, step)
 	}
-	sums := q.pass(2+4*len(q.pairs), func(b block, sums []float64) {
+	sums := q.pass(1+4*len(q.pairs), func(b block, sums []float64) {
 		g := q.steepest(b, q.Weights, q.gradient)
-		dg := q.scaled(b, b.scratch[1], g)
-		sums[0] += kernel.Dot(g, dg)
-		sums[1] += kernel.Dot(g, g)
+		sums[0] += kernel.Dot(g, g)
 		if step == nil {
 			return
 		}
 		y := b.of(step.y)
 		kernel.Sub(b.of(step.s), b.of(q.Weights), y)
 		kernel.Sub(y, b.of(q.gradient), b.of(q.previous))
-		dy := q.scaled(b, b.scratch[2], y)
 		for i, p := range q.pairs {
-			sums[2+4*i] += kernel.Dot(b.of(p.s), y)
-			sums[3+4*i] += kernel.Dot(b.of(p.s), g)
-			sums[4+4*i] += kernel.Dot(b.of(p.y), dy)
-			sums[5+4*i] += kernel.Dot(b.of(p.y), dg)
+			sums[1+4*i] += kernel.Dot(b.of(p.s), y)
+			sums[2+4*i] += kernel.Dot(b.of(p.s), g)
+			sums[3+4*i] += kernel.Dot(b.of(p.y), y)
+			sums[4+4*i] += kernel.Dot(b.of(p.y), g)
 		}
 	})
-	q.gradient, q.previous, q.gDg = q.previous, q.gradient, sums[0]
+	q.gradient, q.previous, q.gg = q.previous, q.gradient, sums[0]
 	for i, p := range q.pairs {
-		p.sy[step.id], p.sg, p.yDy[step.id], p.yDg = sums[2+4*i], sums[3+4*i], sums[4+4*i], sums[5+4*i]
-		step.yDy[p.id] = p.yDy[step.id]
+		p.sy[step.id], p.sg, p.yy[step.id], p.yg = sums[1+4*i], sums[2+4*i], sums[3+4*i], sums[4+4*i]
+		step.yy[p.id] = p.yy[step.id]
 	}
 	if step != nil && !(step.sy[step.id] > 0) {
 		q.pairs, q.unused = q.pairs[:len(q.pairs)-1], append(q.unused, step)
 	}
-	return sums[1] <= 1e-16
+	return q.gg <= 1e-16
 }
 
 // direct returns the next step, with the slope along it. Its vectors are the
 // oldest pair's, once the memory is full.
 func (q *quasiNewton) direct() (step *pair, slope float64) {
 	var alpha, delta [memory]float64
-	pairs, gamma := q.pairs, 1/math.Sqrt(q.gDg)
+	// With no past, take a unit step, unless that promises more than there is to gain.
+	pairs, gamma := q.pairs, min(1/math.Sqrt(q.gg), q.report.Objective/q.gg)
 	for i, p := range slices.Backward(pairs) {
 		if i == len(pairs)-1 {
-			gamma = p.sy[p.id] / p.yDy[p.id]
+			gamma = p.sy[p.id] / p.yy[p.id]
 		}
 		alpha[i] = p.sg
 		for j := i + 1; j < len(pairs); j++ {
@@ -162,9 +142,9 @@ func (q *quasiNewton) direct() (step *pair, slope float64) {
 		alpha[i] /= p.sy[p.id]
 	}
 	for i, p := range pairs {
-		yr := gamma * p.yDg
+		yr := gamma * p.yg
 		for j, other := range pairs {
-			if yr -= gamma * alpha[j] * p.yDy[other.id]; j < i {
+			if yr -= gamma * alpha[j] * p.yy[other.id]; j < i {
 				yr += delta[j] * other.sy[p.id]
 			}
 		}
@@ -176,9 +156,6 @@ func (q *quasiNewton) direct() (step *pair, slope float64) {
 		kernel.Affine(d, g, -gamma, 0)
 		for i, p := range pairs {
 			kernel.AddScaled(d, b.of(p.y), gamma*alpha[i])
-		}
-		d = q.scaled(b, d, d)
-		for i, p := range pairs {
 			kernel.AddScaled(d, b.of(p.s), -delta[i])
 		}
 		if q.L1 > 0 {

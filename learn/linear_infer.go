@@ -156,7 +156,7 @@ func (o *linearOracle) minimizeOutside(ctx context.Context, b *beliefs) (Answer,
 // proves one sooner.
 func (o *linearOracle) minimizeRelaxed(ctx context.Context, b *beliefs) (Answer, error) {
 	r, d := o.reduced, o.dual(b, 0)
-	best, bound, rounds := inf, -inf, TuneRounds
+	best, bound, rounds := inf, -inf, 3
 	if o.patient {
 		rounds = 100
 	}
@@ -181,8 +181,6 @@ func (o *linearOracle) minimizeRelaxed(ctx context.Context, b *beliefs) (Answer,
 	}
 	return Answer{Energy: best, Approximate: !proved()}, o.keep(ctx, b, d)
 }
-
-var TuneRounds = 3
 
 // local returns the energy of each value of v, with the others as in x.
 func (o *linearOracle) local(v int32, x []int) []float64 {

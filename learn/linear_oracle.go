@@ -41,7 +41,7 @@ func (o *linearOracle) predict(ctx context.Context, e *Example) ([]int, error) {
 	}
 	answer, err := o.Free(ctx, Query{Over: All})
 	if err == nil && answer.Energy == inf {
-		err = factor.ErrInfeasible
+		err = answer.noOutput()
 	}
 	return slices.Clone(o.rival.assignment), err
 }

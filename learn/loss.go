@@ -84,7 +84,7 @@ func (l Loss) target(ctx context.Context, o Oracle, example int) (Answer, error)
 	}
 	target, err := o.Free(ctx, Query{Over: Target, Temperature: losses[l].rivals.Temperature})
 	if err == nil && target.Energy == inf {
-		err = fmt.Errorf("its target is forbidden: %w", factor.ErrInfeasible)
+		err = fmt.Errorf("its target is forbidden: %w", target.noOutput())
 	}
 	return target, err
 }

@@ -27,8 +27,8 @@ type Options struct {
 	Tolerance float64
 	// Rate is the step size of SGD, AdaGrad and Adam. 0 means their default.
 	Rate float64
-	// Batch is how many examples share one step of those, of the perceptrons
-	// and of Frank-Wolfe. They run in parallel. 0 means 16 for Adam, else 1.
+	// Batch is how many examples share one step of those, of the perceptrons,
+	// of NSlack and of Frank-Wolfe. They run in parallel. 0 means 16 for Adam, else 1.
 	Batch int
 
 	// Validate, if set, scores the model on held-out data after each iteration.
@@ -53,7 +53,7 @@ type Optimizer uint8
 
 const (
 	// Auto is AveragedPerceptron for the perceptron loss, L-BFGS for the smooth
-	// losses, Frank-Wolfe for max-margin with L2 alone, and otherwise AdaGrad.
+	// losses, NSlack for max-margin with L2 alone, and otherwise AdaGrad.
 	// For a model that is not linear it is Adam.
 	Auto Optimizer = iota
 	// LBFGS needs a smooth loss. With L1 it is OWL-QN.
@@ -94,6 +94,7 @@ type Stop string
 // The reasons to stop. Each leaves usable weights.
 const (
 	Converged      Stop = "converged"
+	Stalled        Stop = "no step lowers the objective"
 	IterationLimit Stop = "iteration limit"
 	NoImprovement  Stop = "no held-out improvement"
 	Cancelled      Stop = "cancelled"
@@ -165,7 +166,7 @@ func (o *Options) settle(p Problem) error {
 	case o.Loss.smooth():
 		o.Optimizer = LBFGS
 	case quadratic:
-		o.Optimizer = FrankWolfe
+		o.Optimizer = NSlack
 	default:
 		o.Optimizer = AdaGrad
 	}

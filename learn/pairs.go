@@ -157,13 +157,3 @@ func labelAt(labels []int32, j int) int32 {
 	}
 	return labels[j]
 }
-
-// find returns the index of a pair's weight, if it has one.
-func (p *pairTable) find(attribute, label int32) (index int, ok bool) {
-	start, _, labels := p.row(attribute)
-	if p.pairs == nil {
-		return start + int(label), true
-	}
-	j, ok := slices.BinarySearch(labels, label)
-	return start + j, ok
-}

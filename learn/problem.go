@@ -2,7 +2,10 @@ package learn
 
 import (
 	"context"
+	"errors"
 	"fmt"
+
+	"github.com/ebfg/ebfg/factor"
 )
 
 // Problem is a model together with its training examples: all that [Fit] knows of
@@ -23,8 +26,6 @@ type Problem struct {
 
 	// changed tells a model that keeps a copy of some weights to refresh it.
 	changed func(start, end int)
-	// curvature, if set, guesses the loss's second derivative by each weight.
-	curvature func() []float64
 	// perturb, if set, gives noise to zero weights that could never tell latent
 	// values apart.
 	perturb func(noise func() float64)
@@ -93,6 +94,14 @@ type Answer struct {
 	Latent bool
 	// Approximate says that inference was not exact.
 	Approximate bool
+}
+
+// noOutput explains an infinite energy, which only exact inference proves.
+func (a Answer) noOutput() error {
+	if a.Approximate {
+		return errors.New("approximate inference found no assignment of finite energy")
+	}
+	return factor.ErrInfeasible
 }
 
 // ExampleError is a fault in one example.
