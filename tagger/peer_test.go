@@ -35,7 +35,7 @@ func generatedTask(t testing.TB, labels, length, tokens int) task {
 		return writeText(t, filepath.Join(dir, name), func(w *bufio.Writer) {
 			for i, label := 1, 0; i <= tokens; i++ {
 				word := int(words.Uint64())
-				label = (7*word + (label+random.IntN(4)/3)%3) % labels
+				label = (7*word + random.IntN(4)/3*(1+label%3)) % labels
 				if fmt.Fprintf(w, "w%d L%d\n", word, label); i%length == 0 {
 					fmt.Fprintln(w)
 				}

@@ -116,7 +116,7 @@ func TestTagFilterAnswersEachRecordAtOnce(t *testing.T) {
 		{`{"id": {"n": 1}, "rows": [["the", "DT"], ["cat", "NN"]]}`, `{"id":{"n":1},"labels":["B-NP","I-NP"],"probability":0.`},
 		{`{"id": 2, "rows": [["the"]]}`, `{"id":2,"error":"token 1 has 1 cells`},
 		{`{"rows": [`, `{"error":"not a record`},
-		{`{"rows": [], "alowed": []}`, `{"error":"not a record`},
+		{`{"rows": [], "pins": []}`, `{"error":"not a record`},
 		{`null`, `{"error":"the record has no`},
 		{`{"rows": [["the", "DT"]], "allowed": [["O"]]}`, `{"labels":["O"],"probability":`},
 		{"\r\n" + `{"tokens": []}`, `{"labels":[],"probability":1}`},

@@ -56,7 +56,7 @@ func parseAttribute(item string) (a Attribute, err error) {
 	a = Attribute{unescape(item[:end]), 1}
 	if end+1 < len(item) {
 		if a.Value, err = finite(item[end+1:]); err != nil {
-			return a, fmt.Errorf(`attribute %.80q: no finite number follows its colon; write a colon in a name as \:`, item)
+			return a, fmt.Errorf(`attribute %.80q: no finite number follows its colon; write \: for a colon in a name`, item)
 		}
 	}
 	return a, nil
