@@ -57,7 +57,8 @@ type Chain struct {
 
 // NewChain returns a chain with zero weights. It reads from data which pairs are
 // seen, and needs none where spec names them all. A label that is unknown counts
-// as each of those allowed, and as none if that is all of them.
+// as each of those allowed, and as none if that is all of them. The chain keeps
+// spec's slices, which must not change afterwards.
 func NewChain(spec ChainSpec, data []Sequence) (*Chain, error) {
 	if err := spec.check(); err != nil {
 		return nil, err

@@ -30,14 +30,17 @@ func (o *chainOracle) Backward(g *Gradient, target, rival float64) {
 		switch starts, values := o.hot.at(e.first + t); {
 		case o.states.pairs == nil:
 			g.addRows(o.states.offset, starts, values, row)
-			continue
 		case bulk:
 			kernel.Scatter(o.heldTable, row, starts, values)
 		default:
 			o.backwardHot(g, row, starts, values)
 		}
-		ids, values := o.cold.at(e.first + t)
-		o.backwardCold(g, row, ids, values)
+		if agree {
+			o.backwardCold(g, t, t+1)
+		}
+	}
+	for t := 0; !agree && t < len(e.Labels); t += o.run {
+		o.backwardCold(g, t, min(t+o.run, len(e.Labels)))
 	}
 	if n, d := len(e.Labels), o.spec.Dense; d > 0 {
 		kernel.TransposeMulAdd(matrix(g.Span(o.dense, o.dense+d*k), d, k), matrix(e.Dense, n, d), matrix(o.residual, n, k))
@@ -61,12 +64,13 @@ func (o *chainOracle) backwardHot(g *Gradient, row []float64, starts []int32, va
 	}
 }
 
-func (o *chainOracle) backwardCold(g *Gradient, row []float64, ids []int32, values []float64) {
-	labels, offset := o.states.pairs.Labels, int32(o.states.offset)
+func (o *chainOracle) backwardCold(g *Gradient, t, end int) {
+	ids, cells, values := o.coldPairs(o.example, t, end)
+	rows, offset := o.residual[(t-t%o.run)*o.k:], int32(o.states.offset)
 	singles, n := slices.Grow(g.singles, len(ids)), len(g.singles)
 	singles = singles[:n+len(ids)]
 	for i, j := range ids {
-		x := row[labels[j]] * valueAt(values, i)
+		x := rows[cells[i]] * valueAt(values, i)
 		if singles[n] = (single{offset + j, x}); x != 0 {
 			n++
 		}

@@ -52,13 +52,9 @@ func (o *chainOracle) Load(_ context.Context, example int) error {
 	}
 	o.unary = kernel.Resize(o.unary, len(e.Labels)*k)
 	clear(o.unary)
-	// Two passes, since a scalar load just after a vector store would stall.
-	if pairs := o.states.pairs; pairs != nil {
-		labels, weights := pairs.Labels, o.weights[o.states.offset:]
-		for t := range e.Labels {
-			ids, values := o.cold.at(e.first + t)
-			addPairs(o.unary[t*k:][:k], weights, labels, ids, values)
-		}
+	for t := 0; t < len(e.Labels); t += o.run {
+		ids, cells, values := o.coldPairs(e, t, min(t+o.run, len(e.Labels)))
+		addPairs(o.unary[t*k:], o.weights[o.states.offset:], ids, cells, values)
 	}
 	for t := range e.Labels {
 		starts, values := o.hot.at(e.first + t)
@@ -69,16 +65,16 @@ func (o *chainOracle) Load(_ context.Context, example int) error {
 	return nil
 }
 
-func addPairs(row, weights []float64, labels, ids []int32, values []float64) {
-	weights = weights[:len(labels)]
+func addPairs(rows, weights []float64, ids []int32, cells []uint16, values []float64) {
+	cells = cells[:len(ids)]
 	if values == nil {
-		for _, j := range ids {
-			row[labels[j]] += weights[j]
+		for i, j := range ids {
+			rows[cells[i]] += weights[j]
 		}
 		return
 	}
 	for i, j := range ids {
-		row[labels[j]] += values[i] * weights[j]
+		rows[cells[i]] += values[i] * weights[j]
 	}
 }
 

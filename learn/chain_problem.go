@@ -1,6 +1,7 @@
 package learn
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -11,12 +12,15 @@ import (
 
 // chainProblem is training data laid out for speed. An attribute that is frequent
 // and has many labels is hot: its weights are copied to a padded row of table, for
-// the vector kernels. The others' pairs are listed one by one, so that a position
-// is one flat loop. Where all pairs have a weight, table is the weights themselves.
+// the vector kernels. The others' pairs are listed one by one, so that a run of
+// positions is one flat loop, whose cache misses overlap. Where all pairs have a
+// weight, table is the weights themselves.
 type chainProblem struct {
 	*Chain
 	examples  []chainExample
-	hot, cold Rows // by position: starts in table, and indexes into the pairs
+	hot, cold Rows     // by position: starts in table, and indexes into the pairs
+	cells     []uint16 // by cold pair: its entry in the rows of its run
+	run       int      // the most positions in a run
 	table     []float64
 	slots     []int32 // by pair: where it is in table, or -1
 	pairAt    []int32 // the reverse
@@ -33,6 +37,9 @@ type chainExample struct {
 // Problem returns the task of training c on data. It keeps no reference to the
 // sequences' Attributes, whose memory may then be freed.
 func (c *Chain) Problem(data []Sequence) (Problem, error) {
+	if c.weights == nil {
+		return Problem{}, errors.New("the chain was not made by NewChain or loaded")
+	}
 	if err := c.spec.checkExamples(data); err != nil {
 		return Problem{}, err
 	}
@@ -87,11 +94,13 @@ func (p *chainProblem) compile(data []Sequence, length int) error {
 	}
 	p.hot = Rows{Ends: make([]int32, 0, length), IDs: make([]int32, 0, hot)}
 	p.cold = Rows{Ends: make([]int32, 0, length), IDs: make([]int32, 0, cold)}
+	p.cells, p.run = make([]uint16, 0, cold), (math.MaxUint16+1)/p.spec.Labels
 	if valued {
 		p.hot.Values, p.cold.Values = make([]float64, 0, hot), make([]float64, 0, cold)
 	}
 	for s, t := range positions(data) {
 		ids, values := s.Attributes.at(t)
+		firstCell := int32(t % p.run * p.spec.Labels)
 		for i, id := range ids {
 			row := rows[id]
 			if row.start < 0 {
@@ -100,11 +109,21 @@ func (p *chainProblem) compile(data []Sequence, length int) error {
 			}
 			for j := row.start; j < row.end; j++ {
 				p.cold.push(j, valueAt(values, i))
+				p.cells = append(p.cells, uint16(firstCell+p.states.pairs.Labels[j]))
 			}
 		}
 		p.hot.Ends, p.cold.Ends = append(p.hot.Ends, int32(len(p.hot.IDs))), append(p.cold.Ends, int32(len(p.cold.IDs)))
 	}
 	return nil
+}
+
+// coldPairs returns those of an example's positions from t to end−1, in one run.
+func (p *chainProblem) coldPairs(e *chainExample, t, end int) (ids []int32, cells []uint16, values []float64) {
+	from, to := p.cold.start(e.first+t), p.cold.start(e.first+end)
+	if p.cold.Values != nil {
+		values = p.cold.Values[from:to]
+	}
+	return p.cold.IDs[from:to], p.cells[from:to], values
 }
 
 func (r *Rows) push(id int32, value float64) {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/ebfg/ebfg/factor"
 	"github.com/ebfg/ebfg/lattice"
@@ -287,4 +288,35 @@ func FuzzChainUnmarshal(f *testing.F) {
 			require.NoError(t, new(learn.Chain).UnmarshalBinary(must(c.MarshalBinary())))
 		}
 	})
+}
+
+// Training has its own layout for frequent and for rare attributes, in runs of
+// positions. The scorer has neither, so it checks them on long sequences.
+func TestTrainingLayoutAgreesWithTheScorer(t *testing.T) {
+	const k, attributes = 40, 3000
+	data := tagged(1, 3, 2000, k, attributes)
+	c, p := chainProblem(data, k, attributes)
+	must(learn.Fit(t.Context(), p, learn.Options{L2: 5, Iterations: 2}))
+	scorer := c.Scorer()
+	trellis, want := must(lattice.NewChain(k, scorer.Transitions())), 0.0
+	for i := range data {
+		unary := must(scorer.Unary(&data[i], new(learn.Scratch)))
+		want += must(trellis.ForwardBackward(nil, nil, unary, 0))
+		for t, label := range data[i].Labels {
+			if want += unary[t*k+int(label)]; t > 0 {
+				want += scorer.Transitions()[data[i].Labels[t-1]*k+label]
+			}
+		}
+	}
+	require.InEpsilon(t, want, must(learn.Objective(t.Context(), p, learn.Options{}, nil)), 1e-12)
+
+	const h = 1e-8
+	for _, o := range []learn.Options{{Loss: learn.CRF}, {Loss: learn.Hinge}} {
+		gradient, direction := make([]float64, len(p.Weights)), normals(seeded(2), len(p.Weights))
+		floats.Mul(direction, p.Weights)
+		floats.AddScaled(p.Weights, 0.1, direction) // away from ties
+		before := must(learn.Objective(t.Context(), p, o, gradient))
+		floats.AddScaled(p.Weights, h, direction)
+		require.InEpsilon(t, floats.Dot(gradient, direction), (must(learn.Objective(t.Context(), p, o, nil))-before)/h, 1e-3)
+	}
 }

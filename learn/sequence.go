@@ -44,15 +44,19 @@ func (r *Rows) Add(ids ...int32) {
 	r.Ends = append(r.Ends, int32(len(r.IDs)))
 }
 
+func (r *Rows) start(t int) int32 {
+	if t == 0 {
+		return 0
+	}
+	return r.Ends[t-1]
+}
+
 // at returns one position's ids and values; the values may be nil.
 func (r *Rows) at(t int) (ids []int32, values []float64) {
 	if t >= len(r.Ends) {
 		return nil, nil
 	}
-	start := int32(0)
-	if t > 0 {
-		start = r.Ends[t-1]
-	}
+	start := r.start(t)
 	if r.Values != nil {
 		values = r.Values[start:r.Ends[t]]
 	}

@@ -76,13 +76,13 @@ func fit(ctx context.Context, train, test []dataset.Digit, states int, options l
 	return accuracy, report, err
 }
 
-// generate puts ten clusters round a ring, so odd and even ones alternate.
+// generate puts six clusters round a ring, so odd and even ones alternate.
 func generate() (train, test []dataset.Digit) {
 	random := rand.New(rand.NewPCG(1, 2))
 	digits := make([]dataset.Digit, 1000)
 	for i := range digits {
-		y, x := math.Sincos(float64(i%10) * math.Pi / 5)
-		digits[i] = dataset.Digit{Pixels: []float64{10*x + random.NormFloat64(), 10*y + random.NormFloat64()}, Value: i % 10}
+		y, x := math.Sincos(float64(i%6) * math.Pi / 3)
+		digits[i] = dataset.Digit{Pixels: []float64{10*x + random.NormFloat64(), 10*y + random.NormFloat64()}, Value: i % 6}
 	}
 	return digits[:500], digits[500:]
 }

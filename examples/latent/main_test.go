@@ -13,7 +13,7 @@ func TestHiddenStatesSeparateTheRing(t *testing.T) {
 	accuracies, err := run(t.Context(), io.Discard, "")
 	require.NoError(t, err)
 	require.Less(t, accuracies[0], 0.7)
-	require.Greater(t, accuracies[1], 0.9)
+	require.Greater(t, accuracies[1], 0.95)
 }
 
 func TestDigits(t *testing.T) {
