@@ -154,7 +154,7 @@ func showReading(ctx context.Context, w io.Writer, reader neural.Lattices[strip]
 		}
 		fmt.Fprintln(w)
 	}
-	marks, cuts := []byte(strings.Repeat("  ", len(image))), cut(image)
+	marks, cuts := []byte(strings.Repeat("  ", len(image)+1)), cut(image)
 	for _, x := range cuts[:len(cuts)-1] {
 		marks[2*x] = '\''
 	}
