@@ -19,12 +19,14 @@ type Chain struct {
 	// Padded forms of the table, each made on first use.
 	minReady, sumReady bool
 	min, minBack       []float64
+	rowLowest          []float64
 	exp, expBack       []float64
 	lowest             float64 // what was taken from the table before exp
 	scalable, hard     bool
 
 	rows, beta, back     []float64
 	weights, sums, pairs []float64
+	starts               []int32
 }
 
 // Load copies in a k×k table; row i holds the energies of leaving state i.

@@ -1,6 +1,7 @@
 package chain
 
 import (
+	"math"
 	"slices"
 
 	"github.com/ebfg/ebfg/internal/kernel"
@@ -13,14 +14,27 @@ func (c *Chain) Viterbi(path []int, unary []float64) float64 {
 	if n == 0 {
 		return 0
 	}
+	if k == 2 {
+		if energy := c.twoStates(path, unary); energy < inf {
+			return energy
+		}
+	}
 	if !c.minReady {
 		c.min, c.minBack = c.padded(c.min, c.minBack, c.energies, inf)
+		c.rowLowest = c.rowLowest[:0]
+		for i := range k {
+			c.rowLowest = append(c.rowLowest, kernel.Lowest(c.energies[i*k:][:k]))
+		}
 		c.minReady = true
 	}
 	c.rows = kernel.Resize(c.rows, n*stride)
 	clear(c.rows[k:stride])
 	copy(c.rows, unary[:k])
-	kernel.MinScan(c.rows, unary, c.min, n, k)
+	if k < manyStates {
+		kernel.MinScan(c.rows, unary, c.min, n, k)
+	} else {
+		c.scanSkipping(unary, n)
+	}
 	last := c.rows[(n-1)*stride:][:k]
 	energy := kernel.Lowest(last)
 	if energy < inf {
@@ -28,6 +42,70 @@ func (c *Chain) Viterbi(path []int, unary []float64) float64 {
 		kernel.Backtrack(path, c.rows, unary, c.minBack, k)
 	}
 	return energy
+}
+
+// twoStates needs no vectors. It keeps each step's two back-pointers in path, taking
+// them from sign bits because a branch would be mispredicted half the time.
+func (c *Chain) twoStates(path []int, unary []float64) float64 {
+	second := func(first, second float64) int { return int(math.Float64bits(second-first) >> 63) }
+	table, a, b := [4]float64(c.energies), unary[0], unary[1]
+	for t := 1; t < len(path); t++ {
+		aa, ab, ba, bb := a+table[0], a+table[1], b+table[2], b+table[3]
+		path[t] = second(aa, ba) | second(ab, bb)<<1
+		a, b = min(aa, ba)+unary[2*t], min(ab, bb)+unary[2*t+1]
+	}
+	for t, state := len(path)-1, second(a, b); t >= 0; t-- {
+		path[t], state = state, path[t]>>(state&1)&1
+	}
+	return min(a, b)
+}
+
+// From manyStates on, the table has left the first cache, and reading a row costs more
+// than asking whether it can matter.
+const manyStates = 80
+
+// scanSkipping is [kernel.MinScan] without the rows that cannot lower any entry. It
+// tries the promising rows first, and then only those whose best arc beats the worst
+// entry so far.
+func (c *Chain) scanSkipping(unary []float64, n int) {
+	k, stride := c.k, kernel.Pad(c.k)
+	c.sums, c.weights = kernel.Resize(c.sums, k), kernel.Resize(c.weights, k)
+	c.starts = slices.Grow(c.starts[:0], k)[:k]
+	hopes, reach := c.sums, 0.0
+	relax := func(row, previous []float64, from, to float64) {
+		count := 0
+		for i, hope := range hopes {
+			c.starts[count], c.weights[count] = int32(i*stride), previous[i]
+			count += one(hope >= from) & one(hope < to)
+		}
+		kernel.MinGather(row, c.min, c.starts[:count], c.weights)
+	}
+	for t := 1; t < n; t++ {
+		previous, row := c.rows[(t-1)*stride:][:k], c.rows[t*stride:][:k]
+		kernel.Add(hopes, previous, c.rowLowest)
+		best := kernel.Lowest(hopes)
+		promising := math.Nextafter(best+reach, inf)
+		kernel.Fill(row, inf)
+		relax(row, previous, -inf, promising)
+		worst := inf
+		if kernel.Sum(row) < inf {
+			_, worst = kernel.Span(row)
+		}
+		if worst > promising {
+			relax(row, previous, promising, worst)
+		}
+		if _, worst = kernel.Span(row); worst >= best {
+			reach = worst - best
+		}
+		kernel.Add(row, row, unary[t*k:])
+	}
+}
+
+func one(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
 }
 
 // FirstDead returns the first position that no path reached in the last call to

@@ -192,7 +192,7 @@ func (b *MiniBuckets) match(meter *pace.Meter, v int32, parts []part, temperatur
 		kernel.Add(total, total, rows[i])
 	}
 	for _, row := range rows {
-		table.Cavity(row, total, row, 1/float64(len(parts)))
+		kernel.Cavity(row, total, row, 1/float64(len(parts)))
 	}
 	return rows
 }

@@ -28,6 +28,8 @@ type set struct {
 	posterior            func(dst, alpha, beta, divisors []float64, k, stride int)
 	warpStep             func(dst, a, b, c, x, y []float64, rows, xStride, yStride int)
 	spread               func(gradient, flow, weights, mass, shares []float64, scale float64)
+	cavity               func(dst, x, y []float64, share float64)
+	minGather            func(x, table []float64, starts []int32, values []float64, valueStep int)
 }
 
 var active = supported()[0]
@@ -92,6 +94,16 @@ func Affine(dst, x []float64, scale, shift float64) {
 
 // AddScaled adds x[i]·scale to dst[i].
 func AddScaled(dst, x []float64, scale float64) { active.addScaled(dst, x[:len(dst)], scale) }
+
+// Cavity sets dst[i] = share·total[i] − message[i], or +Inf where total[i] is: a
+// forbidden value stays so, though the difference would be Inf − Inf.
+func Cavity(dst, total, message []float64, share float64) {
+	if len(dst) < short {
+		cavityGo(dst, total, message, share)
+		return
+	}
+	active.cavity(dst, total[:len(dst)], message[:len(dst)], share)
+}
 
 // ExpNeg sets dst[i] = exp(shift − x[i]). It gives 0 where the exponent is below
 // −708 or is Inf − Inf, and treats an exponent above 709 as 709.
@@ -182,6 +194,14 @@ func valuesOrOnes(values []float64, n int) ([]float64, int) {
 func Gather(dst, table []float64, starts []int32, values []float64) {
 	if values, step := valuesOrOnes(values, len(starts)); len(dst) > 0 {
 		active.gather(dst, table, starts, values, step)
+	}
+}
+
+// MinGather lowers dst to the row of table at each start plus its value, where that
+// is less. The caller vouches that every row lies within table.
+func MinGather(dst, table []float64, starts []int32, values []float64) {
+	if len(dst) > 0 {
+		active.minGather(dst, table, starts, values[:len(starts)], 1)
 	}
 }
 

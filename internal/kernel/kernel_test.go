@@ -64,6 +64,8 @@ var exercises = map[string]func(r source, n int) []float64{
 	"Add": elementwise(Add), "Sub": elementwise(Sub), "Mul": elementwise(Mul), "Min": elementwise(Min),
 	"Affine":    elementwise(func(dst, x, _ []float64) { Affine(dst, x, 0.3, -2) }),
 	"AddScaled": elementwise(func(dst, x, _ []float64) { AddScaled(dst, x, 0.3) }),
+	"Cavity":    elementwise(func(dst, x, y []float64) { Cavity(dst, x, y, 0.5) }),
+	"MinGather": sparse(func(x, table []float64, starts []int32, _ []float64) { MinGather(x, table, starts, table) }, false),
 	"Gather":    sparse(Gather, false), "Scatter": sparse(Scatter, true),
 	"reductions": func(r source, n int) []float64 {
 		x, y := r.numbers(n, 0.2), r.numbers(n, 0)

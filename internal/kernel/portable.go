@@ -5,7 +5,7 @@ import "math"
 var portable = set{
 	"portable", addGo, subGo, mulGo, minGo, affineGo, addScaledGo, expNegGo, negLogGo,
 	sumGo, lowestGo, dotGo, spanGo, minPlusGo, minPlusRowsGo, matMulGo, gatherGo, scatterGo,
-	minScanGo, backtrackGo, sumScanGo, posteriorGo, warpStepGo, spreadGo,
+	minScanGo, backtrackGo, sumScanGo, posteriorGo, warpStepGo, spreadGo, cavityGo, minGatherGo,
 }
 
 func addGo(dst, x, y []float64) {
@@ -47,6 +47,16 @@ func addScaledGo(dst, x []float64, scale float64) {
 	x = x[:len(dst)]
 	for i := range dst {
 		dst[i] += x[i] * scale
+	}
+}
+
+func cavityGo(dst, x, y []float64, share float64) {
+	x, y = x[:len(dst)], y[:len(dst)]
+	for i, e := range x {
+		if e <= math.MaxFloat64 {
+			e = share*e - y[i]
+		}
+		dst[i] = e
 	}
 }
 
@@ -172,6 +182,15 @@ func matMulGo(c, a, b []float64, rows, columns, inner, cStride, aRowStep, aInner
 func gatherGo(x, table []float64, starts []int32, values []float64, valueStep int) {
 	for i, start := range starts {
 		addScaledGo(x, table[start:], values[i*valueStep])
+	}
+}
+
+func minGatherGo(x, table []float64, starts []int32, values []float64, valueStep int) {
+	for i, start := range starts {
+		value := values[i*valueStep]
+		for j, e := range table[start:][:len(x)] {
+			x[j] = min(x[j], value+e)
+		}
 	}
 }
 

@@ -20,6 +20,9 @@ func minAVX2(dst []float64, x []float64, y []float64)
 func affineAVX2(dst []float64, x []float64, scale float64, shift float64)
 
 //go:noescape
+func cavityAVX2(dst []float64, x []float64, y []float64, share float64)
+
+//go:noescape
 func addScaledAVX2(dst []float64, x []float64, scale float64)
 
 //go:noescape
@@ -51,6 +54,9 @@ func matMulAVX2(c []float64, a []float64, b []float64, rows int, columns int, in
 
 //go:noescape
 func gatherAVX2(x []float64, table []float64, starts []int32, values []float64, valueStep int)
+
+//go:noescape
+func minGatherAVX2(x []float64, table []float64, starts []int32, values []float64, valueStep int)
 
 //go:noescape
 func scatterAVX2(x []float64, table []float64, starts []int32, values []float64, valueStep int)
@@ -89,6 +95,9 @@ func minAVX512(dst []float64, x []float64, y []float64)
 func affineAVX512(dst []float64, x []float64, scale float64, shift float64)
 
 //go:noescape
+func cavityAVX512(dst []float64, x []float64, y []float64, share float64)
+
+//go:noescape
 func addScaledAVX512(dst []float64, x []float64, scale float64)
 
 //go:noescape
@@ -120,6 +129,9 @@ func matMulAVX512(c []float64, a []float64, b []float64, rows int, columns int, 
 
 //go:noescape
 func gatherAVX512(x []float64, table []float64, starts []int32, values []float64, valueStep int)
+
+//go:noescape
+func minGatherAVX512(x []float64, table []float64, starts []int32, values []float64, valueStep int)
 
 //go:noescape
 func scatterAVX512(x []float64, table []float64, starts []int32, values []float64, valueStep int)

@@ -306,6 +306,79 @@ l25:
 	VZEROUPPER
 	RET
 
+// func cavityAVX2(dst []float64, x []float64, y []float64, share float64)
+// Requires: AVX, AVX2, FMA3, SSE2
+TEXT ·cavityAVX2(SB), NOSPLIT, $0-80
+	MOVQ         y_base+48(FP), AX
+	MOVSD        share+72(FP), X0
+	VBROADCASTSD X0, Y0
+	VMOVUPD      c7ff0000000000000<>+0(SB), Y1
+	MOVQ         dst_base+0(FP), CX
+	MOVQ         x_base+24(FP), DX
+	MOVQ         dst_len+8(FP), BX
+	MOVQ         $0x00000000, SI
+	CMPQ         BX, $0x00000008
+	JL           l27
+
+l26:
+	VMOVUPD     (DX)(SI*8), Y2
+	VCMPPD      $0x11, Y1, Y2, Y3
+	VFMSUB213PD (AX)(SI*8), Y0, Y2
+	VBLENDVPD   Y3, Y2, Y1, Y2
+	VMOVUPD     Y2, (CX)(SI*8)
+	VMOVUPD     32(DX)(SI*8), Y2
+	VCMPPD      $0x11, Y1, Y2, Y3
+	VFMSUB213PD 32(AX)(SI*8), Y0, Y2
+	VBLENDVPD   Y3, Y2, Y1, Y2
+	VMOVUPD     Y2, 32(CX)(SI*8)
+	ADDQ        $0x00000008, SI
+	SUBQ        $0x00000008, BX
+	CMPQ        BX, $0x00000008
+	JGE         l26
+
+l27:
+	CMPQ BX, $0x00000004
+	JL   l29
+
+l28:
+	VMOVUPD     (DX)(SI*8), Y2
+	VCMPPD      $0x11, Y1, Y2, Y3
+	VFMSUB213PD (AX)(SI*8), Y0, Y2
+	VBLENDVPD   Y3, Y2, Y1, Y2
+	VMOVUPD     Y2, (CX)(SI*8)
+	ADDQ        $0x00000004, SI
+	SUBQ        $0x00000004, BX
+	CMPQ        BX, $0x00000004
+	JGE         l28
+
+l29:
+	TESTQ       BX, BX
+	JZ          l30
+	NEGQ        BX
+	LEAQ        masks<>+0(SB), DI
+	VMOVUPD     32(DI)(BX*8), Y2
+	VMASKMOVPD  (DX)(SI*8), Y2, Y3
+	VCMPPD      $0x11, Y1, Y3, Y4
+	VMASKMOVPD  (AX)(SI*8), Y2, Y5
+	VFMSUB213PD Y5, Y0, Y3
+	VBLENDVPD   Y4, Y3, Y1, Y3
+	VMASKMOVPD  Y3, Y2, (CX)(SI*8)
+	ADDQ        $0x00000004, SI
+
+l30:
+	VZEROUPPER
+	RET
+
+DATA c7ff0000000000000<>+0(SB)/8, $0x7ff0000000000000
+DATA c7ff0000000000000<>+8(SB)/8, $0x7ff0000000000000
+DATA c7ff0000000000000<>+16(SB)/8, $0x7ff0000000000000
+DATA c7ff0000000000000<>+24(SB)/8, $0x7ff0000000000000
+DATA c7ff0000000000000<>+32(SB)/8, $0x7ff0000000000000
+DATA c7ff0000000000000<>+40(SB)/8, $0x7ff0000000000000
+DATA c7ff0000000000000<>+48(SB)/8, $0x7ff0000000000000
+DATA c7ff0000000000000<>+56(SB)/8, $0x7ff0000000000000
+GLOBL c7ff0000000000000<>(SB), RODATA|NOPTR, $64
+
 // func addScaledAVX2(dst []float64, x []float64, scale float64)
 // Requires: AVX, AVX2, FMA3, SSE2
 TEXT ·addScaledAVX2(SB), NOSPLIT, $0-56
@@ -317,9 +390,9 @@ TEXT ·addScaledAVX2(SB), NOSPLIT, $0-56
 	MOVQ         dst_len+8(FP), BX
 	MOVQ         $0x00000000, SI
 	CMPQ         BX, $0x00000010
-	JL           l27
+	JL           l32
 
-l26:
+l31:
 	VMOVUPD     (DX)(SI*8), Y1
 	VFMADD213PD (AX)(SI*8), Y0, Y1
 	VMOVUPD     Y1, (CX)(SI*8)
@@ -335,24 +408,24 @@ l26:
 	ADDQ        $0x00000010, SI
 	SUBQ        $0x00000010, BX
 	CMPQ        BX, $0x00000010
-	JGE         l26
+	JGE         l31
 
-l27:
+l32:
 	CMPQ BX, $0x00000004
-	JL   l29
+	JL   l34
 
-l28:
+l33:
 	VMOVUPD     (DX)(SI*8), Y1
 	VFMADD213PD (AX)(SI*8), Y0, Y1
 	VMOVUPD     Y1, (CX)(SI*8)
 	ADDQ        $0x00000004, SI
 	SUBQ        $0x00000004, BX
 	CMPQ        BX, $0x00000004
-	JGE         l28
+	JGE         l33
 
-l29:
+l34:
 	TESTQ       BX, BX
-	JZ          l30
+	JZ          l35
 	NEGQ        BX
 	LEAQ        masks<>+0(SB), DI
 	VMOVUPD     32(DI)(BX*8), Y1
@@ -362,7 +435,7 @@ l29:
 	VMASKMOVPD  Y2, Y1, (CX)(SI*8)
 	ADDQ        $0x00000004, SI
 
-l30:
+l35:
 	VZEROUPPER
 	RET
 
@@ -378,9 +451,9 @@ TEXT ·sumAVX2(SB), NOSPLIT, $0-32
 	MOVQ    x_len+8(FP), CX
 	MOVQ    $0x00000000, DX
 	CMPQ    CX, $0x00000010
-	JL      l32
+	JL      l37
 
-l31:
+l36:
 	VMOVUPD (AX)(DX*8), Y5
 	VADDPD  Y5, Y0, Y0
 	VMOVUPD 32(AX)(DX*8), Y5
@@ -392,23 +465,23 @@ l31:
 	ADDQ    $0x00000010, DX
 	SUBQ    $0x00000010, CX
 	CMPQ    CX, $0x00000010
-	JGE     l31
+	JGE     l36
 
-l32:
+l37:
 	CMPQ CX, $0x00000004
-	JL   l34
+	JL   l39
 
-l33:
+l38:
 	VMOVUPD (AX)(DX*8), Y5
 	VADDPD  Y5, Y0, Y0
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x00000004, CX
 	CMPQ    CX, $0x00000004
-	JGE     l33
+	JGE     l38
 
-l34:
+l39:
 	TESTQ      CX, CX
-	JZ         l35
+	JZ         l40
 	NEGQ       CX
 	LEAQ       masks<>+0(SB), BX
 	VMOVUPD    32(BX)(CX*8), Y5
@@ -417,7 +490,7 @@ l34:
 	VADDPD     Y6, Y0, Y0
 	ADDQ       $0x00000004, DX
 
-l35:
+l40:
 	VADDPD     Y1, Y0, Y0
 	VADDPD     Y2, Y0, Y0
 	VADDPD     Y3, Y0, Y0
@@ -451,9 +524,9 @@ TEXT ·lowestAVX2(SB), NOSPLIT, $0-32
 	MOVQ    x_len+8(FP), CX
 	MOVQ    $0x00000000, DX
 	CMPQ    CX, $0x00000010
-	JL      l37
+	JL      l42
 
-l36:
+l41:
 	VMOVUPD (AX)(DX*8), Y5
 	VMINPD  Y5, Y0, Y0
 	VMOVUPD 32(AX)(DX*8), Y5
@@ -465,23 +538,23 @@ l36:
 	ADDQ    $0x00000010, DX
 	SUBQ    $0x00000010, CX
 	CMPQ    CX, $0x00000010
-	JGE     l36
+	JGE     l41
 
-l37:
+l42:
 	CMPQ CX, $0x00000004
-	JL   l39
+	JL   l44
 
-l38:
+l43:
 	VMOVUPD (AX)(DX*8), Y5
 	VMINPD  Y5, Y0, Y0
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x00000004, CX
 	CMPQ    CX, $0x00000004
-	JGE     l38
+	JGE     l43
 
-l39:
+l44:
 	TESTQ      CX, CX
-	JZ         l40
+	JZ         l45
 	NEGQ       CX
 	LEAQ       masks<>+0(SB), BX
 	VMOVUPD    32(BX)(CX*8), Y5
@@ -490,7 +563,7 @@ l39:
 	VMINPD     Y6, Y0, Y0
 	ADDQ       $0x00000004, DX
 
-l40:
+l45:
 	VMINPD     Y1, Y0, Y0
 	VMINPD     Y2, Y0, Y0
 	VMINPD     Y3, Y0, Y0
@@ -501,16 +574,6 @@ l40:
 	MOVSD      X0, ret+24(FP)
 	VZEROUPPER
 	RET
-
-DATA c7ff0000000000000<>+0(SB)/8, $0x7ff0000000000000
-DATA c7ff0000000000000<>+8(SB)/8, $0x7ff0000000000000
-DATA c7ff0000000000000<>+16(SB)/8, $0x7ff0000000000000
-DATA c7ff0000000000000<>+24(SB)/8, $0x7ff0000000000000
-DATA c7ff0000000000000<>+32(SB)/8, $0x7ff0000000000000
-DATA c7ff0000000000000<>+40(SB)/8, $0x7ff0000000000000
-DATA c7ff0000000000000<>+48(SB)/8, $0x7ff0000000000000
-DATA c7ff0000000000000<>+56(SB)/8, $0x7ff0000000000000
-GLOBL c7ff0000000000000<>(SB), RODATA|NOPTR, $64
 
 // func dotAVX2(x []float64, y []float64) float64
 // Requires: AVX, FMA3, SSE2
@@ -524,9 +587,9 @@ TEXT ·dotAVX2(SB), NOSPLIT, $0-56
 	MOVQ    x_len+8(FP), DX
 	MOVQ    $0x00000000, BX
 	CMPQ    DX, $0x00000010
-	JL      l42
+	JL      l47
 
-l41:
+l46:
 	VMOVUPD     (AX)(BX*8), Y4
 	VFMADD231PD (CX)(BX*8), Y4, Y0
 	VMOVUPD     32(AX)(BX*8), Y4
@@ -538,23 +601,23 @@ l41:
 	ADDQ        $0x00000010, BX
 	SUBQ        $0x00000010, DX
 	CMPQ        DX, $0x00000010
-	JGE         l41
+	JGE         l46
 
-l42:
+l47:
 	CMPQ DX, $0x00000004
-	JL   l44
+	JL   l49
 
-l43:
+l48:
 	VMOVUPD     (AX)(BX*8), Y4
 	VFMADD231PD (CX)(BX*8), Y4, Y0
 	ADDQ        $0x00000004, BX
 	SUBQ        $0x00000004, DX
 	CMPQ        DX, $0x00000004
-	JGE         l43
+	JGE         l48
 
-l44:
+l49:
 	TESTQ       DX, DX
-	JZ          l45
+	JZ          l50
 	NEGQ        DX
 	LEAQ        masks<>+0(SB), SI
 	VMOVUPD     32(SI)(DX*8), Y4
@@ -563,7 +626,7 @@ l44:
 	VFMADD231PD Y5, Y4, Y0
 	ADDQ        $0x00000004, BX
 
-l45:
+l50:
 	VADDPD     Y1, Y0, Y0
 	VADDPD     Y2, Y0, Y0
 	VADDPD     Y3, Y0, Y0
@@ -592,9 +655,9 @@ TEXT ·spanAVX2(SB), NOSPLIT, $0-40
 	MOVQ    x_len+8(FP), CX
 	MOVQ    $0x00000000, DX
 	CMPQ    CX, $0x00000010
-	JL      l47
+	JL      l52
 
-l46:
+l51:
 	VMOVUPD (AX)(DX*8), Y10
 	VMAXPD  Y9, Y10, Y10
 	VMINPD  Y10, Y0, Y0
@@ -622,13 +685,13 @@ l46:
 	ADDQ    $0x00000010, DX
 	SUBQ    $0x00000010, CX
 	CMPQ    CX, $0x00000010
-	JGE     l46
+	JGE     l51
 
-l47:
+l52:
 	CMPQ CX, $0x00000004
-	JL   l49
+	JL   l54
 
-l48:
+l53:
 	VMOVUPD (AX)(DX*8), Y10
 	VMAXPD  Y9, Y10, Y10
 	VMINPD  Y10, Y0, Y0
@@ -638,11 +701,11 @@ l48:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x00000004, CX
 	CMPQ    CX, $0x00000004
-	JGE     l48
+	JGE     l53
 
-l49:
+l54:
 	TESTQ      CX, CX
-	JZ         l50
+	JZ         l55
 	NEGQ       CX
 	LEAQ       masks<>+0(SB), BX
 	VMOVUPD    32(BX)(CX*8), Y10
@@ -655,7 +718,7 @@ l49:
 	VMAXPD     Y4, Y8, Y4
 	ADDQ       $0x00000004, DX
 
-l50:
+l55:
 	VMINPD     Y1, Y0, Y0
 	VMINPD     Y2, Y0, Y0
 	VMINPD     Y3, Y0, Y0
@@ -696,9 +759,9 @@ TEXT ·expNegAVX2(SB), NOSPLIT, $0-56
 	MOVQ         dst_len+8(FP), DX
 	MOVQ         $0x00000000, BX
 	CMPQ         DX, $0x00000008
-	JL           l52
+	JL           l57
 
-l51:
+l56:
 	VMOVUPD      (CX)(BX*8), Y2
 	VSUBPD       Y2, Y0, Y2
 	VCMPPD       $0x1d, cc086200000000000<>+0(SB), Y2, Y3
@@ -756,13 +819,13 @@ l51:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
 	CMPQ         DX, $0x00000008
-	JGE          l51
+	JGE          l56
 
-l52:
+l57:
 	CMPQ DX, $0x00000004
-	JL   l54
+	JL   l59
 
-l53:
+l58:
 	VMOVUPD      (CX)(BX*8), Y2
 	VSUBPD       Y2, Y0, Y2
 	VCMPPD       $0x1d, cc086200000000000<>+0(SB), Y2, Y3
@@ -793,11 +856,11 @@ l53:
 	ADDQ         $0x00000004, BX
 	SUBQ         $0x00000004, DX
 	CMPQ         DX, $0x00000004
-	JGE          l53
+	JGE          l58
 
-l54:
+l59:
 	TESTQ        DX, DX
-	JZ           l55
+	JZ           l60
 	NEGQ         DX
 	LEAQ         masks<>+0(SB), SI
 	VMOVUPD      32(SI)(DX*8), Y2
@@ -830,7 +893,7 @@ l54:
 	VMASKMOVPD   Y5, Y2, (AX)(BX*8)
 	ADDQ         $0x00000004, BX
 
-l55:
+l60:
 	VZEROUPPER
 	RET
 
@@ -1024,9 +1087,9 @@ TEXT ·negLogAVX2(SB), NOSPLIT, $0-48
 	MOVQ    dst_len+8(FP), DX
 	MOVQ    $0x00000000, BX
 	CMPQ    DX, $0x00000008
-	JL      l57
+	JL      l62
 
-l56:
+l61:
 	VMOVUPD      (CX)(BX*8), Y2
 	VCMPPD       $0x1d, c0010000000000000<>+0(SB), Y2, Y3
 	VPADDQ       c00095f619980c433<>+0(SB), Y2, Y2
@@ -1086,13 +1149,13 @@ l56:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
 	CMPQ         DX, $0x00000008
-	JGE          l56
+	JGE          l61
 
-l57:
+l62:
 	CMPQ DX, $0x00000004
-	JL   l59
+	JL   l64
 
-l58:
+l63:
 	VMOVUPD      (CX)(BX*8), Y2
 	VCMPPD       $0x1d, c0010000000000000<>+0(SB), Y2, Y3
 	VPADDQ       c00095f619980c433<>+0(SB), Y2, Y2
@@ -1124,11 +1187,11 @@ l58:
 	ADDQ         $0x00000004, BX
 	SUBQ         $0x00000004, DX
 	CMPQ         DX, $0x00000004
-	JGE          l58
+	JGE          l63
 
-l59:
+l64:
 	TESTQ        DX, DX
-	JZ           l60
+	JZ           l65
 	NEGQ         DX
 	LEAQ         masks<>+0(SB), SI
 	VMOVUPD      32(SI)(DX*8), Y2
@@ -1162,7 +1225,7 @@ l59:
 	VMASKMOVPD   Y0, Y2, (AX)(BX*8)
 	ADDQ         $0x00000004, BX
 
-l60:
+l65:
 	VZEROUPPER
 	RET
 
@@ -1348,11 +1411,11 @@ TEXT ·minPlusAVX2(SB), NOSPLIT, $0-72
 	SHLQ $0x03, DI
 	MOVQ $0x00000000, R8
 
-l61:
+l66:
 	MOVQ    CX, R9
 	SUBQ    R8, R9
 	CMPQ    R9, $0x00000004
-	JG      l63
+	JG      l68
 	SUBQ    $0x00000000, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -1366,9 +1429,9 @@ l61:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y4
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l65
+	JL      l70
 
-l64:
+l69:
 	VBROADCASTSD (R9), Y5
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1395,13 +1458,13 @@ l64:
 	VMINPD       Y5, Y4, Y4
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l64
+	JGE          l69
 
-l65:
+l70:
 	CMPQ R11, $0x00000001
-	JL   l67
+	JL   l72
 
-l66:
+l71:
 	VBROADCASTSD (R9), Y5
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1410,18 +1473,18 @@ l66:
 	VMINPD       Y5, Y1, Y1
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l66
+	JGE          l71
 
-l67:
+l72:
 	VMINPD     Y3, Y1, Y1
 	VMINPD     Y4, Y2, Y2
 	VMINPD     Y2, Y1, Y1
 	VMASKMOVPD Y1, Y0, (AX)(R8*8)
-	JMP        l62
+	JMP        l67
 
-l63:
+l68:
 	CMPQ    R9, $0x00000008
-	JG      l68
+	JG      l73
 	SUBQ    $0x00000004, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -1439,9 +1502,9 @@ l63:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y8
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l70
+	JL      l75
 
-l69:
+l74:
 	VBROADCASTSD (R9), Y9
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1476,13 +1539,13 @@ l69:
 	VMINPD       Y9, Y8, Y8
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l69
+	JGE          l74
 
-l70:
+l75:
 	CMPQ R11, $0x00000001
-	JL   l72
+	JL   l77
 
-l71:
+l76:
 	VBROADCASTSD (R9), Y9
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1493,9 +1556,9 @@ l71:
 	VMINPD       Y9, Y2, Y2
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l71
+	JGE          l76
 
-l72:
+l77:
 	VMINPD     Y5, Y1, Y1
 	VMINPD     Y6, Y2, Y2
 	VMINPD     Y7, Y3, Y3
@@ -1504,11 +1567,11 @@ l72:
 	VMINPD     Y4, Y2, Y2
 	VMOVUPD    Y1, (AX)(R8*8)
 	VMASKMOVPD Y2, Y0, 32(AX)(R8*8)
-	JMP        l62
+	JMP        l67
 
-l68:
+l73:
 	CMPQ    R9, $0x0000000c
-	JG      l73
+	JG      l78
 	SUBQ    $0x00000008, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -1524,9 +1587,9 @@ l68:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y6
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l75
+	JL      l80
 
-l74:
+l79:
 	VBROADCASTSD (R9), Y7
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1549,13 +1612,13 @@ l74:
 	VMINPD       Y7, Y6, Y6
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l74
+	JGE          l79
 
-l75:
+l80:
 	CMPQ R11, $0x00000001
-	JL   l77
+	JL   l82
 
-l76:
+l81:
 	VBROADCASTSD (R9), Y7
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1568,20 +1631,20 @@ l76:
 	VMINPD       Y7, Y3, Y3
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l76
+	JGE          l81
 
-l77:
+l82:
 	VMINPD     Y4, Y1, Y1
 	VMINPD     Y5, Y2, Y2
 	VMINPD     Y6, Y3, Y3
 	VMOVUPD    Y1, (AX)(R8*8)
 	VMOVUPD    Y2, 32(AX)(R8*8)
 	VMASKMOVPD Y3, Y0, 64(AX)(R8*8)
-	JMP        l62
+	JMP        l67
 
-l73:
+l78:
 	CMPQ    R9, $0x00000010
-	JG      l78
+	JG      l83
 	SUBQ    $0x0000000c, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -1599,9 +1662,9 @@ l73:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y8
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l80
+	JL      l85
 
-l79:
+l84:
 	VBROADCASTSD (R9), Y9
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1628,13 +1691,13 @@ l79:
 	VMINPD       Y9, Y8, Y8
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l79
+	JGE          l84
 
-l80:
+l85:
 	CMPQ R11, $0x00000001
-	JL   l82
+	JL   l87
 
-l81:
+l86:
 	VBROADCASTSD (R9), Y9
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1649,9 +1712,9 @@ l81:
 	VMINPD       Y9, Y4, Y4
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l81
+	JGE          l86
 
-l82:
+l87:
 	VMINPD     Y5, Y1, Y1
 	VMINPD     Y6, Y2, Y2
 	VMINPD     Y7, Y3, Y3
@@ -1660,11 +1723,11 @@ l82:
 	VMOVUPD    Y2, 32(AX)(R8*8)
 	VMOVUPD    Y3, 64(AX)(R8*8)
 	VMASKMOVPD Y4, Y0, 96(AX)(R8*8)
-	JMP        l62
+	JMP        l67
 
-l78:
+l83:
 	CMPQ    R9, $0x00000014
-	JG      l83
+	JG      l88
 	SUBQ    $0x00000010, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -1679,9 +1742,9 @@ l78:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y5
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000001
-	JL      l85
+	JL      l90
 
-l84:
+l89:
 	VBROADCASTSD (R9), Y6
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1698,19 +1761,19 @@ l84:
 	VMINPD       Y6, Y5, Y5
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l84
+	JGE          l89
 
-l85:
+l90:
 	VMOVUPD    Y1, (AX)(R8*8)
 	VMOVUPD    Y2, 32(AX)(R8*8)
 	VMOVUPD    Y3, 64(AX)(R8*8)
 	VMOVUPD    Y4, 96(AX)(R8*8)
 	VMASKMOVPD Y5, Y0, 128(AX)(R8*8)
-	JMP        l62
+	JMP        l67
 
-l83:
+l88:
 	CMPQ    R9, $0x00000018
-	JG      l86
+	JG      l91
 	SUBQ    $0x00000014, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -1726,9 +1789,9 @@ l83:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y6
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000001
-	JL      l88
+	JL      l93
 
-l87:
+l92:
 	VBROADCASTSD (R9), Y7
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1747,20 +1810,20 @@ l87:
 	VMINPD       Y7, Y6, Y6
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l87
+	JGE          l92
 
-l88:
+l93:
 	VMOVUPD    Y1, (AX)(R8*8)
 	VMOVUPD    Y2, 32(AX)(R8*8)
 	VMOVUPD    Y3, 64(AX)(R8*8)
 	VMOVUPD    Y4, 96(AX)(R8*8)
 	VMOVUPD    Y5, 128(AX)(R8*8)
 	VMASKMOVPD Y6, Y0, 160(AX)(R8*8)
-	JMP        l62
+	JMP        l67
 
-l86:
+l91:
 	CMPQ    R9, $0x0000001c
-	JG      l89
+	JG      l94
 	SUBQ    $0x00000018, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -1777,9 +1840,9 @@ l86:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y7
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000001
-	JL      l91
+	JL      l96
 
-l90:
+l95:
 	VBROADCASTSD (R9), Y8
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1800,9 +1863,9 @@ l90:
 	VMINPD       Y8, Y7, Y7
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l90
+	JGE          l95
 
-l91:
+l96:
 	VMOVUPD    Y1, (AX)(R8*8)
 	VMOVUPD    Y2, 32(AX)(R8*8)
 	VMOVUPD    Y3, 64(AX)(R8*8)
@@ -1810,9 +1873,9 @@ l91:
 	VMOVUPD    Y5, 128(AX)(R8*8)
 	VMOVUPD    Y6, 160(AX)(R8*8)
 	VMASKMOVPD Y7, Y0, 192(AX)(R8*8)
-	JMP        l62
+	JMP        l67
 
-l89:
+l94:
 	MOVQ    $0x00000020, R10
 	CMPQ    R9, R10
 	CMOVQGT R10, R9
@@ -1833,9 +1896,9 @@ l89:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y8
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000001
-	JL      l94
+	JL      l99
 
-l93:
+l98:
 	VBROADCASTSD (R9), Y9
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1858,9 +1921,9 @@ l93:
 	VMINPD       Y9, Y8, Y8
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l93
+	JGE          l98
 
-l94:
+l99:
 	VMOVUPD    Y1, (AX)(R8*8)
 	VMOVUPD    Y2, 32(AX)(R8*8)
 	VMOVUPD    Y3, 64(AX)(R8*8)
@@ -1870,10 +1933,10 @@ l94:
 	VMOVUPD    Y7, 192(AX)(R8*8)
 	VMASKMOVPD Y8, Y0, 224(AX)(R8*8)
 
-l62:
+l67:
 	ADDQ $0x00000020, R8
 	CMPQ R8, CX
-	JL   l61
+	JL   l66
 	VZEROUPPER
 	RET
 
@@ -1887,27 +1950,27 @@ TEXT ·minPlusRowsAVX2(SB), NOSPLIT, $0-72
 	VMOVUPD c7ff0000000000000<>+0(SB), Y0
 	MOVQ    dst_len+8(FP), SI
 	CMPQ    SI, $0x00000001
-	JL      l96
+	JL      l101
 
-l95:
+l100:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y1
 	MOVQ    $0x00000000, DI
 	MOVQ    DX, R8
 	CMPQ    R8, $0x00000004
-	JL      l98
+	JL      l103
 
-l97:
+l102:
 	VMOVUPD (CX)(DI*8), Y2
 	VADDPD  (BX)(DI*8), Y2, Y2
 	VMINPD  Y2, Y1, Y1
 	ADDQ    $0x00000004, DI
 	SUBQ    $0x00000004, R8
 	CMPQ    R8, $0x00000004
-	JGE     l97
+	JGE     l102
 
-l98:
+l103:
 	TESTQ      R8, R8
-	JZ         l99
+	JZ         l104
 	NEGQ       R8
 	LEAQ       masks<>+0(SB), R9
 	VMOVUPD    32(R9)(R8*8), Y2
@@ -1918,7 +1981,7 @@ l98:
 	VMINPD     Y2, Y1, Y1
 	ADDQ       $0x00000004, DI
 
-l99:
+l104:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VMINPD     Y2, Y1, Y1
 	VPERMILPD  $0x55, Y1, Y2
@@ -1928,9 +1991,9 @@ l99:
 	LEAQ       (BX)(DX*8), BX
 	SUBQ       $0x00000001, SI
 	CMPQ       SI, $0x00000001
-	JGE        l95
+	JGE        l100
 
-l96:
+l101:
 	VZEROUPPER
 	RET
 
@@ -1945,11 +2008,11 @@ TEXT ·matMulAVX2(SB), NOSPLIT, $0-128
 	SHLQ $0x03, DX
 	MOVQ $0x00000000, BX
 
-l100:
+l105:
 	MOVQ    columns+80(FP), SI
 	SUBQ    BX, SI
 	CMPQ    SI, $0x00000004
-	JG      l102
+	JG      l107
 	SUBQ    $0x00000000, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -1958,9 +2021,9 @@ l100:
 	MOVQ    a_base+24(FP), DI
 	MOVQ    rows+72(FP), R8
 	CMPQ    R8, $0x00000004
-	JL      l104
+	JL      l109
 
-l103:
+l108:
 	VMOVUPD c0000000000000000<>+0(SB), Y1
 	VMOVUPD c0000000000000000<>+0(SB), Y2
 	VMOVUPD c0000000000000000<>+0(SB), Y3
@@ -1970,9 +2033,9 @@ l103:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l106
+	JL      l111
 
-l105:
+l110:
 	VMASKMOVPD   (R10), Y0, Y5
 	MOVQ         R9, R12
 	VBROADCASTSD (R12), Y6
@@ -1991,9 +2054,9 @@ l105:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l105
+	JGE          l110
 
-l106:
+l111:
 	MOVQ       cStride+96(FP), R9
 	SHLQ       $0x03, R9
 	VMASKMOVPD (SI)(BX*8), Y0, Y5
@@ -2018,22 +2081,22 @@ l106:
 	ADDQ       AX, DI
 	SUBQ       $0x00000004, R8
 	CMPQ       R8, $0x00000004
-	JGE        l103
+	JGE        l108
 
-l104:
+l109:
 	CMPQ R8, $0x00000001
-	JL   l108
+	JL   l113
 
-l107:
+l112:
 	VMOVUPD c0000000000000000<>+0(SB), Y1
 	MOVQ    DI, R9
 	MOVQ    b_base+48(FP), R10
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l110
+	JL      l115
 
-l109:
+l114:
 	VMASKMOVPD   (R10), Y0, Y2
 	MOVQ         R9, R12
 	VBROADCASTSD (R12), Y3
@@ -2043,9 +2106,9 @@ l109:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l109
+	JGE          l114
 
-l110:
+l115:
 	MOVQ       cStride+96(FP), R9
 	SHLQ       $0x03, R9
 	VMASKMOVPD (SI)(BX*8), Y0, Y2
@@ -2055,12 +2118,12 @@ l110:
 	ADDQ       AX, DI
 	SUBQ       $0x00000001, R8
 	CMPQ       R8, $0x00000001
-	JGE        l107
+	JGE        l112
 
-l108:
-	JMP l101
+l113:
+	JMP l106
 
-l102:
+l107:
 	MOVQ    $0x00000008, DI
 	CMPQ    SI, DI
 	CMOVQGT DI, SI
@@ -2072,9 +2135,9 @@ l102:
 	MOVQ    a_base+24(FP), DI
 	MOVQ    rows+72(FP), R8
 	CMPQ    R8, $0x00000004
-	JL      l113
+	JL      l118
 
-l112:
+l117:
 	VMOVUPD c0000000000000000<>+0(SB), Y1
 	VMOVUPD c0000000000000000<>+0(SB), Y2
 	VMOVUPD c0000000000000000<>+0(SB), Y3
@@ -2088,9 +2151,9 @@ l112:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l115
+	JL      l120
 
-l114:
+l119:
 	VMOVUPD      (R10), Y9
 	VMASKMOVPD   32(R10), Y0, Y10
 	MOVQ         R9, R12
@@ -2114,9 +2177,9 @@ l114:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l114
+	JGE          l119
 
-l115:
+l120:
 	MOVQ       cStride+96(FP), R9
 	SHLQ       $0x03, R9
 	VADDPD     (SI)(BX*8), Y1, Y1
@@ -2149,13 +2212,13 @@ l115:
 	ADDQ       AX, DI
 	SUBQ       $0x00000004, R8
 	CMPQ       R8, $0x00000004
-	JGE        l112
+	JGE        l117
 
-l113:
+l118:
 	CMPQ R8, $0x00000001
-	JL   l117
+	JL   l122
 
-l116:
+l121:
 	VMOVUPD c0000000000000000<>+0(SB), Y1
 	VMOVUPD c0000000000000000<>+0(SB), Y2
 	MOVQ    DI, R9
@@ -2163,9 +2226,9 @@ l116:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l119
+	JL      l124
 
-l118:
+l123:
 	VMOVUPD      (R10), Y3
 	VMASKMOVPD   32(R10), Y0, Y4
 	MOVQ         R9, R12
@@ -2177,9 +2240,9 @@ l118:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l118
+	JGE          l123
 
-l119:
+l124:
 	MOVQ       cStride+96(FP), R9
 	SHLQ       $0x03, R9
 	VADDPD     (SI)(BX*8), Y1, Y1
@@ -2191,13 +2254,13 @@ l119:
 	ADDQ       AX, DI
 	SUBQ       $0x00000001, R8
 	CMPQ       R8, $0x00000001
-	JGE        l116
+	JGE        l121
 
-l117:
-l101:
+l122:
+l106:
 	ADDQ $0x00000008, BX
 	CMPQ BX, columns+80(FP)
-	JL   l100
+	JL   l105
 	VZEROUPPER
 	RET
 
@@ -2207,11 +2270,11 @@ TEXT ·gatherAVX2(SB), NOSPLIT, $0-104
 	MOVQ x_len+8(FP), AX
 	MOVQ $0x00000000, CX
 
-l120:
+l125:
 	MOVQ    AX, DX
 	SUBQ    CX, DX
 	CMPQ    DX, $0x00000004
-	JG      l122
+	JG      l127
 	SUBQ    $0x00000000, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
@@ -2228,9 +2291,9 @@ l120:
 	VMOVUPD c0000000000000000<>+0(SB), Y3
 	VMOVUPD c0000000000000000<>+0(SB), Y4
 	CMPQ    DX, $0x00000004
-	JL      l124
+	JL      l129
 
-l123:
+l128:
 	VBROADCASTSD (DI), Y5
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -2261,13 +2324,13 @@ l123:
 	VFMADD231PD  Y6, Y5, Y4
 	SUBQ         $0x00000004, DX
 	CMPQ         DX, $0x00000004
-	JGE          l123
+	JGE          l128
 
-l124:
+l129:
 	CMPQ DX, $0x00000001
-	JL   l126
+	JL   l131
 
-l125:
+l130:
 	VBROADCASTSD (DI), Y5
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -2277,9 +2340,9 @@ l125:
 	VFMADD231PD  Y6, Y5, Y1
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l125
+	JGE          l130
 
-l126:
+l131:
 	VADDPD     Y3, Y1, Y1
 	VADDPD     Y4, Y2, Y2
 	VADDPD     Y2, Y1, Y1
@@ -2287,11 +2350,11 @@ l126:
 	VMASKMOVPD (DX)(CX*8), Y0, Y2
 	VADDPD     Y2, Y1, Y1
 	VMASKMOVPD Y1, Y0, (DX)(CX*8)
-	JMP        l121
+	JMP        l126
 
-l122:
+l127:
 	CMPQ    DX, $0x00000008
-	JG      l127
+	JG      l132
 	SUBQ    $0x00000004, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
@@ -2312,9 +2375,9 @@ l122:
 	VMOVUPD c0000000000000000<>+0(SB), Y7
 	VMOVUPD c0000000000000000<>+0(SB), Y8
 	CMPQ    DX, $0x00000004
-	JL      l129
+	JL      l134
 
-l128:
+l133:
 	VBROADCASTSD (DI), Y9
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -2349,13 +2412,13 @@ l128:
 	VFMADD231PD  Y10, Y9, Y8
 	SUBQ         $0x00000004, DX
 	CMPQ         DX, $0x00000004
-	JGE          l128
+	JGE          l133
 
-l129:
+l134:
 	CMPQ DX, $0x00000001
-	JL   l131
+	JL   l136
 
-l130:
+l135:
 	VBROADCASTSD (DI), Y9
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -2366,9 +2429,9 @@ l130:
 	VFMADD231PD  Y10, Y9, Y2
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l130
+	JGE          l135
 
-l131:
+l136:
 	VADDPD     Y5, Y1, Y1
 	VADDPD     Y6, Y2, Y2
 	VADDPD     Y7, Y3, Y3
@@ -2381,11 +2444,11 @@ l131:
 	VMASKMOVPD 32(DX)(CX*8), Y0, Y1
 	VADDPD     Y1, Y2, Y2
 	VMASKMOVPD Y2, Y0, 32(DX)(CX*8)
-	JMP        l121
+	JMP        l126
 
-l127:
+l132:
 	CMPQ    DX, $0x0000000c
-	JG      l132
+	JG      l137
 	SUBQ    $0x00000008, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
@@ -2404,9 +2467,9 @@ l127:
 	VMOVUPD c0000000000000000<>+0(SB), Y5
 	VMOVUPD c0000000000000000<>+0(SB), Y6
 	CMPQ    DX, $0x00000002
-	JL      l134
+	JL      l139
 
-l133:
+l138:
 	VBROADCASTSD (DI), Y7
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -2427,13 +2490,13 @@ l133:
 	VFMADD231PD  Y8, Y7, Y6
 	SUBQ         $0x00000002, DX
 	CMPQ         DX, $0x00000002
-	JGE          l133
+	JGE          l138
 
-l134:
+l139:
 	CMPQ DX, $0x00000001
-	JL   l136
+	JL   l141
 
-l135:
+l140:
 	VBROADCASTSD (DI), Y7
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -2445,9 +2508,9 @@ l135:
 	VFMADD231PD  Y8, Y7, Y3
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l135
+	JGE          l140
 
-l136:
+l141:
 	VADDPD     Y4, Y1, Y1
 	VADDPD     Y5, Y2, Y2
 	VADDPD     Y6, Y3, Y3
@@ -2459,11 +2522,11 @@ l136:
 	VMASKMOVPD 64(DX)(CX*8), Y0, Y1
 	VADDPD     Y1, Y3, Y3
 	VMASKMOVPD Y3, Y0, 64(DX)(CX*8)
-	JMP        l121
+	JMP        l126
 
-l132:
+l137:
 	CMPQ    DX, $0x00000010
-	JG      l137
+	JG      l142
 	SUBQ    $0x0000000c, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
@@ -2484,9 +2547,9 @@ l132:
 	VMOVUPD c0000000000000000<>+0(SB), Y7
 	VMOVUPD c0000000000000000<>+0(SB), Y8
 	CMPQ    DX, $0x00000002
-	JL      l139
+	JL      l144
 
-l138:
+l143:
 	VBROADCASTSD (DI), Y9
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -2509,13 +2572,13 @@ l138:
 	VFMADD231PD  Y10, Y9, Y8
 	SUBQ         $0x00000002, DX
 	CMPQ         DX, $0x00000002
-	JGE          l138
+	JGE          l143
 
-l139:
+l144:
 	CMPQ DX, $0x00000001
-	JL   l141
+	JL   l146
 
-l140:
+l145:
 	VBROADCASTSD (DI), Y9
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -2528,9 +2591,9 @@ l140:
 	VFMADD231PD  Y10, Y9, Y4
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l140
+	JGE          l145
 
-l141:
+l146:
 	VADDPD     Y5, Y1, Y1
 	VADDPD     Y6, Y2, Y2
 	VADDPD     Y7, Y3, Y3
@@ -2545,11 +2608,11 @@ l141:
 	VMASKMOVPD 96(DX)(CX*8), Y0, Y1
 	VADDPD     Y1, Y4, Y4
 	VMASKMOVPD Y4, Y0, 96(DX)(CX*8)
-	JMP        l121
+	JMP        l126
 
-l137:
+l142:
 	CMPQ    DX, $0x00000014
-	JG      l142
+	JG      l147
 	SUBQ    $0x00000010, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
@@ -2567,9 +2630,9 @@ l137:
 	VMOVUPD c0000000000000000<>+0(SB), Y4
 	VMOVUPD c0000000000000000<>+0(SB), Y5
 	CMPQ    DX, $0x00000001
-	JL      l144
+	JL      l149
 
-l143:
+l148:
 	VBROADCASTSD (DI), Y6
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -2583,9 +2646,9 @@ l143:
 	VFMADD231PD  Y7, Y6, Y5
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l143
+	JGE          l148
 
-l144:
+l149:
 	MOVQ       x_base+0(FP), DX
 	VADDPD     (DX)(CX*8), Y1, Y1
 	VMOVUPD    Y1, (DX)(CX*8)
@@ -2598,11 +2661,11 @@ l144:
 	VMASKMOVPD 128(DX)(CX*8), Y0, Y1
 	VADDPD     Y1, Y5, Y5
 	VMASKMOVPD Y5, Y0, 128(DX)(CX*8)
-	JMP        l121
+	JMP        l126
 
-l142:
+l147:
 	CMPQ    DX, $0x00000018
-	JG      l145
+	JG      l150
 	SUBQ    $0x00000014, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
@@ -2621,9 +2684,9 @@ l142:
 	VMOVUPD c0000000000000000<>+0(SB), Y5
 	VMOVUPD c0000000000000000<>+0(SB), Y6
 	CMPQ    DX, $0x00000001
-	JL      l147
+	JL      l152
 
-l146:
+l151:
 	VBROADCASTSD (DI), Y7
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -2638,9 +2701,9 @@ l146:
 	VFMADD231PD  Y8, Y7, Y6
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l146
+	JGE          l151
 
-l147:
+l152:
 	MOVQ       x_base+0(FP), DX
 	VADDPD     (DX)(CX*8), Y1, Y1
 	VMOVUPD    Y1, (DX)(CX*8)
@@ -2655,11 +2718,11 @@ l147:
 	VMASKMOVPD 160(DX)(CX*8), Y0, Y1
 	VADDPD     Y1, Y6, Y6
 	VMASKMOVPD Y6, Y0, 160(DX)(CX*8)
-	JMP        l121
+	JMP        l126
 
-l145:
+l150:
 	CMPQ    DX, $0x0000001c
-	JG      l148
+	JG      l153
 	SUBQ    $0x00000018, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
@@ -2679,9 +2742,9 @@ l145:
 	VMOVUPD c0000000000000000<>+0(SB), Y6
 	VMOVUPD c0000000000000000<>+0(SB), Y7
 	CMPQ    DX, $0x00000001
-	JL      l150
+	JL      l155
 
-l149:
+l154:
 	VBROADCASTSD (DI), Y8
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -2697,9 +2760,9 @@ l149:
 	VFMADD231PD  Y9, Y8, Y7
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l149
+	JGE          l154
 
-l150:
+l155:
 	MOVQ       x_base+0(FP), DX
 	VADDPD     (DX)(CX*8), Y1, Y1
 	VMOVUPD    Y1, (DX)(CX*8)
@@ -2716,9 +2779,9 @@ l150:
 	VMASKMOVPD 192(DX)(CX*8), Y0, Y1
 	VADDPD     Y1, Y7, Y7
 	VMASKMOVPD Y7, Y0, 192(DX)(CX*8)
-	JMP        l121
+	JMP        l126
 
-l148:
+l153:
 	MOVQ    $0x00000020, BX
 	CMPQ    DX, BX
 	CMOVQGT BX, DX
@@ -2742,9 +2805,9 @@ l148:
 	VMOVUPD c0000000000000000<>+0(SB), Y7
 	VMOVUPD c0000000000000000<>+0(SB), Y8
 	CMPQ    DX, $0x00000001
-	JL      l153
+	JL      l158
 
-l152:
+l157:
 	VBROADCASTSD (DI), Y9
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -2761,9 +2824,9 @@ l152:
 	VFMADD231PD  Y10, Y9, Y8
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l152
+	JGE          l157
 
-l153:
+l158:
 	MOVQ       x_base+0(FP), DX
 	VADDPD     (DX)(CX*8), Y1, Y1
 	VMOVUPD    Y1, (DX)(CX*8)
@@ -2783,10 +2846,661 @@ l153:
 	VADDPD     Y1, Y8, Y8
 	VMASKMOVPD Y8, Y0, 224(DX)(CX*8)
 
-l121:
+l126:
 	ADDQ $0x00000020, CX
 	CMPQ CX, AX
-	JL   l120
+	JL   l125
+	VZEROUPPER
+	RET
+
+// func minGatherAVX2(x []float64, table []float64, starts []int32, values []float64, valueStep int)
+// Requires: AVX, CMOV
+TEXT ·minGatherAVX2(SB), NOSPLIT, $0-104
+	MOVQ x_len+8(FP), AX
+	MOVQ $0x00000000, CX
+
+l159:
+	MOVQ    AX, DX
+	SUBQ    CX, DX
+	CMPQ    DX, $0x00000004
+	JG      l161
+	SUBQ    $0x00000000, DX
+	NEGQ    DX
+	LEAQ    masks<>+0(SB), BX
+	VMOVUPD 32(BX)(DX*8), Y0
+	MOVQ    starts_len+56(FP), DX
+	MOVQ    table_base+24(FP), BX
+	LEAQ    (BX)(CX*8), BX
+	MOVQ    starts_base+48(FP), SI
+	MOVQ    values_base+72(FP), DI
+	MOVQ    valueStep+96(FP), R8
+	SHLQ    $0x03, R8
+	VMOVUPD c7ff0000000000000<>+0(SB), Y1
+	VMOVUPD c7ff0000000000000<>+0(SB), Y2
+	VMOVUPD c7ff0000000000000<>+0(SB), Y3
+	VMOVUPD c7ff0000000000000<>+0(SB), Y4
+	CMPQ    DX, $0x00000004
+	JL      l163
+
+l162:
+	VBROADCASTSD (DI), Y5
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VMASKMOVPD   (R9), Y0, Y6
+	VADDPD       Y6, Y5, Y5
+	VMINPD       Y5, Y1, Y1
+	VBROADCASTSD (DI), Y5
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VMASKMOVPD   (R9), Y0, Y6
+	VADDPD       Y6, Y5, Y5
+	VMINPD       Y5, Y2, Y2
+	VBROADCASTSD (DI), Y5
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VMASKMOVPD   (R9), Y0, Y6
+	VADDPD       Y6, Y5, Y5
+	VMINPD       Y5, Y3, Y3
+	VBROADCASTSD (DI), Y5
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VMASKMOVPD   (R9), Y0, Y6
+	VADDPD       Y6, Y5, Y5
+	VMINPD       Y5, Y4, Y4
+	SUBQ         $0x00000004, DX
+	CMPQ         DX, $0x00000004
+	JGE          l162
+
+l163:
+	CMPQ DX, $0x00000001
+	JL   l165
+
+l164:
+	VBROADCASTSD (DI), Y5
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VMASKMOVPD   (R9), Y0, Y6
+	VADDPD       Y6, Y5, Y5
+	VMINPD       Y5, Y1, Y1
+	SUBQ         $0x00000001, DX
+	CMPQ         DX, $0x00000001
+	JGE          l164
+
+l165:
+	VMINPD     Y3, Y1, Y1
+	VMINPD     Y4, Y2, Y2
+	VMINPD     Y2, Y1, Y1
+	MOVQ       x_base+0(FP), DX
+	VMASKMOVPD (DX)(CX*8), Y0, Y2
+	VMINPD     Y2, Y1, Y1
+	VMASKMOVPD Y1, Y0, (DX)(CX*8)
+	JMP        l160
+
+l161:
+	CMPQ    DX, $0x00000008
+	JG      l166
+	SUBQ    $0x00000004, DX
+	NEGQ    DX
+	LEAQ    masks<>+0(SB), BX
+	VMOVUPD 32(BX)(DX*8), Y0
+	MOVQ    starts_len+56(FP), DX
+	MOVQ    table_base+24(FP), BX
+	LEAQ    (BX)(CX*8), BX
+	MOVQ    starts_base+48(FP), SI
+	MOVQ    values_base+72(FP), DI
+	MOVQ    valueStep+96(FP), R8
+	SHLQ    $0x03, R8
+	VMOVUPD c7ff0000000000000<>+0(SB), Y1
+	VMOVUPD c7ff0000000000000<>+0(SB), Y2
+	VMOVUPD c7ff0000000000000<>+0(SB), Y3
+	VMOVUPD c7ff0000000000000<>+0(SB), Y4
+	VMOVUPD c7ff0000000000000<>+0(SB), Y5
+	VMOVUPD c7ff0000000000000<>+0(SB), Y6
+	VMOVUPD c7ff0000000000000<>+0(SB), Y7
+	VMOVUPD c7ff0000000000000<>+0(SB), Y8
+	CMPQ    DX, $0x00000004
+	JL      l168
+
+l167:
+	VBROADCASTSD (DI), Y9
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Y9, Y10
+	VMINPD       Y10, Y1, Y1
+	VMASKMOVPD   32(R9), Y0, Y10
+	VADDPD       Y10, Y9, Y9
+	VMINPD       Y9, Y2, Y2
+	VBROADCASTSD (DI), Y9
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Y9, Y10
+	VMINPD       Y10, Y3, Y3
+	VMASKMOVPD   32(R9), Y0, Y10
+	VADDPD       Y10, Y9, Y9
+	VMINPD       Y9, Y4, Y4
+	VBROADCASTSD (DI), Y9
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Y9, Y10
+	VMINPD       Y10, Y5, Y5
+	VMASKMOVPD   32(R9), Y0, Y10
+	VADDPD       Y10, Y9, Y9
+	VMINPD       Y9, Y6, Y6
+	VBROADCASTSD (DI), Y9
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Y9, Y10
+	VMINPD       Y10, Y7, Y7
+	VMASKMOVPD   32(R9), Y0, Y10
+	VADDPD       Y10, Y9, Y9
+	VMINPD       Y9, Y8, Y8
+	SUBQ         $0x00000004, DX
+	CMPQ         DX, $0x00000004
+	JGE          l167
+
+l168:
+	CMPQ DX, $0x00000001
+	JL   l170
+
+l169:
+	VBROADCASTSD (DI), Y9
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Y9, Y10
+	VMINPD       Y10, Y1, Y1
+	VMASKMOVPD   32(R9), Y0, Y10
+	VADDPD       Y10, Y9, Y9
+	VMINPD       Y9, Y2, Y2
+	SUBQ         $0x00000001, DX
+	CMPQ         DX, $0x00000001
+	JGE          l169
+
+l170:
+	VMINPD     Y5, Y1, Y1
+	VMINPD     Y6, Y2, Y2
+	VMINPD     Y7, Y3, Y3
+	VMINPD     Y8, Y4, Y4
+	VMINPD     Y3, Y1, Y1
+	VMINPD     Y4, Y2, Y2
+	MOVQ       x_base+0(FP), DX
+	VMINPD     (DX)(CX*8), Y1, Y1
+	VMOVUPD    Y1, (DX)(CX*8)
+	VMASKMOVPD 32(DX)(CX*8), Y0, Y1
+	VMINPD     Y1, Y2, Y2
+	VMASKMOVPD Y2, Y0, 32(DX)(CX*8)
+	JMP        l160
+
+l166:
+	CMPQ    DX, $0x0000000c
+	JG      l171
+	SUBQ    $0x00000008, DX
+	NEGQ    DX
+	LEAQ    masks<>+0(SB), BX
+	VMOVUPD 32(BX)(DX*8), Y0
+	MOVQ    starts_len+56(FP), DX
+	MOVQ    table_base+24(FP), BX
+	LEAQ    (BX)(CX*8), BX
+	MOVQ    starts_base+48(FP), SI
+	MOVQ    values_base+72(FP), DI
+	MOVQ    valueStep+96(FP), R8
+	SHLQ    $0x03, R8
+	VMOVUPD c7ff0000000000000<>+0(SB), Y1
+	VMOVUPD c7ff0000000000000<>+0(SB), Y2
+	VMOVUPD c7ff0000000000000<>+0(SB), Y3
+	VMOVUPD c7ff0000000000000<>+0(SB), Y4
+	VMOVUPD c7ff0000000000000<>+0(SB), Y5
+	VMOVUPD c7ff0000000000000<>+0(SB), Y6
+	CMPQ    DX, $0x00000002
+	JL      l173
+
+l172:
+	VBROADCASTSD (DI), Y7
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Y7, Y8
+	VMINPD       Y8, Y1, Y1
+	VADDPD       32(R9), Y7, Y8
+	VMINPD       Y8, Y2, Y2
+	VMASKMOVPD   64(R9), Y0, Y8
+	VADDPD       Y8, Y7, Y7
+	VMINPD       Y7, Y3, Y3
+	VBROADCASTSD (DI), Y7
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Y7, Y8
+	VMINPD       Y8, Y4, Y4
+	VADDPD       32(R9), Y7, Y8
+	VMINPD       Y8, Y5, Y5
+	VMASKMOVPD   64(R9), Y0, Y8
+	VADDPD       Y8, Y7, Y7
+	VMINPD       Y7, Y6, Y6
+	SUBQ         $0x00000002, DX
+	CMPQ         DX, $0x00000002
+	JGE          l172
+
+l173:
+	CMPQ DX, $0x00000001
+	JL   l175
+
+l174:
+	VBROADCASTSD (DI), Y7
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Y7, Y8
+	VMINPD       Y8, Y1, Y1
+	VADDPD       32(R9), Y7, Y8
+	VMINPD       Y8, Y2, Y2
+	VMASKMOVPD   64(R9), Y0, Y8
+	VADDPD       Y8, Y7, Y7
+	VMINPD       Y7, Y3, Y3
+	SUBQ         $0x00000001, DX
+	CMPQ         DX, $0x00000001
+	JGE          l174
+
+l175:
+	VMINPD     Y4, Y1, Y1
+	VMINPD     Y5, Y2, Y2
+	VMINPD     Y6, Y3, Y3
+	MOVQ       x_base+0(FP), DX
+	VMINPD     (DX)(CX*8), Y1, Y1
+	VMOVUPD    Y1, (DX)(CX*8)
+	VMINPD     32(DX)(CX*8), Y2, Y2
+	VMOVUPD    Y2, 32(DX)(CX*8)
+	VMASKMOVPD 64(DX)(CX*8), Y0, Y1
+	VMINPD     Y1, Y3, Y3
+	VMASKMOVPD Y3, Y0, 64(DX)(CX*8)
+	JMP        l160
+
+l171:
+	CMPQ    DX, $0x00000010
+	JG      l176
+	SUBQ    $0x0000000c, DX
+	NEGQ    DX
+	LEAQ    masks<>+0(SB), BX
+	VMOVUPD 32(BX)(DX*8), Y0
+	MOVQ    starts_len+56(FP), DX
+	MOVQ    table_base+24(FP), BX
+	LEAQ    (BX)(CX*8), BX
+	MOVQ    starts_base+48(FP), SI
+	MOVQ    values_base+72(FP), DI
+	MOVQ    valueStep+96(FP), R8
+	SHLQ    $0x03, R8
+	VMOVUPD c7ff0000000000000<>+0(SB), Y1
+	VMOVUPD c7ff0000000000000<>+0(SB), Y2
+	VMOVUPD c7ff0000000000000<>+0(SB), Y3
+	VMOVUPD c7ff0000000000000<>+0(SB), Y4
+	VMOVUPD c7ff0000000000000<>+0(SB), Y5
+	VMOVUPD c7ff0000000000000<>+0(SB), Y6
+	VMOVUPD c7ff0000000000000<>+0(SB), Y7
+	VMOVUPD c7ff0000000000000<>+0(SB), Y8
+	CMPQ    DX, $0x00000002
+	JL      l178
+
+l177:
+	VBROADCASTSD (DI), Y9
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Y9, Y10
+	VMINPD       Y10, Y1, Y1
+	VADDPD       32(R9), Y9, Y10
+	VMINPD       Y10, Y2, Y2
+	VADDPD       64(R9), Y9, Y10
+	VMINPD       Y10, Y3, Y3
+	VMASKMOVPD   96(R9), Y0, Y10
+	VADDPD       Y10, Y9, Y9
+	VMINPD       Y9, Y4, Y4
+	VBROADCASTSD (DI), Y9
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Y9, Y10
+	VMINPD       Y10, Y5, Y5
+	VADDPD       32(R9), Y9, Y10
+	VMINPD       Y10, Y6, Y6
+	VADDPD       64(R9), Y9, Y10
+	VMINPD       Y10, Y7, Y7
+	VMASKMOVPD   96(R9), Y0, Y10
+	VADDPD       Y10, Y9, Y9
+	VMINPD       Y9, Y8, Y8
+	SUBQ         $0x00000002, DX
+	CMPQ         DX, $0x00000002
+	JGE          l177
+
+l178:
+	CMPQ DX, $0x00000001
+	JL   l180
+
+l179:
+	VBROADCASTSD (DI), Y9
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Y9, Y10
+	VMINPD       Y10, Y1, Y1
+	VADDPD       32(R9), Y9, Y10
+	VMINPD       Y10, Y2, Y2
+	VADDPD       64(R9), Y9, Y10
+	VMINPD       Y10, Y3, Y3
+	VMASKMOVPD   96(R9), Y0, Y10
+	VADDPD       Y10, Y9, Y9
+	VMINPD       Y9, Y4, Y4
+	SUBQ         $0x00000001, DX
+	CMPQ         DX, $0x00000001
+	JGE          l179
+
+l180:
+	VMINPD     Y5, Y1, Y1
+	VMINPD     Y6, Y2, Y2
+	VMINPD     Y7, Y3, Y3
+	VMINPD     Y8, Y4, Y4
+	MOVQ       x_base+0(FP), DX
+	VMINPD     (DX)(CX*8), Y1, Y1
+	VMOVUPD    Y1, (DX)(CX*8)
+	VMINPD     32(DX)(CX*8), Y2, Y2
+	VMOVUPD    Y2, 32(DX)(CX*8)
+	VMINPD     64(DX)(CX*8), Y3, Y3
+	VMOVUPD    Y3, 64(DX)(CX*8)
+	VMASKMOVPD 96(DX)(CX*8), Y0, Y1
+	VMINPD     Y1, Y4, Y4
+	VMASKMOVPD Y4, Y0, 96(DX)(CX*8)
+	JMP        l160
+
+l176:
+	CMPQ    DX, $0x00000014
+	JG      l181
+	SUBQ    $0x00000010, DX
+	NEGQ    DX
+	LEAQ    masks<>+0(SB), BX
+	VMOVUPD 32(BX)(DX*8), Y0
+	MOVQ    starts_len+56(FP), DX
+	MOVQ    table_base+24(FP), BX
+	LEAQ    (BX)(CX*8), BX
+	MOVQ    starts_base+48(FP), SI
+	MOVQ    values_base+72(FP), DI
+	MOVQ    valueStep+96(FP), R8
+	SHLQ    $0x03, R8
+	VMOVUPD c7ff0000000000000<>+0(SB), Y1
+	VMOVUPD c7ff0000000000000<>+0(SB), Y2
+	VMOVUPD c7ff0000000000000<>+0(SB), Y3
+	VMOVUPD c7ff0000000000000<>+0(SB), Y4
+	VMOVUPD c7ff0000000000000<>+0(SB), Y5
+	CMPQ    DX, $0x00000001
+	JL      l183
+
+l182:
+	VBROADCASTSD (DI), Y6
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Y6, Y7
+	VMINPD       Y7, Y1, Y1
+	VADDPD       32(R9), Y6, Y7
+	VMINPD       Y7, Y2, Y2
+	VADDPD       64(R9), Y6, Y7
+	VMINPD       Y7, Y3, Y3
+	VADDPD       96(R9), Y6, Y7
+	VMINPD       Y7, Y4, Y4
+	VMASKMOVPD   128(R9), Y0, Y7
+	VADDPD       Y7, Y6, Y6
+	VMINPD       Y6, Y5, Y5
+	SUBQ         $0x00000001, DX
+	CMPQ         DX, $0x00000001
+	JGE          l182
+
+l183:
+	MOVQ       x_base+0(FP), DX
+	VMINPD     (DX)(CX*8), Y1, Y1
+	VMOVUPD    Y1, (DX)(CX*8)
+	VMINPD     32(DX)(CX*8), Y2, Y2
+	VMOVUPD    Y2, 32(DX)(CX*8)
+	VMINPD     64(DX)(CX*8), Y3, Y3
+	VMOVUPD    Y3, 64(DX)(CX*8)
+	VMINPD     96(DX)(CX*8), Y4, Y4
+	VMOVUPD    Y4, 96(DX)(CX*8)
+	VMASKMOVPD 128(DX)(CX*8), Y0, Y1
+	VMINPD     Y1, Y5, Y5
+	VMASKMOVPD Y5, Y0, 128(DX)(CX*8)
+	JMP        l160
+
+l181:
+	CMPQ    DX, $0x00000018
+	JG      l184
+	SUBQ    $0x00000014, DX
+	NEGQ    DX
+	LEAQ    masks<>+0(SB), BX
+	VMOVUPD 32(BX)(DX*8), Y0
+	MOVQ    starts_len+56(FP), DX
+	MOVQ    table_base+24(FP), BX
+	LEAQ    (BX)(CX*8), BX
+	MOVQ    starts_base+48(FP), SI
+	MOVQ    values_base+72(FP), DI
+	MOVQ    valueStep+96(FP), R8
+	SHLQ    $0x03, R8
+	VMOVUPD c7ff0000000000000<>+0(SB), Y1
+	VMOVUPD c7ff0000000000000<>+0(SB), Y2
+	VMOVUPD c7ff0000000000000<>+0(SB), Y3
+	VMOVUPD c7ff0000000000000<>+0(SB), Y4
+	VMOVUPD c7ff0000000000000<>+0(SB), Y5
+	VMOVUPD c7ff0000000000000<>+0(SB), Y6
+	CMPQ    DX, $0x00000001
+	JL      l186
+
+l185:
+	VBROADCASTSD (DI), Y7
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Y7, Y8
+	VMINPD       Y8, Y1, Y1
+	VADDPD       32(R9), Y7, Y8
+	VMINPD       Y8, Y2, Y2
+	VADDPD       64(R9), Y7, Y8
+	VMINPD       Y8, Y3, Y3
+	VADDPD       96(R9), Y7, Y8
+	VMINPD       Y8, Y4, Y4
+	VADDPD       128(R9), Y7, Y8
+	VMINPD       Y8, Y5, Y5
+	VMASKMOVPD   160(R9), Y0, Y8
+	VADDPD       Y8, Y7, Y7
+	VMINPD       Y7, Y6, Y6
+	SUBQ         $0x00000001, DX
+	CMPQ         DX, $0x00000001
+	JGE          l185
+
+l186:
+	MOVQ       x_base+0(FP), DX
+	VMINPD     (DX)(CX*8), Y1, Y1
+	VMOVUPD    Y1, (DX)(CX*8)
+	VMINPD     32(DX)(CX*8), Y2, Y2
+	VMOVUPD    Y2, 32(DX)(CX*8)
+	VMINPD     64(DX)(CX*8), Y3, Y3
+	VMOVUPD    Y3, 64(DX)(CX*8)
+	VMINPD     96(DX)(CX*8), Y4, Y4
+	VMOVUPD    Y4, 96(DX)(CX*8)
+	VMINPD     128(DX)(CX*8), Y5, Y5
+	VMOVUPD    Y5, 128(DX)(CX*8)
+	VMASKMOVPD 160(DX)(CX*8), Y0, Y1
+	VMINPD     Y1, Y6, Y6
+	VMASKMOVPD Y6, Y0, 160(DX)(CX*8)
+	JMP        l160
+
+l184:
+	CMPQ    DX, $0x0000001c
+	JG      l187
+	SUBQ    $0x00000018, DX
+	NEGQ    DX
+	LEAQ    masks<>+0(SB), BX
+	VMOVUPD 32(BX)(DX*8), Y0
+	MOVQ    starts_len+56(FP), DX
+	MOVQ    table_base+24(FP), BX
+	LEAQ    (BX)(CX*8), BX
+	MOVQ    starts_base+48(FP), SI
+	MOVQ    values_base+72(FP), DI
+	MOVQ    valueStep+96(FP), R8
+	SHLQ    $0x03, R8
+	VMOVUPD c7ff0000000000000<>+0(SB), Y1
+	VMOVUPD c7ff0000000000000<>+0(SB), Y2
+	VMOVUPD c7ff0000000000000<>+0(SB), Y3
+	VMOVUPD c7ff0000000000000<>+0(SB), Y4
+	VMOVUPD c7ff0000000000000<>+0(SB), Y5
+	VMOVUPD c7ff0000000000000<>+0(SB), Y6
+	VMOVUPD c7ff0000000000000<>+0(SB), Y7
+	CMPQ    DX, $0x00000001
+	JL      l189
+
+l188:
+	VBROADCASTSD (DI), Y8
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Y8, Y9
+	VMINPD       Y9, Y1, Y1
+	VADDPD       32(R9), Y8, Y9
+	VMINPD       Y9, Y2, Y2
+	VADDPD       64(R9), Y8, Y9
+	VMINPD       Y9, Y3, Y3
+	VADDPD       96(R9), Y8, Y9
+	VMINPD       Y9, Y4, Y4
+	VADDPD       128(R9), Y8, Y9
+	VMINPD       Y9, Y5, Y5
+	VADDPD       160(R9), Y8, Y9
+	VMINPD       Y9, Y6, Y6
+	VMASKMOVPD   192(R9), Y0, Y9
+	VADDPD       Y9, Y8, Y8
+	VMINPD       Y8, Y7, Y7
+	SUBQ         $0x00000001, DX
+	CMPQ         DX, $0x00000001
+	JGE          l188
+
+l189:
+	MOVQ       x_base+0(FP), DX
+	VMINPD     (DX)(CX*8), Y1, Y1
+	VMOVUPD    Y1, (DX)(CX*8)
+	VMINPD     32(DX)(CX*8), Y2, Y2
+	VMOVUPD    Y2, 32(DX)(CX*8)
+	VMINPD     64(DX)(CX*8), Y3, Y3
+	VMOVUPD    Y3, 64(DX)(CX*8)
+	VMINPD     96(DX)(CX*8), Y4, Y4
+	VMOVUPD    Y4, 96(DX)(CX*8)
+	VMINPD     128(DX)(CX*8), Y5, Y5
+	VMOVUPD    Y5, 128(DX)(CX*8)
+	VMINPD     160(DX)(CX*8), Y6, Y6
+	VMOVUPD    Y6, 160(DX)(CX*8)
+	VMASKMOVPD 192(DX)(CX*8), Y0, Y1
+	VMINPD     Y1, Y7, Y7
+	VMASKMOVPD Y7, Y0, 192(DX)(CX*8)
+	JMP        l160
+
+l187:
+	MOVQ    $0x00000020, BX
+	CMPQ    DX, BX
+	CMOVQGT BX, DX
+	SUBQ    $0x0000001c, DX
+	NEGQ    DX
+	LEAQ    masks<>+0(SB), BX
+	VMOVUPD 32(BX)(DX*8), Y0
+	MOVQ    starts_len+56(FP), DX
+	MOVQ    table_base+24(FP), BX
+	LEAQ    (BX)(CX*8), BX
+	MOVQ    starts_base+48(FP), SI
+	MOVQ    values_base+72(FP), DI
+	MOVQ    valueStep+96(FP), R8
+	SHLQ    $0x03, R8
+	VMOVUPD c7ff0000000000000<>+0(SB), Y1
+	VMOVUPD c7ff0000000000000<>+0(SB), Y2
+	VMOVUPD c7ff0000000000000<>+0(SB), Y3
+	VMOVUPD c7ff0000000000000<>+0(SB), Y4
+	VMOVUPD c7ff0000000000000<>+0(SB), Y5
+	VMOVUPD c7ff0000000000000<>+0(SB), Y6
+	VMOVUPD c7ff0000000000000<>+0(SB), Y7
+	VMOVUPD c7ff0000000000000<>+0(SB), Y8
+	CMPQ    DX, $0x00000001
+	JL      l192
+
+l191:
+	VBROADCASTSD (DI), Y9
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Y9, Y10
+	VMINPD       Y10, Y1, Y1
+	VADDPD       32(R9), Y9, Y10
+	VMINPD       Y10, Y2, Y2
+	VADDPD       64(R9), Y9, Y10
+	VMINPD       Y10, Y3, Y3
+	VADDPD       96(R9), Y9, Y10
+	VMINPD       Y10, Y4, Y4
+	VADDPD       128(R9), Y9, Y10
+	VMINPD       Y10, Y5, Y5
+	VADDPD       160(R9), Y9, Y10
+	VMINPD       Y10, Y6, Y6
+	VADDPD       192(R9), Y9, Y10
+	VMINPD       Y10, Y7, Y7
+	VMASKMOVPD   224(R9), Y0, Y10
+	VADDPD       Y10, Y9, Y9
+	VMINPD       Y9, Y8, Y8
+	SUBQ         $0x00000001, DX
+	CMPQ         DX, $0x00000001
+	JGE          l191
+
+l192:
+	MOVQ       x_base+0(FP), DX
+	VMINPD     (DX)(CX*8), Y1, Y1
+	VMOVUPD    Y1, (DX)(CX*8)
+	VMINPD     32(DX)(CX*8), Y2, Y2
+	VMOVUPD    Y2, 32(DX)(CX*8)
+	VMINPD     64(DX)(CX*8), Y3, Y3
+	VMOVUPD    Y3, 64(DX)(CX*8)
+	VMINPD     96(DX)(CX*8), Y4, Y4
+	VMOVUPD    Y4, 96(DX)(CX*8)
+	VMINPD     128(DX)(CX*8), Y5, Y5
+	VMOVUPD    Y5, 128(DX)(CX*8)
+	VMINPD     160(DX)(CX*8), Y6, Y6
+	VMOVUPD    Y6, 160(DX)(CX*8)
+	VMINPD     192(DX)(CX*8), Y7, Y7
+	VMOVUPD    Y7, 192(DX)(CX*8)
+	VMASKMOVPD 224(DX)(CX*8), Y0, Y1
+	VMINPD     Y1, Y8, Y8
+	VMASKMOVPD Y8, Y0, 224(DX)(CX*8)
+
+l160:
+	ADDQ $0x00000020, CX
+	CMPQ CX, AX
+	JL   l159
 	VZEROUPPER
 	RET
 
@@ -2796,11 +3510,11 @@ TEXT ·scatterAVX2(SB), NOSPLIT, $0-104
 	MOVQ x_len+8(FP), AX
 	MOVQ $0x00000000, CX
 
-l154:
+l193:
 	MOVQ       AX, DX
 	SUBQ       CX, DX
 	CMPQ       DX, $0x00000004
-	JG         l156
+	JG         l195
 	SUBQ       $0x00000000, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
@@ -2815,9 +3529,9 @@ l154:
 	VMASKMOVPD (R8)(CX*8), Y0, Y1
 	MOVQ       starts_len+56(FP), R8
 	CMPQ       R8, $0x00000001
-	JL         l158
+	JL         l197
 
-l157:
+l196:
 	VBROADCASTSD (SI), Y2
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -2828,14 +3542,14 @@ l157:
 	VMASKMOVPD   Y3, Y0, (R9)
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          l157
+	JGE          l196
 
-l158:
-	JMP l155
+l197:
+	JMP l194
 
-l156:
+l195:
 	CMPQ       DX, $0x00000008
-	JG         l159
+	JG         l198
 	SUBQ       $0x00000004, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
@@ -2852,9 +3566,9 @@ l156:
 	VMASKMOVPD 32(R8)(CX*8), Y0, Y2
 	MOVQ       starts_len+56(FP), R8
 	CMPQ       R8, $0x00000001
-	JL         l161
+	JL         l200
 
-l160:
+l199:
 	VBROADCASTSD (SI), Y3
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -2868,14 +3582,14 @@ l160:
 	VMASKMOVPD   Y4, Y0, 32(R9)
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          l160
+	JGE          l199
 
-l161:
-	JMP l155
+l200:
+	JMP l194
 
-l159:
+l198:
 	CMPQ       DX, $0x0000000c
-	JG         l162
+	JG         l201
 	SUBQ       $0x00000008, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
@@ -2894,9 +3608,9 @@ l159:
 	VMASKMOVPD 64(R8)(CX*8), Y0, Y3
 	MOVQ       starts_len+56(FP), R8
 	CMPQ       R8, $0x00000001
-	JL         l164
+	JL         l203
 
-l163:
+l202:
 	VBROADCASTSD (SI), Y4
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -2913,14 +3627,14 @@ l163:
 	VMASKMOVPD   Y5, Y0, 64(R9)
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          l163
+	JGE          l202
 
-l164:
-	JMP l155
+l203:
+	JMP l194
 
-l162:
+l201:
 	CMPQ       DX, $0x00000010
-	JG         l165
+	JG         l204
 	SUBQ       $0x0000000c, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
@@ -2941,9 +3655,9 @@ l162:
 	VMASKMOVPD 96(R8)(CX*8), Y0, Y4
 	MOVQ       starts_len+56(FP), R8
 	CMPQ       R8, $0x00000001
-	JL         l167
+	JL         l206
 
-l166:
+l205:
 	VBROADCASTSD (SI), Y5
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -2963,14 +3677,14 @@ l166:
 	VMASKMOVPD   Y6, Y0, 96(R9)
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          l166
+	JGE          l205
 
-l167:
-	JMP l155
+l206:
+	JMP l194
 
-l165:
+l204:
 	CMPQ       DX, $0x00000014
-	JG         l168
+	JG         l207
 	SUBQ       $0x00000010, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
@@ -2993,9 +3707,9 @@ l165:
 	VMASKMOVPD 128(R8)(CX*8), Y0, Y5
 	MOVQ       starts_len+56(FP), R8
 	CMPQ       R8, $0x00000001
-	JL         l170
+	JL         l209
 
-l169:
+l208:
 	VBROADCASTSD (SI), Y6
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -3018,14 +3732,14 @@ l169:
 	VMASKMOVPD   Y7, Y0, 128(R9)
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          l169
+	JGE          l208
 
-l170:
-	JMP l155
+l209:
+	JMP l194
 
-l168:
+l207:
 	CMPQ       DX, $0x00000018
-	JG         l171
+	JG         l210
 	SUBQ       $0x00000014, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
@@ -3050,9 +3764,9 @@ l168:
 	VMASKMOVPD 160(R8)(CX*8), Y0, Y6
 	MOVQ       starts_len+56(FP), R8
 	CMPQ       R8, $0x00000001
-	JL         l173
+	JL         l212
 
-l172:
+l211:
 	VBROADCASTSD (SI), Y7
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -3078,14 +3792,14 @@ l172:
 	VMASKMOVPD   Y8, Y0, 160(R9)
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          l172
+	JGE          l211
 
-l173:
-	JMP l155
+l212:
+	JMP l194
 
-l171:
+l210:
 	CMPQ       DX, $0x0000001c
-	JG         l174
+	JG         l213
 	SUBQ       $0x00000018, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
@@ -3112,9 +3826,9 @@ l171:
 	VMASKMOVPD 192(R8)(CX*8), Y0, Y7
 	MOVQ       starts_len+56(FP), R8
 	CMPQ       R8, $0x00000001
-	JL         l176
+	JL         l215
 
-l175:
+l214:
 	VBROADCASTSD (SI), Y8
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -3143,12 +3857,12 @@ l175:
 	VMASKMOVPD   Y9, Y0, 192(R9)
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          l175
+	JGE          l214
 
-l176:
-	JMP l155
+l215:
+	JMP l194
 
-l174:
+l213:
 	MOVQ       $0x00000020, BX
 	CMPQ       DX, BX
 	CMOVQGT    BX, DX
@@ -3180,9 +3894,9 @@ l174:
 	VMASKMOVPD 224(R8)(CX*8), Y0, Y8
 	MOVQ       starts_len+56(FP), R8
 	CMPQ       R8, $0x00000001
-	JL         l179
+	JL         l218
 
-l178:
+l217:
 	VBROADCASTSD (SI), Y9
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -3214,13 +3928,13 @@ l178:
 	VMASKMOVPD   Y10, Y0, 224(R9)
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          l178
+	JGE          l217
 
-l179:
-l155:
+l218:
+l194:
 	ADDQ $0x00000020, CX
 	CMPQ CX, AX
-	JL   l154
+	JL   l193
 	VZEROUPPER
 	RET
 
@@ -3235,18 +3949,18 @@ TEXT ·minScanAVX2(SB), NOSPLIT, $0-96
 	SHLQ $0x03, SI
 	MOVQ steps+72(FP), DI
 	CMPQ DI, $0x00000001
-	JL   l181
+	JL   l220
 
-l180:
+l219:
 	LEAQ (AX)(SI*1), R8
 	LEAQ (CX)(BX*8), CX
 	MOVQ $0x00000000, R9
 
-l182:
+l221:
 	MOVQ    BX, R10
 	SUBQ    R9, R10
 	CMPQ    R10, $0x00000004
-	JG      l184
+	JG      l223
 	SUBQ    $0x00000000, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -3260,9 +3974,9 @@ l182:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y4
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l186
+	JL      l225
 
-l185:
+l224:
 	VBROADCASTSD (R10), Y5
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -3285,13 +3999,13 @@ l185:
 	VMINPD       Y5, Y4, Y4
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l185
+	JGE          l224
 
-l186:
+l225:
 	CMPQ R12, $0x00000001
-	JL   l188
+	JL   l227
 
-l187:
+l226:
 	VBROADCASTSD (R10), Y5
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -3299,20 +4013,20 @@ l187:
 	VMINPD       Y5, Y1, Y1
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l187
+	JGE          l226
 
-l188:
+l227:
 	VMINPD     Y3, Y1, Y1
 	VMINPD     Y4, Y2, Y2
 	VMINPD     Y2, Y1, Y1
 	VMASKMOVPD (CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y1, Y1
 	VMOVUPD    Y1, (R8)(R9*8)
-	JMP        l183
+	JMP        l222
 
-l184:
+l223:
 	CMPQ    R10, $0x00000008
-	JG      l189
+	JG      l228
 	SUBQ    $0x00000004, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -3330,9 +4044,9 @@ l184:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y8
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l191
+	JL      l230
 
-l190:
+l229:
 	VBROADCASTSD (R10), Y9
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -3363,13 +4077,13 @@ l190:
 	VMINPD       Y9, Y8, Y8
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l190
+	JGE          l229
 
-l191:
+l230:
 	CMPQ R12, $0x00000001
-	JL   l193
+	JL   l232
 
-l192:
+l231:
 	VBROADCASTSD (R10), Y9
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -3379,9 +4093,9 @@ l192:
 	VMINPD       Y9, Y2, Y2
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l192
+	JGE          l231
 
-l193:
+l232:
 	VMINPD     Y5, Y1, Y1
 	VMINPD     Y6, Y2, Y2
 	VMINPD     Y7, Y3, Y3
@@ -3393,11 +4107,11 @@ l193:
 	VMASKMOVPD 32(CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y2, Y2
 	VMOVUPD    Y2, 32(R8)(R9*8)
-	JMP        l183
+	JMP        l222
 
-l189:
+l228:
 	CMPQ    R10, $0x0000000c
-	JG      l194
+	JG      l233
 	SUBQ    $0x00000008, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -3413,9 +4127,9 @@ l189:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y6
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l196
+	JL      l235
 
-l195:
+l234:
 	VBROADCASTSD (R10), Y7
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -3436,13 +4150,13 @@ l195:
 	VMINPD       Y7, Y6, Y6
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l195
+	JGE          l234
 
-l196:
+l235:
 	CMPQ R12, $0x00000001
-	JL   l198
+	JL   l237
 
-l197:
+l236:
 	VBROADCASTSD (R10), Y7
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -3454,9 +4168,9 @@ l197:
 	VMINPD       Y7, Y3, Y3
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l197
+	JGE          l236
 
-l198:
+l237:
 	VMINPD     Y4, Y1, Y1
 	VMINPD     Y5, Y2, Y2
 	VMINPD     Y6, Y3, Y3
@@ -3467,11 +4181,11 @@ l198:
 	VMASKMOVPD 64(CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y3, Y3
 	VMOVUPD    Y3, 64(R8)(R9*8)
-	JMP        l183
+	JMP        l222
 
-l194:
+l233:
 	CMPQ    R10, $0x00000010
-	JG      l199
+	JG      l238
 	SUBQ    $0x0000000c, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -3489,9 +4203,9 @@ l194:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y8
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l201
+	JL      l240
 
-l200:
+l239:
 	VBROADCASTSD (R10), Y9
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -3516,13 +4230,13 @@ l200:
 	VMINPD       Y9, Y8, Y8
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l200
+	JGE          l239
 
-l201:
+l240:
 	CMPQ R12, $0x00000001
-	JL   l203
+	JL   l242
 
-l202:
+l241:
 	VBROADCASTSD (R10), Y9
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -3536,9 +4250,9 @@ l202:
 	VMINPD       Y9, Y4, Y4
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l202
+	JGE          l241
 
-l203:
+l242:
 	VMINPD     Y5, Y1, Y1
 	VMINPD     Y6, Y2, Y2
 	VMINPD     Y7, Y3, Y3
@@ -3552,11 +4266,11 @@ l203:
 	VMASKMOVPD 96(CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y4, Y4
 	VMOVUPD    Y4, 96(R8)(R9*8)
-	JMP        l183
+	JMP        l222
 
-l199:
+l238:
 	CMPQ    R10, $0x00000014
-	JG      l204
+	JG      l243
 	SUBQ    $0x00000010, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -3571,9 +4285,9 @@ l199:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y5
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000001
-	JL      l206
+	JL      l245
 
-l205:
+l244:
 	VBROADCASTSD (R10), Y6
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -3589,9 +4303,9 @@ l205:
 	VMINPD       Y6, Y5, Y5
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l205
+	JGE          l244
 
-l206:
+l245:
 	VADDPD     (CX)(R9*8), Y1, Y1
 	VMOVUPD    Y1, (R8)(R9*8)
 	VADDPD     32(CX)(R9*8), Y2, Y2
@@ -3603,11 +4317,11 @@ l206:
 	VMASKMOVPD 128(CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y5, Y5
 	VMOVUPD    Y5, 128(R8)(R9*8)
-	JMP        l183
+	JMP        l222
 
-l204:
+l243:
 	CMPQ    R10, $0x00000018
-	JG      l207
+	JG      l246
 	SUBQ    $0x00000014, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -3623,9 +4337,9 @@ l204:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y6
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000001
-	JL      l209
+	JL      l248
 
-l208:
+l247:
 	VBROADCASTSD (R10), Y7
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -3643,9 +4357,9 @@ l208:
 	VMINPD       Y7, Y6, Y6
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l208
+	JGE          l247
 
-l209:
+l248:
 	VADDPD     (CX)(R9*8), Y1, Y1
 	VMOVUPD    Y1, (R8)(R9*8)
 	VADDPD     32(CX)(R9*8), Y2, Y2
@@ -3659,11 +4373,11 @@ l209:
 	VMASKMOVPD 160(CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y6, Y6
 	VMOVUPD    Y6, 160(R8)(R9*8)
-	JMP        l183
+	JMP        l222
 
-l207:
+l246:
 	CMPQ    R10, $0x0000001c
-	JG      l210
+	JG      l249
 	SUBQ    $0x00000018, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -3680,9 +4394,9 @@ l207:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y7
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000001
-	JL      l212
+	JL      l251
 
-l211:
+l250:
 	VBROADCASTSD (R10), Y8
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -3702,9 +4416,9 @@ l211:
 	VMINPD       Y8, Y7, Y7
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l211
+	JGE          l250
 
-l212:
+l251:
 	VADDPD     (CX)(R9*8), Y1, Y1
 	VMOVUPD    Y1, (R8)(R9*8)
 	VADDPD     32(CX)(R9*8), Y2, Y2
@@ -3720,9 +4434,9 @@ l212:
 	VMASKMOVPD 192(CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y7, Y7
 	VMOVUPD    Y7, 192(R8)(R9*8)
-	JMP        l183
+	JMP        l222
 
-l210:
+l249:
 	MOVQ    $0x00000020, R11
 	CMPQ    R10, R11
 	CMOVQGT R11, R10
@@ -3743,9 +4457,9 @@ l210:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y8
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000001
-	JL      l215
+	JL      l254
 
-l214:
+l253:
 	VBROADCASTSD (R10), Y9
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -3767,9 +4481,9 @@ l214:
 	VMINPD       Y9, Y8, Y8
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l214
+	JGE          l253
 
-l215:
+l254:
 	VADDPD     (CX)(R9*8), Y1, Y1
 	VMOVUPD    Y1, (R8)(R9*8)
 	VADDPD     32(CX)(R9*8), Y2, Y2
@@ -3788,16 +4502,16 @@ l215:
 	VADDPD     Y0, Y8, Y8
 	VMOVUPD    Y8, 224(R8)(R9*8)
 
-l183:
+l222:
 	ADDQ $0x00000020, R9
 	CMPQ R9, BX
-	JL   l182
+	JL   l221
 	MOVQ R8, AX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l180
+	JGE  l219
 
-l181:
+l220:
 	VZEROUPPER
 	RET
 
@@ -3823,9 +4537,9 @@ TEXT ·backtrackAVX2(SB), NOSPLIT, $0-112
 	MOVQ  k+96(FP), R10
 	SHLQ  $0x03, R10
 	CMPQ  CX, $0x00000001
-	JL    l217
+	JL    l256
 
-l216:
+l255:
 	VBROADCASTSD (DI)(R9*8), Y0
 	VBROADCASTSD (R8)(R9*8), Y1
 	SUBQ         SI, DI
@@ -3834,29 +4548,29 @@ l216:
 	LEAQ         (DX)(R9*1), R9
 	MOVQ         $0x00000000, R11
 
-l218:
+l257:
 	VMOVUPD   (DI)(R11*8), Y2
 	VADDPD    (R9)(R11*8), Y2, Y2
 	VADDPD    Y1, Y2, Y2
 	VCMPPD    $0x00, Y0, Y2, Y2
 	VMOVMSKPD Y2, R12
 	TESTL     R12, R12
-	JNZ       l219
+	JNZ       l258
 	ADDQ      $0x00000004, R11
 	CMPQ      R11, BX
-	JL        l218
+	JL        l257
 	MOVQ      $0x00000000, R11
 	MOVQ      $0x00000001, R12
 
-l219:
+l258:
 	TZCNTL R12, R12
 	LEAQ   (R11)(R12*1), R9
 	MOVQ   R9, -8(AX)(CX*8)
 	SUBQ   $0x00000001, CX
 	CMPQ   CX, $0x00000001
-	JGE    l216
+	JGE    l255
 
-l217:
+l256:
 	VZEROUPPER
 	RET
 
@@ -3887,9 +4601,9 @@ TEXT ·sumScanAVX2(SB), NOSPLIT, $0-160
 	VBROADCASTSD (BX), Y0
 	MOVQ         steps+128(FP), R8
 	CMPQ         R8, $0x00000001
-	JL           l221
+	JL           l260
 
-l220:
+l259:
 	MOVQ         direction+152(FP), R9
 	LEAQ         (BX)(R9*8), BX
 	MOVQ         R9, R10
@@ -3904,11 +4618,11 @@ l220:
 	VXORPD       Y0, Y0, Y0
 	MOVQ         $0x00000000, R10
 
-l222:
+l261:
 	MOVQ    SI, R11
 	SUBQ    R10, R11
 	CMPQ    R11, $0x00000004
-	JG      l224
+	JG      l263
 	SUBQ    $0x00000000, R11
 	NEGQ    R11
 	LEAQ    masks<>+0(SB), R12
@@ -3923,9 +4637,9 @@ l222:
 	VMOVUPD c0000000000000000<>+0(SB), Y6
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000004
-	JL      l226
+	JL      l265
 
-l225:
+l264:
 	VBROADCASTSD (R12), Y7
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -3944,22 +4658,22 @@ l225:
 	VFMADD231PD  (R11), Y7, Y6
 	SUBQ         $0x00000004, R13
 	CMPQ         R13, $0x00000004
-	JGE          l225
+	JGE          l264
 
-l226:
+l265:
 	CMPQ R13, $0x00000001
-	JL   l228
+	JL   l267
 
-l227:
+l266:
 	VBROADCASTSD (R12), Y7
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
 	VFMADD231PD  (R11), Y7, Y3
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l227
+	JGE          l266
 
-l228:
+l267:
 	VADDPD     Y5, Y3, Y3
 	VADDPD     Y6, Y4, Y4
 	VADDPD     Y4, Y3, Y3
@@ -3969,11 +4683,11 @@ l228:
 	VMULPD     Y2, Y3, Y3
 	VMOVUPD    Y3, (R9)(R10*8)
 	VADDPD     Y3, Y0, Y0
-	JMP        l223
+	JMP        l262
 
-l224:
+l263:
 	CMPQ    R11, $0x00000008
-	JG      l229
+	JG      l268
 	SUBQ    $0x00000004, R11
 	NEGQ    R11
 	LEAQ    masks<>+0(SB), R12
@@ -3992,9 +4706,9 @@ l224:
 	VMOVUPD c0000000000000000<>+0(SB), Y10
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000004
-	JL      l231
+	JL      l270
 
-l230:
+l269:
 	VBROADCASTSD (R12), Y11
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -4017,13 +4731,13 @@ l230:
 	VFMADD231PD  32(R11), Y11, Y10
 	SUBQ         $0x00000004, R13
 	CMPQ         R13, $0x00000004
-	JGE          l230
+	JGE          l269
 
-l231:
+l270:
 	CMPQ R13, $0x00000001
-	JL   l233
+	JL   l272
 
-l232:
+l271:
 	VBROADCASTSD (R12), Y11
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -4031,9 +4745,9 @@ l232:
 	VFMADD231PD  32(R11), Y11, Y4
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l232
+	JGE          l271
 
-l233:
+l272:
 	VADDPD     Y7, Y3, Y3
 	VADDPD     Y8, Y4, Y4
 	VADDPD     Y9, Y5, Y5
@@ -4051,11 +4765,11 @@ l233:
 	VMULPD     Y2, Y4, Y4
 	VMOVUPD    Y4, 32(R9)(R10*8)
 	VADDPD     Y4, Y0, Y0
-	JMP        l223
+	JMP        l262
 
-l229:
+l268:
 	CMPQ    R11, $0x0000000c
-	JG      l234
+	JG      l273
 	SUBQ    $0x00000008, R11
 	NEGQ    R11
 	LEAQ    masks<>+0(SB), R12
@@ -4072,9 +4786,9 @@ l229:
 	VMOVUPD c0000000000000000<>+0(SB), Y8
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000002
-	JL      l236
+	JL      l275
 
-l235:
+l274:
 	VBROADCASTSD (R12), Y9
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -4089,13 +4803,13 @@ l235:
 	VFMADD231PD  64(R11), Y9, Y8
 	SUBQ         $0x00000002, R13
 	CMPQ         R13, $0x00000002
-	JGE          l235
+	JGE          l274
 
-l236:
+l275:
 	CMPQ R13, $0x00000001
-	JL   l238
+	JL   l277
 
-l237:
+l276:
 	VBROADCASTSD (R12), Y9
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -4104,9 +4818,9 @@ l237:
 	VFMADD231PD  64(R11), Y9, Y5
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l237
+	JGE          l276
 
-l238:
+l277:
 	VADDPD     Y6, Y3, Y3
 	VADDPD     Y7, Y4, Y4
 	VADDPD     Y8, Y5, Y5
@@ -4126,11 +4840,11 @@ l238:
 	VMULPD     Y2, Y5, Y5
 	VMOVUPD    Y5, 64(R9)(R10*8)
 	VADDPD     Y5, Y0, Y0
-	JMP        l223
+	JMP        l262
 
-l234:
+l273:
 	CMPQ    R11, $0x00000010
-	JG      l239
+	JG      l278
 	SUBQ    $0x0000000c, R11
 	NEGQ    R11
 	LEAQ    masks<>+0(SB), R12
@@ -4149,9 +4863,9 @@ l234:
 	VMOVUPD c0000000000000000<>+0(SB), Y10
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000002
-	JL      l241
+	JL      l280
 
-l240:
+l279:
 	VBROADCASTSD (R12), Y11
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -4168,13 +4882,13 @@ l240:
 	VFMADD231PD  96(R11), Y11, Y10
 	SUBQ         $0x00000002, R13
 	CMPQ         R13, $0x00000002
-	JGE          l240
+	JGE          l279
 
-l241:
+l280:
 	CMPQ R13, $0x00000001
-	JL   l243
+	JL   l282
 
-l242:
+l281:
 	VBROADCASTSD (R12), Y11
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -4184,9 +4898,9 @@ l242:
 	VFMADD231PD  96(R11), Y11, Y6
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l242
+	JGE          l281
 
-l243:
+l282:
 	VADDPD     Y7, Y3, Y3
 	VADDPD     Y8, Y4, Y4
 	VADDPD     Y9, Y5, Y5
@@ -4212,11 +4926,11 @@ l243:
 	VMULPD     Y2, Y6, Y6
 	VMOVUPD    Y6, 96(R9)(R10*8)
 	VADDPD     Y6, Y0, Y0
-	JMP        l223
+	JMP        l262
 
-l239:
+l278:
 	CMPQ    R11, $0x00000014
-	JG      l244
+	JG      l283
 	SUBQ    $0x00000010, R11
 	NEGQ    R11
 	LEAQ    masks<>+0(SB), R12
@@ -4232,9 +4946,9 @@ l239:
 	VMOVUPD c0000000000000000<>+0(SB), Y7
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000001
-	JL      l246
+	JL      l285
 
-l245:
+l284:
 	VBROADCASTSD (R12), Y8
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -4245,9 +4959,9 @@ l245:
 	VFMADD231PD  128(R11), Y8, Y7
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l245
+	JGE          l284
 
-l246:
+l285:
 	VMULPD     Y1, Y3, Y3
 	VMOVUPD    Y3, (CX)(R10*8)
 	VMULPD     (DX)(R10*8), Y3, Y3
@@ -4274,11 +4988,11 @@ l246:
 	VMULPD     Y2, Y7, Y7
 	VMOVUPD    Y7, 128(R9)(R10*8)
 	VADDPD     Y7, Y0, Y0
-	JMP        l223
+	JMP        l262
 
-l244:
+l283:
 	CMPQ    R11, $0x00000018
-	JG      l247
+	JG      l286
 	SUBQ    $0x00000014, R11
 	NEGQ    R11
 	LEAQ    masks<>+0(SB), R12
@@ -4295,9 +5009,9 @@ l244:
 	VMOVUPD c0000000000000000<>+0(SB), Y8
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000001
-	JL      l249
+	JL      l288
 
-l248:
+l287:
 	VBROADCASTSD (R12), Y9
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -4309,9 +5023,9 @@ l248:
 	VFMADD231PD  160(R11), Y9, Y8
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l248
+	JGE          l287
 
-l249:
+l288:
 	VMULPD     Y1, Y3, Y3
 	VMOVUPD    Y3, (CX)(R10*8)
 	VMULPD     (DX)(R10*8), Y3, Y3
@@ -4343,11 +5057,11 @@ l249:
 	VMULPD     Y2, Y8, Y8
 	VMOVUPD    Y8, 160(R9)(R10*8)
 	VADDPD     Y8, Y0, Y0
-	JMP        l223
+	JMP        l262
 
-l247:
+l286:
 	CMPQ    R11, $0x0000001c
-	JG      l250
+	JG      l289
 	SUBQ    $0x00000018, R11
 	NEGQ    R11
 	LEAQ    masks<>+0(SB), R12
@@ -4365,9 +5079,9 @@ l247:
 	VMOVUPD c0000000000000000<>+0(SB), Y9
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000001
-	JL      l252
+	JL      l291
 
-l251:
+l290:
 	VBROADCASTSD (R12), Y10
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -4380,9 +5094,9 @@ l251:
 	VFMADD231PD  192(R11), Y10, Y9
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l251
+	JGE          l290
 
-l252:
+l291:
 	VMULPD     Y1, Y3, Y3
 	VMOVUPD    Y3, (CX)(R10*8)
 	VMULPD     (DX)(R10*8), Y3, Y3
@@ -4419,9 +5133,9 @@ l252:
 	VMULPD     Y2, Y9, Y9
 	VMOVUPD    Y9, 192(R9)(R10*8)
 	VADDPD     Y9, Y0, Y0
-	JMP        l223
+	JMP        l262
 
-l250:
+l289:
 	MOVQ    $0x00000020, R12
 	CMPQ    R11, R12
 	CMOVQGT R12, R11
@@ -4443,9 +5157,9 @@ l250:
 	VMOVUPD c0000000000000000<>+0(SB), Y10
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000001
-	JL      l255
+	JL      l294
 
-l254:
+l293:
 	VBROADCASTSD (R12), Y11
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -4459,9 +5173,9 @@ l254:
 	VFMADD231PD  224(R11), Y11, Y10
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l254
+	JGE          l293
 
-l255:
+l294:
 	VMULPD     Y1, Y3, Y3
 	VMOVUPD    Y3, (CX)(R10*8)
 	VMULPD     (DX)(R10*8), Y3, Y3
@@ -4504,10 +5218,10 @@ l255:
 	VMOVUPD    Y10, 224(R9)(R10*8)
 	VADDPD     Y10, Y0, Y0
 
-l223:
+l262:
 	ADDQ       $0x00000020, R10
 	CMPQ       R10, SI
-	JL         l222
+	JL         l261
 	VPERM2F128 $0x01, Y0, Y0, Y1
 	VADDPD     Y1, Y0, Y0
 	VPERMILPD  $0x55, Y0, Y1
@@ -4516,9 +5230,9 @@ l223:
 	MOVQ       R9, AX
 	SUBQ       $0x00000001, R8
 	CMPQ       R8, $0x00000001
-	JGE        l220
+	JGE        l259
 
-l221:
+l260:
 	VZEROUPPER
 	RET
 
@@ -4534,26 +5248,26 @@ TEXT ·posteriorAVX2(SB), NOSPLIT, $0-112
 	SHLQ $0x03, DI
 	MOVQ divisors_len+80(FP), R8
 	CMPQ R8, $0x00000001
-	JL   l257
+	JL   l296
 
-l256:
+l295:
 	VMOVUPD c0000000000000000<>+0(SB), Y0
 	MOVQ    $0x00000000, R9
 	MOVQ    SI, R10
 	CMPQ    R10, $0x00000004
-	JL      l259
+	JL      l298
 
-l258:
+l297:
 	VMOVUPD     (CX)(R9*8), Y1
 	VFMADD231PD (DX)(R9*8), Y1, Y0
 	ADDQ        $0x00000004, R9
 	SUBQ        $0x00000004, R10
 	CMPQ        R10, $0x00000004
-	JGE         l258
+	JGE         l297
 
-l259:
+l298:
 	TESTQ       R10, R10
-	JZ          l260
+	JZ          l299
 	NEGQ        R10
 	LEAQ        masks<>+0(SB), R11
 	VMOVUPD     32(R11)(R10*8), Y1
@@ -4562,7 +5276,7 @@ l259:
 	VFMADD231PD Y2, Y1, Y0
 	ADDQ        $0x00000004, R9
 
-l260:
+l299:
 	VMOVSD       c3ff0000000000000<>+0(SB), X1
 	VPERM2F128   $0x01, Y0, Y0, Y2
 	VADDPD       Y2, Y0, Y0
@@ -4575,9 +5289,9 @@ l260:
 	MOVQ         $0x00000000, R9
 	MOVQ         SI, R10
 	CMPQ         R10, $0x00000004
-	JL           l262
+	JL           l301
 
-l261:
+l300:
 	VMOVUPD (CX)(R9*8), Y2
 	VMULPD  (DX)(R9*8), Y2, Y3
 	VMULPD  Y1, Y3, Y3
@@ -4587,11 +5301,11 @@ l261:
 	ADDQ    $0x00000004, R9
 	SUBQ    $0x00000004, R10
 	CMPQ    R10, $0x00000004
-	JGE     l261
+	JGE     l300
 
-l262:
+l301:
 	TESTQ      R10, R10
-	JZ         l263
+	JZ         l302
 	NEGQ       R10
 	LEAQ       masks<>+0(SB), R11
 	VMOVUPD    32(R11)(R10*8), Y2
@@ -4603,16 +5317,16 @@ l262:
 	VMOVUPD    Y3, (CX)(R9*8)
 	ADDQ       $0x00000004, R9
 
-l263:
+l302:
 	LEAQ (AX)(SI*8), AX
 	ADDQ DI, CX
 	ADDQ DI, DX
 	ADDQ $0x08, BX
 	SUBQ $0x00000001, R8
 	CMPQ R8, $0x00000001
-	JGE  l256
+	JGE  l295
 
-l257:
+l296:
 	VZEROUPPER
 	RET
 
@@ -4626,11 +5340,11 @@ TEXT ·warpStepAVX2(SB), NOSPLIT, $0-168
 	MOVQ dst_len+8(FP), DX
 	MOVQ $0x00000000, BX
 
-l264:
+l303:
 	MOVQ    DX, SI
 	SUBQ    BX, SI
 	CMPQ    SI, $0x00000004
-	JG      l266
+	JG      l305
 	SUBQ    $0x00000000, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -4642,9 +5356,9 @@ l264:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l268
+	JL      l307
 
-l267:
+l306:
 	VMASKMOVPD  (SI), Y0, Y2
 	VMASKMOVPD  (DI), Y0, Y3
 	VSUBPD      Y3, Y2, Y2
@@ -4653,9 +5367,9 @@ l267:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l267
+	JGE         l306
 
-l268:
+l307:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -4667,11 +5381,11 @@ l268:
 	VMINPD     Y3, Y2, Y2
 	VADDPD     Y1, Y2, Y2
 	VMASKMOVPD Y2, Y0, (SI)(BX*8)
-	JMP        l265
+	JMP        l304
 
-l266:
+l305:
 	CMPQ    SI, $0x00000008
-	JG      l269
+	JG      l308
 	SUBQ    $0x00000004, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -4684,9 +5398,9 @@ l266:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l271
+	JL      l310
 
-l270:
+l309:
 	VMOVUPD     (SI), Y3
 	VSUBPD      (DI), Y3, Y3
 	VFMADD231PD Y3, Y3, Y1
@@ -4698,9 +5412,9 @@ l270:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l270
+	JGE         l309
 
-l271:
+l310:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -4717,11 +5431,11 @@ l271:
 	VMINPD     Y3, Y1, Y1
 	VADDPD     Y2, Y1, Y1
 	VMASKMOVPD Y1, Y0, 32(SI)(BX*8)
-	JMP        l265
+	JMP        l304
 
-l269:
+l308:
 	CMPQ    SI, $0x0000000c
-	JG      l272
+	JG      l311
 	SUBQ    $0x00000008, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -4735,9 +5449,9 @@ l269:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l274
+	JL      l313
 
-l273:
+l312:
 	VMOVUPD     (SI), Y4
 	VSUBPD      (DI), Y4, Y4
 	VFMADD231PD Y4, Y4, Y1
@@ -4752,9 +5466,9 @@ l273:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l273
+	JGE         l312
 
-l274:
+l313:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -4776,11 +5490,11 @@ l274:
 	VMINPD     Y2, Y1, Y1
 	VADDPD     Y3, Y1, Y1
 	VMASKMOVPD Y1, Y0, 64(SI)(BX*8)
-	JMP        l265
+	JMP        l304
 
-l272:
+l311:
 	CMPQ    SI, $0x00000010
-	JG      l275
+	JG      l314
 	SUBQ    $0x0000000c, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -4795,9 +5509,9 @@ l272:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l277
+	JL      l316
 
-l276:
+l315:
 	VMOVUPD     (SI), Y5
 	VSUBPD      (DI), Y5, Y5
 	VFMADD231PD Y5, Y5, Y1
@@ -4815,9 +5529,9 @@ l276:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l276
+	JGE         l315
 
-l277:
+l316:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -4844,11 +5558,11 @@ l277:
 	VMINPD     Y2, Y1, Y1
 	VADDPD     Y4, Y1, Y1
 	VMASKMOVPD Y1, Y0, 96(SI)(BX*8)
-	JMP        l265
+	JMP        l304
 
-l275:
+l314:
 	CMPQ    SI, $0x00000014
-	JG      l278
+	JG      l317
 	SUBQ    $0x00000010, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -4864,9 +5578,9 @@ l275:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l280
+	JL      l319
 
-l279:
+l318:
 	VMOVUPD     (SI), Y6
 	VSUBPD      (DI), Y6, Y6
 	VFMADD231PD Y6, Y6, Y1
@@ -4887,9 +5601,9 @@ l279:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l279
+	JGE         l318
 
-l280:
+l319:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -4921,11 +5635,11 @@ l280:
 	VMINPD     Y2, Y1, Y1
 	VADDPD     Y5, Y1, Y1
 	VMASKMOVPD Y1, Y0, 128(SI)(BX*8)
-	JMP        l265
+	JMP        l304
 
-l278:
+l317:
 	CMPQ    SI, $0x00000018
-	JG      l281
+	JG      l320
 	SUBQ    $0x00000014, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -4942,9 +5656,9 @@ l278:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l283
+	JL      l322
 
-l282:
+l321:
 	VMOVUPD     (SI), Y7
 	VSUBPD      (DI), Y7, Y7
 	VFMADD231PD Y7, Y7, Y1
@@ -4968,9 +5682,9 @@ l282:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l282
+	JGE         l321
 
-l283:
+l322:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -5007,11 +5721,11 @@ l283:
 	VMINPD     Y2, Y1, Y1
 	VADDPD     Y6, Y1, Y1
 	VMASKMOVPD Y1, Y0, 160(SI)(BX*8)
-	JMP        l265
+	JMP        l304
 
-l281:
+l320:
 	CMPQ    SI, $0x0000001c
-	JG      l284
+	JG      l323
 	SUBQ    $0x00000018, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -5029,9 +5743,9 @@ l281:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l286
+	JL      l325
 
-l285:
+l324:
 	VMOVUPD     (SI), Y8
 	VSUBPD      (DI), Y8, Y8
 	VFMADD231PD Y8, Y8, Y1
@@ -5058,9 +5772,9 @@ l285:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l285
+	JGE         l324
 
-l286:
+l325:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -5102,9 +5816,9 @@ l286:
 	VMINPD     Y2, Y1, Y1
 	VADDPD     Y7, Y1, Y1
 	VMASKMOVPD Y1, Y0, 192(SI)(BX*8)
-	JMP        l265
+	JMP        l304
 
-l284:
+l323:
 	MOVQ    $0x00000020, DI
 	CMPQ    SI, DI
 	CMOVQGT DI, SI
@@ -5126,9 +5840,9 @@ l284:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l289
+	JL      l328
 
-l288:
+l327:
 	VMOVUPD     (SI), Y9
 	VSUBPD      (DI), Y9, Y9
 	VFMADD231PD Y9, Y9, Y1
@@ -5158,9 +5872,9 @@ l288:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l288
+	JGE         l327
 
-l289:
+l328:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -5208,10 +5922,10 @@ l289:
 	VADDPD     Y8, Y1, Y1
 	VMASKMOVPD Y1, Y0, 224(SI)(BX*8)
 
-l265:
+l304:
 	ADDQ $0x00000020, BX
 	CMPQ BX, DX
-	JL   l264
+	JL   l303
 	VZEROUPPER
 	RET
 
@@ -5223,11 +5937,11 @@ TEXT ·spreadAVX2(SB), NOSPLIT, $0-128
 	VBROADCASTSD X0, Y0
 	MOVQ         $0x00000000, CX
 
-l290:
+l329:
 	MOVQ       AX, DX
 	SUBQ       CX, DX
 	CMPQ       DX, $0x00000004
-	JG         l292
+	JG         l331
 	SUBQ       $0x00000000, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
@@ -5240,9 +5954,9 @@ l290:
 	MOVQ       shares_base+96(FP), SI
 	MOVQ       shares_len+104(FP), DI
 	CMPQ       DI, $0x00000001
-	JL         l294
+	JL         l333
 
-l293:
+l332:
 	VBROADCASTSD (SI), Y4
 	VMASKMOVPD   (BX)(CX*8), Y1, Y5
 	VMULPD       Y3, Y5, Y5
@@ -5256,18 +5970,18 @@ l293:
 	LEAQ         (DX)(AX*8), DX
 	SUBQ         $0x00000001, DI
 	CMPQ         DI, $0x00000001
-	JGE          l293
+	JGE          l332
 
-l294:
+l333:
 	MOVQ       flow_base+24(FP), DX
 	VMASKMOVPD (DX)(CX*8), Y1, Y3
 	VADDPD     Y3, Y2, Y2
 	VMASKMOVPD Y2, Y1, (DX)(CX*8)
-	JMP        l291
+	JMP        l330
 
-l292:
+l331:
 	CMPQ       DX, $0x00000008
-	JG         l295
+	JG         l334
 	SUBQ       $0x00000004, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
@@ -5283,9 +5997,9 @@ l292:
 	MOVQ       shares_base+96(FP), SI
 	MOVQ       shares_len+104(FP), DI
 	CMPQ       DI, $0x00000001
-	JL         l297
+	JL         l336
 
-l296:
+l335:
 	VBROADCASTSD (SI), Y6
 	VMOVUPD      (BX)(CX*8), Y7
 	VMULPD       Y4, Y7, Y7
@@ -5305,20 +6019,20 @@ l296:
 	LEAQ         (DX)(AX*8), DX
 	SUBQ         $0x00000001, DI
 	CMPQ         DI, $0x00000001
-	JGE          l296
+	JGE          l335
 
-l297:
+l336:
 	MOVQ       flow_base+24(FP), DX
 	VADDPD     (DX)(CX*8), Y2, Y2
 	VMOVUPD    Y2, (DX)(CX*8)
 	VMASKMOVPD 32(DX)(CX*8), Y1, Y2
 	VADDPD     Y2, Y3, Y3
 	VMASKMOVPD Y3, Y1, 32(DX)(CX*8)
-	JMP        l291
+	JMP        l330
 
-l295:
+l334:
 	CMPQ       DX, $0x0000000c
-	JG         l298
+	JG         l337
 	SUBQ       $0x00000008, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
@@ -5337,9 +6051,9 @@ l295:
 	MOVQ       shares_base+96(FP), SI
 	MOVQ       shares_len+104(FP), DI
 	CMPQ       DI, $0x00000001
-	JL         l300
+	JL         l339
 
-l299:
+l338:
 	VBROADCASTSD (SI), Y8
 	VMOVUPD      (BX)(CX*8), Y9
 	VMULPD       Y5, Y9, Y9
@@ -5365,9 +6079,9 @@ l299:
 	LEAQ         (DX)(AX*8), DX
 	SUBQ         $0x00000001, DI
 	CMPQ         DI, $0x00000001
-	JGE          l299
+	JGE          l338
 
-l300:
+l339:
 	MOVQ       flow_base+24(FP), DX
 	VADDPD     (DX)(CX*8), Y2, Y2
 	VMOVUPD    Y2, (DX)(CX*8)
@@ -5376,9 +6090,9 @@ l300:
 	VMASKMOVPD 64(DX)(CX*8), Y1, Y2
 	VADDPD     Y2, Y4, Y4
 	VMASKMOVPD Y4, Y1, 64(DX)(CX*8)
-	JMP        l291
+	JMP        l330
 
-l298:
+l337:
 	MOVQ       $0x00000010, BX
 	CMPQ       DX, BX
 	CMOVQGT    BX, DX
@@ -5403,9 +6117,9 @@ l298:
 	MOVQ       shares_base+96(FP), SI
 	MOVQ       shares_len+104(FP), DI
 	CMPQ       DI, $0x00000001
-	JL         l303
+	JL         l342
 
-l302:
+l341:
 	VBROADCASTSD (SI), Y10
 	VMOVUPD      (BX)(CX*8), Y11
 	VMULPD       Y6, Y11, Y11
@@ -5437,9 +6151,9 @@ l302:
 	LEAQ         (DX)(AX*8), DX
 	SUBQ         $0x00000001, DI
 	CMPQ         DI, $0x00000001
-	JGE          l302
+	JGE          l341
 
-l303:
+l342:
 	MOVQ       flow_base+24(FP), DX
 	VADDPD     (DX)(CX*8), Y2, Y2
 	VMOVUPD    Y2, (DX)(CX*8)
@@ -5451,10 +6165,10 @@ l303:
 	VADDPD     Y2, Y5, Y5
 	VMASKMOVPD Y5, Y1, 96(DX)(CX*8)
 
-l291:
+l330:
 	ADDQ $0x00000010, CX
 	CMPQ CX, AX
-	JL   l290
+	JL   l329
 	VZEROUPPER
 	RET
 
@@ -5467,9 +6181,9 @@ TEXT ·addAVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_len+8(FP), BX
 	MOVQ $0x00000000, SI
 	CMPQ BX, $0x00000020
-	JL   l305
+	JL   l344
 
-l304:
+l343:
 	VMOVUPD (DX)(SI*8), Z0
 	VADDPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
@@ -5485,24 +6199,24 @@ l304:
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     l304
+	JGE     l343
 
-l305:
+l344:
 	CMPQ BX, $0x00000008
-	JL   l307
+	JL   l346
 
-l306:
+l345:
 	VMOVUPD (DX)(SI*8), Z0
 	VADDPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     l306
+	JGE     l345
 
-l307:
+l346:
 	TESTQ     BX, BX
-	JZ        l308
+	JZ        l347
 	MOVQ      $-1, DI
 	BZHIQ     BX, DI, DI
 	KMOVB     DI, K1
@@ -5512,7 +6226,7 @@ l307:
 	VMOVUPD   Z0, K1, (CX)(SI*8)
 	ADDQ      $0x00000008, SI
 
-l308:
+l347:
 	VZEROUPPER
 	RET
 
@@ -5525,9 +6239,9 @@ TEXT ·subAVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_len+8(FP), BX
 	MOVQ $0x00000000, SI
 	CMPQ BX, $0x00000020
-	JL   l310
+	JL   l349
 
-l309:
+l348:
 	VMOVUPD (DX)(SI*8), Z0
 	VSUBPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
@@ -5543,24 +6257,24 @@ l309:
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     l309
+	JGE     l348
 
-l310:
+l349:
 	CMPQ BX, $0x00000008
-	JL   l312
+	JL   l351
 
-l311:
+l350:
 	VMOVUPD (DX)(SI*8), Z0
 	VSUBPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     l311
+	JGE     l350
 
-l312:
+l351:
 	TESTQ     BX, BX
-	JZ        l313
+	JZ        l352
 	MOVQ      $-1, DI
 	BZHIQ     BX, DI, DI
 	KMOVB     DI, K1
@@ -5570,7 +6284,7 @@ l312:
 	VMOVUPD   Z0, K1, (CX)(SI*8)
 	ADDQ      $0x00000008, SI
 
-l313:
+l352:
 	VZEROUPPER
 	RET
 
@@ -5583,9 +6297,9 @@ TEXT ·mulAVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_len+8(FP), BX
 	MOVQ $0x00000000, SI
 	CMPQ BX, $0x00000020
-	JL   l315
+	JL   l354
 
-l314:
+l353:
 	VMOVUPD (DX)(SI*8), Z0
 	VMULPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
@@ -5601,24 +6315,24 @@ l314:
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     l314
+	JGE     l353
 
-l315:
+l354:
 	CMPQ BX, $0x00000008
-	JL   l317
+	JL   l356
 
-l316:
+l355:
 	VMOVUPD (DX)(SI*8), Z0
 	VMULPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     l316
+	JGE     l355
 
-l317:
+l356:
 	TESTQ     BX, BX
-	JZ        l318
+	JZ        l357
 	MOVQ      $-1, DI
 	BZHIQ     BX, DI, DI
 	KMOVB     DI, K1
@@ -5628,7 +6342,7 @@ l317:
 	VMOVUPD   Z0, K1, (CX)(SI*8)
 	ADDQ      $0x00000008, SI
 
-l318:
+l357:
 	VZEROUPPER
 	RET
 
@@ -5641,9 +6355,9 @@ TEXT ·minAVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_len+8(FP), BX
 	MOVQ $0x00000000, SI
 	CMPQ BX, $0x00000020
-	JL   l320
+	JL   l359
 
-l319:
+l358:
 	VMOVUPD (DX)(SI*8), Z0
 	VMINPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
@@ -5659,24 +6373,24 @@ l319:
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     l319
+	JGE     l358
 
-l320:
+l359:
 	CMPQ BX, $0x00000008
-	JL   l322
+	JL   l361
 
-l321:
+l360:
 	VMOVUPD (DX)(SI*8), Z0
 	VMINPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     l321
+	JGE     l360
 
-l322:
+l361:
 	TESTQ     BX, BX
-	JZ        l323
+	JZ        l362
 	MOVQ      $-1, DI
 	BZHIQ     BX, DI, DI
 	KMOVB     DI, K1
@@ -5686,7 +6400,7 @@ l322:
 	VMOVUPD   Z0, K1, (CX)(SI*8)
 	ADDQ      $0x00000008, SI
 
-l323:
+l362:
 	VZEROUPPER
 	RET
 
@@ -5702,9 +6416,9 @@ TEXT ·affineAVX512(SB), NOSPLIT, $0-64
 	MOVQ         dst_len+8(FP), DX
 	MOVQ         $0x00000000, BX
 	CMPQ         DX, $0x00000020
-	JL           l325
+	JL           l364
 
-l324:
+l363:
 	VMOVUPD     (CX)(BX*8), Z2
 	VFMADD213PD Z1, Z0, Z2
 	VMOVUPD     Z2, (AX)(BX*8)
@@ -5720,24 +6434,24 @@ l324:
 	ADDQ        $0x00000020, BX
 	SUBQ        $0x00000020, DX
 	CMPQ        DX, $0x00000020
-	JGE         l324
+	JGE         l363
 
-l325:
+l364:
 	CMPQ DX, $0x00000008
-	JL   l327
+	JL   l366
 
-l326:
+l365:
 	VMOVUPD     (CX)(BX*8), Z2
 	VFMADD213PD Z1, Z0, Z2
 	VMOVUPD     Z2, (AX)(BX*8)
 	ADDQ        $0x00000008, BX
 	SUBQ        $0x00000008, DX
 	CMPQ        DX, $0x00000008
-	JGE         l326
+	JGE         l365
 
-l327:
+l366:
 	TESTQ       DX, DX
-	JZ          l328
+	JZ          l367
 	MOVQ        $-1, SI
 	BZHIQ       DX, SI, SI
 	KMOVB       SI, K1
@@ -5746,7 +6460,70 @@ l327:
 	VMOVUPD     Z2, K1, (AX)(BX*8)
 	ADDQ        $0x00000008, BX
 
-l328:
+l367:
+	VZEROUPPER
+	RET
+
+// func cavityAVX512(dst []float64, x []float64, y []float64, share float64)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, SSE2
+TEXT ·cavityAVX512(SB), NOSPLIT, $0-80
+	MOVQ         y_base+48(FP), AX
+	MOVSD        share+72(FP), X0
+	VBROADCASTSD X0, Z0
+	VMOVUPD      c7ff0000000000000<>+0(SB), Z1
+	MOVQ         dst_base+0(FP), CX
+	MOVQ         x_base+24(FP), DX
+	MOVQ         dst_len+8(FP), BX
+	MOVQ         $0x00000000, SI
+	CMPQ         BX, $0x00000010
+	JL           l369
+
+l368:
+	VMOVUPD     (DX)(SI*8), Z2
+	VCMPPD      $0x11, Z1, Z2, K1
+	VFMSUB213PD (AX)(SI*8), Z0, Z2
+	VBLENDMPD   Z2, Z1, K1, Z2
+	VMOVUPD     Z2, (CX)(SI*8)
+	VMOVUPD     64(DX)(SI*8), Z2
+	VCMPPD      $0x11, Z1, Z2, K1
+	VFMSUB213PD 64(AX)(SI*8), Z0, Z2
+	VBLENDMPD   Z2, Z1, K1, Z2
+	VMOVUPD     Z2, 64(CX)(SI*8)
+	ADDQ        $0x00000010, SI
+	SUBQ        $0x00000010, BX
+	CMPQ        BX, $0x00000010
+	JGE         l368
+
+l369:
+	CMPQ BX, $0x00000008
+	JL   l371
+
+l370:
+	VMOVUPD     (DX)(SI*8), Z2
+	VCMPPD      $0x11, Z1, Z2, K1
+	VFMSUB213PD (AX)(SI*8), Z0, Z2
+	VBLENDMPD   Z2, Z1, K1, Z2
+	VMOVUPD     Z2, (CX)(SI*8)
+	ADDQ        $0x00000008, SI
+	SUBQ        $0x00000008, BX
+	CMPQ        BX, $0x00000008
+	JGE         l370
+
+l371:
+	TESTQ       BX, BX
+	JZ          l372
+	MOVQ        $-1, DI
+	BZHIQ       BX, DI, DI
+	KMOVB       DI, K1
+	VMOVUPD.Z   (DX)(SI*8), K1, Z2
+	VCMPPD      $0x11, Z1, Z2, K2
+	VMOVUPD.Z   (AX)(SI*8), K1, Z3
+	VFMSUB213PD Z3, Z0, Z2
+	VBLENDMPD   Z2, Z1, K2, Z2
+	VMOVUPD     Z2, K1, (CX)(SI*8)
+	ADDQ        $0x00000008, SI
+
+l372:
 	VZEROUPPER
 	RET
 
@@ -5761,9 +6538,9 @@ TEXT ·addScaledAVX512(SB), NOSPLIT, $0-56
 	MOVQ         dst_len+8(FP), BX
 	MOVQ         $0x00000000, SI
 	CMPQ         BX, $0x00000020
-	JL           l330
+	JL           l374
 
-l329:
+l373:
 	VMOVUPD     (DX)(SI*8), Z1
 	VFMADD213PD (AX)(SI*8), Z0, Z1
 	VMOVUPD     Z1, (CX)(SI*8)
@@ -5779,24 +6556,24 @@ l329:
 	ADDQ        $0x00000020, SI
 	SUBQ        $0x00000020, BX
 	CMPQ        BX, $0x00000020
-	JGE         l329
+	JGE         l373
 
-l330:
+l374:
 	CMPQ BX, $0x00000008
-	JL   l332
+	JL   l376
 
-l331:
+l375:
 	VMOVUPD     (DX)(SI*8), Z1
 	VFMADD213PD (AX)(SI*8), Z0, Z1
 	VMOVUPD     Z1, (CX)(SI*8)
 	ADDQ        $0x00000008, SI
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         l331
+	JGE         l375
 
-l332:
+l376:
 	TESTQ       BX, BX
-	JZ          l333
+	JZ          l377
 	MOVQ        $-1, DI
 	BZHIQ       BX, DI, DI
 	KMOVB       DI, K1
@@ -5806,7 +6583,7 @@ l332:
 	VMOVUPD     Z1, K1, (CX)(SI*8)
 	ADDQ        $0x00000008, SI
 
-l333:
+l377:
 	VZEROUPPER
 	RET
 
@@ -5822,9 +6599,9 @@ TEXT ·sumAVX512(SB), NOSPLIT, $0-32
 	MOVQ    x_len+8(FP), CX
 	MOVQ    $0x00000000, DX
 	CMPQ    CX, $0x00000020
-	JL      l335
+	JL      l379
 
-l334:
+l378:
 	VMOVUPD (AX)(DX*8), Z5
 	VADDPD  Z5, Z0, Z0
 	VMOVUPD 64(AX)(DX*8), Z5
@@ -5836,23 +6613,23 @@ l334:
 	ADDQ    $0x00000020, DX
 	SUBQ    $0x00000020, CX
 	CMPQ    CX, $0x00000020
-	JGE     l334
+	JGE     l378
 
-l335:
+l379:
 	CMPQ CX, $0x00000008
-	JL   l337
+	JL   l381
 
-l336:
+l380:
 	VMOVUPD (AX)(DX*8), Z5
 	VADDPD  Z5, Z0, Z0
 	ADDQ    $0x00000008, DX
 	SUBQ    $0x00000008, CX
 	CMPQ    CX, $0x00000008
-	JGE     l336
+	JGE     l380
 
-l337:
+l381:
 	TESTQ     CX, CX
-	JZ        l338
+	JZ        l382
 	MOVQ      $-1, BX
 	BZHIQ     CX, BX, BX
 	KMOVB     BX, K1
@@ -5861,7 +6638,7 @@ l337:
 	VADDPD    Z5, Z0, Z0
 	ADDQ      $0x00000008, DX
 
-l338:
+l382:
 	VADDPD     Z1, Z0, Z0
 	VADDPD     Z2, Z0, Z0
 	VADDPD     Z3, Z0, Z0
@@ -5887,9 +6664,9 @@ TEXT ·lowestAVX512(SB), NOSPLIT, $0-32
 	MOVQ    x_len+8(FP), CX
 	MOVQ    $0x00000000, DX
 	CMPQ    CX, $0x00000020
-	JL      l340
+	JL      l384
 
-l339:
+l383:
 	VMOVUPD (AX)(DX*8), Z5
 	VMINPD  Z5, Z0, Z0
 	VMOVUPD 64(AX)(DX*8), Z5
@@ -5901,23 +6678,23 @@ l339:
 	ADDQ    $0x00000020, DX
 	SUBQ    $0x00000020, CX
 	CMPQ    CX, $0x00000020
-	JGE     l339
+	JGE     l383
 
-l340:
+l384:
 	CMPQ CX, $0x00000008
-	JL   l342
+	JL   l386
 
-l341:
+l385:
 	VMOVUPD (AX)(DX*8), Z5
 	VMINPD  Z5, Z0, Z0
 	ADDQ    $0x00000008, DX
 	SUBQ    $0x00000008, CX
 	CMPQ    CX, $0x00000008
-	JGE     l341
+	JGE     l385
 
-l342:
+l386:
 	TESTQ     CX, CX
-	JZ        l343
+	JZ        l387
 	MOVQ      $-1, BX
 	BZHIQ     CX, BX, BX
 	KMOVB     BX, K1
@@ -5926,7 +6703,7 @@ l342:
 	VMINPD    Z5, Z0, Z0
 	ADDQ      $0x00000008, DX
 
-l343:
+l387:
 	VMINPD     Z1, Z0, Z0
 	VMINPD     Z2, Z0, Z0
 	VMINPD     Z3, Z0, Z0
@@ -5952,9 +6729,9 @@ TEXT ·dotAVX512(SB), NOSPLIT, $0-56
 	MOVQ    x_len+8(FP), DX
 	MOVQ    $0x00000000, BX
 	CMPQ    DX, $0x00000020
-	JL      l345
+	JL      l389
 
-l344:
+l388:
 	VMOVUPD     (AX)(BX*8), Z4
 	VFMADD231PD (CX)(BX*8), Z4, Z0
 	VMOVUPD     64(AX)(BX*8), Z4
@@ -5966,23 +6743,23 @@ l344:
 	ADDQ        $0x00000020, BX
 	SUBQ        $0x00000020, DX
 	CMPQ        DX, $0x00000020
-	JGE         l344
+	JGE         l388
 
-l345:
+l389:
 	CMPQ DX, $0x00000008
-	JL   l347
+	JL   l391
 
-l346:
+l390:
 	VMOVUPD     (AX)(BX*8), Z4
 	VFMADD231PD (CX)(BX*8), Z4, Z0
 	ADDQ        $0x00000008, BX
 	SUBQ        $0x00000008, DX
 	CMPQ        DX, $0x00000008
-	JGE         l346
+	JGE         l390
 
-l347:
+l391:
 	TESTQ       DX, DX
-	JZ          l348
+	JZ          l392
 	MOVQ        $-1, SI
 	BZHIQ       DX, SI, SI
 	KMOVB       SI, K1
@@ -5991,7 +6768,7 @@ l347:
 	VFMADD231PD Z4, Z5, Z0
 	ADDQ        $0x00000008, BX
 
-l348:
+l392:
 	VADDPD     Z1, Z0, Z0
 	VADDPD     Z2, Z0, Z0
 	VADDPD     Z3, Z0, Z0
@@ -6022,9 +6799,9 @@ TEXT ·spanAVX512(SB), NOSPLIT, $0-40
 	MOVQ    x_len+8(FP), CX
 	MOVQ    $0x00000000, DX
 	CMPQ    CX, $0x00000020
-	JL      l350
+	JL      l394
 
-l349:
+l393:
 	VMOVUPD (AX)(DX*8), Z10
 	VMAXPD  Z9, Z10, Z10
 	VMINPD  Z10, Z0, Z0
@@ -6052,13 +6829,13 @@ l349:
 	ADDQ    $0x00000020, DX
 	SUBQ    $0x00000020, CX
 	CMPQ    CX, $0x00000020
-	JGE     l349
+	JGE     l393
 
-l350:
+l394:
 	CMPQ CX, $0x00000008
-	JL   l352
+	JL   l396
 
-l351:
+l395:
 	VMOVUPD (AX)(DX*8), Z10
 	VMAXPD  Z9, Z10, Z10
 	VMINPD  Z10, Z0, Z0
@@ -6068,11 +6845,11 @@ l351:
 	ADDQ    $0x00000008, DX
 	SUBQ    $0x00000008, CX
 	CMPQ    CX, $0x00000008
-	JGE     l351
+	JGE     l395
 
-l352:
+l396:
 	TESTQ     CX, CX
-	JZ        l353
+	JZ        l397
 	MOVQ      $-1, BX
 	BZHIQ     CX, BX, BX
 	KMOVB     BX, K1
@@ -6085,7 +6862,7 @@ l352:
 	VMAXPD    Z4, Z8, Z4
 	ADDQ      $0x00000008, DX
 
-l353:
+l397:
 	VMINPD     Z1, Z0, Z0
 	VMINPD     Z2, Z0, Z0
 	VMINPD     Z3, Z0, Z0
@@ -6120,9 +6897,9 @@ TEXT ·expNegAVX512(SB), NOSPLIT, $0-56
 	MOVQ         dst_len+8(FP), DX
 	MOVQ         $0x00000000, BX
 	CMPQ         DX, $0x00000010
-	JL           l355
+	JL           l399
 
-l354:
+l398:
 	VMOVUPD      (CX)(BX*8), Z2
 	VSUBPD       Z2, Z0, Z2
 	VCMPPD       $0x1d, cc086200000000000<>+0(SB), Z2, K1
@@ -6180,13 +6957,13 @@ l354:
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000010, DX
 	CMPQ         DX, $0x00000010
-	JGE          l354
+	JGE          l398
 
-l355:
+l399:
 	CMPQ DX, $0x00000008
-	JL   l357
+	JL   l401
 
-l356:
+l400:
 	VMOVUPD      (CX)(BX*8), Z2
 	VSUBPD       Z2, Z0, Z2
 	VCMPPD       $0x1d, cc086200000000000<>+0(SB), Z2, K1
@@ -6217,11 +6994,11 @@ l356:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
 	CMPQ         DX, $0x00000008
-	JGE          l356
+	JGE          l400
 
-l357:
+l401:
 	TESTQ        DX, DX
-	JZ           l358
+	JZ           l402
 	MOVQ         $-1, SI
 	BZHIQ        DX, SI, SI
 	KMOVB        SI, K1
@@ -6254,7 +7031,7 @@ l357:
 	VMOVUPD      Z3, K1, (AX)(BX*8)
 	ADDQ         $0x00000008, BX
 
-l358:
+l402:
 	VZEROUPPER
 	RET
 
@@ -6268,9 +7045,9 @@ TEXT ·negLogAVX512(SB), NOSPLIT, $0-48
 	MOVQ    dst_len+8(FP), DX
 	MOVQ    $0x00000000, BX
 	CMPQ    DX, $0x00000010
-	JL      l360
+	JL      l404
 
-l359:
+l403:
 	VMOVUPD      (CX)(BX*8), Z2
 	VCMPPD       $0x1d, c0010000000000000<>+0(SB), Z2, K1
 	VPADDQ       c00095f619980c433<>+0(SB), Z2, Z2
@@ -6330,13 +7107,13 @@ l359:
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000010, DX
 	CMPQ         DX, $0x00000010
-	JGE          l359
+	JGE          l403
 
-l360:
+l404:
 	CMPQ DX, $0x00000008
-	JL   l362
+	JL   l406
 
-l361:
+l405:
 	VMOVUPD      (CX)(BX*8), Z2
 	VCMPPD       $0x1d, c0010000000000000<>+0(SB), Z2, K1
 	VPADDQ       c00095f619980c433<>+0(SB), Z2, Z2
@@ -6368,11 +7145,11 @@ l361:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
 	CMPQ         DX, $0x00000008
-	JGE          l361
+	JGE          l405
 
-l362:
+l406:
 	TESTQ        DX, DX
-	JZ           l363
+	JZ           l407
 	MOVQ         $-1, SI
 	BZHIQ        DX, SI, SI
 	KMOVB        SI, K1
@@ -6406,7 +7183,7 @@ l362:
 	VMOVUPD      Z0, K1, (AX)(BX*8)
 	ADDQ         $0x00000008, BX
 
-l363:
+l407:
 	VZEROUPPER
 	RET
 
@@ -6422,11 +7199,11 @@ TEXT ·minPlusAVX512(SB), NOSPLIT, $0-72
 	SHLQ $0x03, DI
 	MOVQ $0x00000000, R8
 
-l364:
+l408:
 	MOVQ    CX, R9
 	SUBQ    R8, R9
 	CMPQ    R9, $0x00000008
-	JG      l366
+	JG      l410
 	SUBQ    $0x00000000, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -6440,9 +7217,9 @@ l364:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z3
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l368
+	JL      l412
 
-l367:
+l411:
 	VBROADCASTSD (R9), Z4
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6469,13 +7246,13 @@ l367:
 	VMINPD       Z4, Z3, Z3
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l367
+	JGE          l411
 
-l368:
+l412:
 	CMPQ R11, $0x00000001
-	JL   l370
+	JL   l414
 
-l369:
+l413:
 	VBROADCASTSD (R9), Z4
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6484,18 +7261,18 @@ l369:
 	VMINPD       Z4, Z0, Z0
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l369
+	JGE          l413
 
-l370:
+l414:
 	VMINPD  Z2, Z0, Z0
 	VMINPD  Z3, Z1, Z1
 	VMINPD  Z1, Z0, Z0
 	VMOVUPD Z0, K1, (AX)(R8*8)
-	JMP     l365
+	JMP     l409
 
-l366:
+l410:
 	CMPQ    R9, $0x00000010
-	JG      l371
+	JG      l415
 	SUBQ    $0x00000008, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -6513,9 +7290,9 @@ l366:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z7
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l373
+	JL      l417
 
-l372:
+l416:
 	VBROADCASTSD (R9), Z8
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6550,13 +7327,13 @@ l372:
 	VMINPD       Z8, Z7, Z7
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l372
+	JGE          l416
 
-l373:
+l417:
 	CMPQ R11, $0x00000001
-	JL   l375
+	JL   l419
 
-l374:
+l418:
 	VBROADCASTSD (R9), Z8
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6567,9 +7344,9 @@ l374:
 	VMINPD       Z8, Z1, Z1
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l374
+	JGE          l418
 
-l375:
+l419:
 	VMINPD  Z4, Z0, Z0
 	VMINPD  Z5, Z1, Z1
 	VMINPD  Z6, Z2, Z2
@@ -6578,11 +7355,11 @@ l375:
 	VMINPD  Z3, Z1, Z1
 	VMOVUPD Z0, (AX)(R8*8)
 	VMOVUPD Z1, K1, 64(AX)(R8*8)
-	JMP     l365
+	JMP     l409
 
-l371:
+l415:
 	CMPQ    R9, $0x00000018
-	JG      l376
+	JG      l420
 	SUBQ    $0x00000010, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -6604,9 +7381,9 @@ l371:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l378
+	JL      l422
 
-l377:
+l421:
 	VBROADCASTSD (R9), Z12
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6649,13 +7426,13 @@ l377:
 	VMINPD       Z12, Z11, Z11
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l377
+	JGE          l421
 
-l378:
+l422:
 	CMPQ R11, $0x00000001
-	JL   l380
+	JL   l424
 
-l379:
+l423:
 	VBROADCASTSD (R9), Z12
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6668,9 +7445,9 @@ l379:
 	VMINPD       Z12, Z2, Z2
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l379
+	JGE          l423
 
-l380:
+l424:
 	VMINPD  Z6, Z0, Z0
 	VMINPD  Z7, Z1, Z1
 	VMINPD  Z8, Z2, Z2
@@ -6683,11 +7460,11 @@ l380:
 	VMOVUPD Z0, (AX)(R8*8)
 	VMOVUPD Z1, 64(AX)(R8*8)
 	VMOVUPD Z2, K1, 128(AX)(R8*8)
-	JMP     l365
+	JMP     l409
 
-l376:
+l420:
 	CMPQ    R9, $0x00000020
-	JG      l381
+	JG      l425
 	SUBQ    $0x00000018, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -6713,9 +7490,9 @@ l376:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l383
+	JL      l427
 
-l382:
+l426:
 	VBROADCASTSD (R9), Z16
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6766,13 +7543,13 @@ l382:
 	VMINPD       Z16, Z15, Z15
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l382
+	JGE          l426
 
-l383:
+l427:
 	CMPQ R11, $0x00000001
-	JL   l385
+	JL   l429
 
-l384:
+l428:
 	VBROADCASTSD (R9), Z16
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6787,9 +7564,9 @@ l384:
 	VMINPD       Z16, Z3, Z3
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l384
+	JGE          l428
 
-l385:
+l429:
 	VMINPD  Z8, Z0, Z0
 	VMINPD  Z9, Z1, Z1
 	VMINPD  Z10, Z2, Z2
@@ -6806,11 +7583,11 @@ l385:
 	VMOVUPD Z1, 64(AX)(R8*8)
 	VMOVUPD Z2, 128(AX)(R8*8)
 	VMOVUPD Z3, K1, 192(AX)(R8*8)
-	JMP     l365
+	JMP     l409
 
-l381:
+l425:
 	CMPQ    R9, $0x00000028
-	JG      l386
+	JG      l430
 	SUBQ    $0x00000020, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -6830,9 +7607,9 @@ l381:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z9
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l388
+	JL      l432
 
-l387:
+l431:
 	VBROADCASTSD (R9), Z10
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6863,13 +7640,13 @@ l387:
 	VMINPD       Z10, Z9, Z9
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l387
+	JGE          l431
 
-l388:
+l432:
 	CMPQ R11, $0x00000001
-	JL   l390
+	JL   l434
 
-l389:
+l433:
 	VBROADCASTSD (R9), Z10
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6886,9 +7663,9 @@ l389:
 	VMINPD       Z10, Z4, Z4
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l389
+	JGE          l433
 
-l390:
+l434:
 	VMINPD  Z5, Z0, Z0
 	VMINPD  Z6, Z1, Z1
 	VMINPD  Z7, Z2, Z2
@@ -6899,11 +7676,11 @@ l390:
 	VMOVUPD Z2, 128(AX)(R8*8)
 	VMOVUPD Z3, 192(AX)(R8*8)
 	VMOVUPD Z4, K1, 256(AX)(R8*8)
-	JMP     l365
+	JMP     l409
 
-l386:
+l430:
 	CMPQ    R9, $0x00000030
-	JG      l391
+	JG      l435
 	SUBQ    $0x00000028, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -6925,9 +7702,9 @@ l386:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l393
+	JL      l437
 
-l392:
+l436:
 	VBROADCASTSD (R9), Z12
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6962,13 +7739,13 @@ l392:
 	VMINPD       Z12, Z11, Z11
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l392
+	JGE          l436
 
-l393:
+l437:
 	CMPQ R11, $0x00000001
-	JL   l395
+	JL   l439
 
-l394:
+l438:
 	VBROADCASTSD (R9), Z12
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -6987,9 +7764,9 @@ l394:
 	VMINPD       Z12, Z5, Z5
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l394
+	JGE          l438
 
-l395:
+l439:
 	VMINPD  Z6, Z0, Z0
 	VMINPD  Z7, Z1, Z1
 	VMINPD  Z8, Z2, Z2
@@ -7002,11 +7779,11 @@ l395:
 	VMOVUPD Z3, 192(AX)(R8*8)
 	VMOVUPD Z4, 256(AX)(R8*8)
 	VMOVUPD Z5, K1, 320(AX)(R8*8)
-	JMP     l365
+	JMP     l409
 
-l391:
+l435:
 	CMPQ    R9, $0x00000038
-	JG      l396
+	JG      l440
 	SUBQ    $0x00000030, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -7030,9 +7807,9 @@ l391:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z13
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l398
+	JL      l442
 
-l397:
+l441:
 	VBROADCASTSD (R9), Z14
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -7071,13 +7848,13 @@ l397:
 	VMINPD       Z14, Z13, Z13
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l397
+	JGE          l441
 
-l398:
+l442:
 	CMPQ R11, $0x00000001
-	JL   l400
+	JL   l444
 
-l399:
+l443:
 	VBROADCASTSD (R9), Z14
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -7098,9 +7875,9 @@ l399:
 	VMINPD       Z14, Z6, Z6
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l399
+	JGE          l443
 
-l400:
+l444:
 	VMINPD  Z7, Z0, Z0
 	VMINPD  Z8, Z1, Z1
 	VMINPD  Z9, Z2, Z2
@@ -7115,9 +7892,9 @@ l400:
 	VMOVUPD Z4, 256(AX)(R8*8)
 	VMOVUPD Z5, 320(AX)(R8*8)
 	VMOVUPD Z6, K1, 384(AX)(R8*8)
-	JMP     l365
+	JMP     l409
 
-l396:
+l440:
 	MOVQ    $0x00000040, R10
 	CMPQ    R9, R10
 	CMOVQGT R10, R9
@@ -7146,9 +7923,9 @@ l396:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l403
+	JL      l447
 
-l402:
+l446:
 	VBROADCASTSD (R9), Z16
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -7191,13 +7968,13 @@ l402:
 	VMINPD       Z16, Z15, Z15
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l402
+	JGE          l446
 
-l403:
+l447:
 	CMPQ R11, $0x00000001
-	JL   l405
+	JL   l449
 
-l404:
+l448:
 	VBROADCASTSD (R9), Z16
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -7220,9 +7997,9 @@ l404:
 	VMINPD       Z16, Z7, Z7
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l404
+	JGE          l448
 
-l405:
+l449:
 	VMINPD  Z8, Z0, Z0
 	VMINPD  Z9, Z1, Z1
 	VMINPD  Z10, Z2, Z2
@@ -7240,10 +8017,10 @@ l405:
 	VMOVUPD Z6, 384(AX)(R8*8)
 	VMOVUPD Z7, K1, 448(AX)(R8*8)
 
-l365:
+l409:
 	ADDQ $0x00000040, R8
 	CMPQ R8, CX
-	JL   l364
+	JL   l408
 	VZEROUPPER
 	RET
 
@@ -7257,27 +8034,27 @@ TEXT ·minPlusRowsAVX512(SB), NOSPLIT, $0-72
 	VMOVUPD c7ff0000000000000<>+0(SB), Z0
 	MOVQ    dst_len+8(FP), SI
 	CMPQ    SI, $0x00000001
-	JL      l407
+	JL      l451
 
-l406:
+l450:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z1
 	MOVQ    $0x00000000, DI
 	MOVQ    DX, R8
 	CMPQ    R8, $0x00000008
-	JL      l409
+	JL      l453
 
-l408:
+l452:
 	VMOVUPD (CX)(DI*8), Z2
 	VADDPD  (BX)(DI*8), Z2, Z2
 	VMINPD  Z2, Z1, Z1
 	ADDQ    $0x00000008, DI
 	SUBQ    $0x00000008, R8
 	CMPQ    R8, $0x00000008
-	JGE     l408
+	JGE     l452
 
-l409:
+l453:
 	TESTQ     R8, R8
-	JZ        l410
+	JZ        l454
 	MOVQ      $-1, R9
 	BZHIQ     R8, R9, R9
 	KMOVB     R9, K1
@@ -7288,7 +8065,7 @@ l409:
 	VMINPD    Z2, Z1, Z1
 	ADDQ      $0x00000008, DI
 
-l410:
+l454:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMINPD     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -7300,9 +8077,9 @@ l410:
 	LEAQ       (BX)(DX*8), BX
 	SUBQ       $0x00000001, SI
 	CMPQ       SI, $0x00000001
-	JGE        l406
+	JGE        l450
 
-l407:
+l451:
 	VZEROUPPER
 	RET
 
@@ -7317,11 +8094,11 @@ TEXT ·matMulAVX512(SB), NOSPLIT, $0-128
 	SHLQ $0x03, DX
 	MOVQ $0x00000000, BX
 
-l411:
+l455:
 	MOVQ  columns+80(FP), SI
 	SUBQ  BX, SI
 	CMPQ  SI, $0x00000008
-	JG    l413
+	JG    l457
 	SUBQ  $0x00000000, SI
 	MOVQ  $-1, DI
 	BZHIQ SI, DI, DI
@@ -7330,9 +8107,9 @@ l411:
 	MOVQ  a_base+24(FP), DI
 	MOVQ  rows+72(FP), R8
 	CMPQ  R8, $0x00000004
-	JL    l415
+	JL    l459
 
-l414:
+l458:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -7342,9 +8119,9 @@ l414:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l417
+	JL      l461
 
-l416:
+l460:
 	VMOVUPD.Z    (R10), K1, Z4
 	MOVQ         R9, R12
 	VBROADCASTSD (R12), Z5
@@ -7363,9 +8140,9 @@ l416:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l416
+	JGE          l460
 
-l417:
+l461:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VMOVUPD.Z (SI)(BX*8), K1, Z4
@@ -7390,22 +8167,22 @@ l417:
 	ADDQ      AX, DI
 	SUBQ      $0x00000004, R8
 	CMPQ      R8, $0x00000004
-	JGE       l414
+	JGE       l458
 
-l415:
+l459:
 	CMPQ R8, $0x00000001
-	JL   l419
+	JL   l463
 
-l418:
+l462:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	MOVQ    DI, R9
 	MOVQ    b_base+48(FP), R10
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l421
+	JL      l465
 
-l420:
+l464:
 	VMOVUPD.Z    (R10), K1, Z1
 	MOVQ         R9, R12
 	VBROADCASTSD (R12), Z2
@@ -7415,9 +8192,9 @@ l420:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l420
+	JGE          l464
 
-l421:
+l465:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VMOVUPD.Z (SI)(BX*8), K1, Z1
@@ -7427,14 +8204,14 @@ l421:
 	ADDQ      AX, DI
 	SUBQ      $0x00000001, R8
 	CMPQ      R8, $0x00000001
-	JGE       l418
+	JGE       l462
 
-l419:
-	JMP l412
+l463:
+	JMP l456
 
-l413:
+l457:
 	CMPQ  SI, $0x00000010
-	JG    l422
+	JG    l466
 	SUBQ  $0x00000008, SI
 	MOVQ  $-1, DI
 	BZHIQ SI, DI, DI
@@ -7443,9 +8220,9 @@ l413:
 	MOVQ  a_base+24(FP), DI
 	MOVQ  rows+72(FP), R8
 	CMPQ  R8, $0x00000004
-	JL    l424
+	JL    l468
 
-l423:
+l467:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -7459,9 +8236,9 @@ l423:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l426
+	JL      l470
 
-l425:
+l469:
 	VMOVUPD      (R10), Z8
 	VMOVUPD.Z    64(R10), K1, Z9
 	MOVQ         R9, R12
@@ -7485,9 +8262,9 @@ l425:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l425
+	JGE          l469
 
-l426:
+l470:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -7520,13 +8297,13 @@ l426:
 	ADDQ      AX, DI
 	SUBQ      $0x00000004, R8
 	CMPQ      R8, $0x00000004
-	JGE       l423
+	JGE       l467
 
-l424:
+l468:
 	CMPQ R8, $0x00000001
-	JL   l428
+	JL   l472
 
-l427:
+l471:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	MOVQ    DI, R9
@@ -7534,9 +8311,9 @@ l427:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l430
+	JL      l474
 
-l429:
+l473:
 	VMOVUPD      (R10), Z2
 	VMOVUPD.Z    64(R10), K1, Z3
 	MOVQ         R9, R12
@@ -7548,9 +8325,9 @@ l429:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l429
+	JGE          l473
 
-l430:
+l474:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -7562,14 +8339,14 @@ l430:
 	ADDQ      AX, DI
 	SUBQ      $0x00000001, R8
 	CMPQ      R8, $0x00000001
-	JGE       l427
+	JGE       l471
 
-l428:
-	JMP l412
+l472:
+	JMP l456
 
-l422:
+l466:
 	CMPQ  SI, $0x00000018
-	JG    l431
+	JG    l475
 	SUBQ  $0x00000010, SI
 	MOVQ  $-1, DI
 	BZHIQ SI, DI, DI
@@ -7578,9 +8355,9 @@ l422:
 	MOVQ  a_base+24(FP), DI
 	MOVQ  rows+72(FP), R8
 	CMPQ  R8, $0x00000004
-	JL    l433
+	JL    l477
 
-l432:
+l476:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -7598,9 +8375,9 @@ l432:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l435
+	JL      l479
 
-l434:
+l478:
 	VMOVUPD      (R10), Z12
 	VMOVUPD      64(R10), Z13
 	VMOVUPD.Z    128(R10), K1, Z14
@@ -7629,9 +8406,9 @@ l434:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l434
+	JGE          l478
 
-l435:
+l479:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -7672,13 +8449,13 @@ l435:
 	ADDQ      AX, DI
 	SUBQ      $0x00000004, R8
 	CMPQ      R8, $0x00000004
-	JGE       l432
+	JGE       l476
 
-l433:
+l477:
 	CMPQ R8, $0x00000001
-	JL   l437
+	JL   l481
 
-l436:
+l480:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -7687,9 +8464,9 @@ l436:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l439
+	JL      l483
 
-l438:
+l482:
 	VMOVUPD      (R10), Z3
 	VMOVUPD      64(R10), Z4
 	VMOVUPD.Z    128(R10), K1, Z5
@@ -7703,9 +8480,9 @@ l438:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l438
+	JGE          l482
 
-l439:
+l483:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -7719,12 +8496,12 @@ l439:
 	ADDQ      AX, DI
 	SUBQ      $0x00000001, R8
 	CMPQ      R8, $0x00000001
-	JGE       l436
+	JGE       l480
 
-l437:
-	JMP l412
+l481:
+	JMP l456
 
-l431:
+l475:
 	MOVQ    $0x00000020, DI
 	CMPQ    SI, DI
 	CMOVQGT DI, SI
@@ -7736,9 +8513,9 @@ l431:
 	MOVQ    a_base+24(FP), DI
 	MOVQ    rows+72(FP), R8
 	CMPQ    R8, $0x00000004
-	JL      l442
+	JL      l486
 
-l441:
+l485:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -7760,9 +8537,9 @@ l441:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l444
+	JL      l488
 
-l443:
+l487:
 	VMOVUPD      (R10), Z16
 	VMOVUPD      64(R10), Z17
 	VMOVUPD      128(R10), Z18
@@ -7796,9 +8573,9 @@ l443:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l443
+	JGE          l487
 
-l444:
+l488:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -7847,13 +8624,13 @@ l444:
 	ADDQ      AX, DI
 	SUBQ      $0x00000004, R8
 	CMPQ      R8, $0x00000004
-	JGE       l441
+	JGE       l485
 
-l442:
+l486:
 	CMPQ R8, $0x00000001
-	JL   l446
+	JL   l490
 
-l445:
+l489:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -7863,9 +8640,9 @@ l445:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l448
+	JL      l492
 
-l447:
+l491:
 	VMOVUPD      (R10), Z4
 	VMOVUPD      64(R10), Z5
 	VMOVUPD      128(R10), Z6
@@ -7881,9 +8658,9 @@ l447:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l447
+	JGE          l491
 
-l448:
+l492:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -7899,13 +8676,13 @@ l448:
 	ADDQ      AX, DI
 	SUBQ      $0x00000001, R8
 	CMPQ      R8, $0x00000001
-	JGE       l445
+	JGE       l489
 
-l446:
-l412:
+l490:
+l456:
 	ADDQ $0x00000020, BX
 	CMPQ BX, columns+80(FP)
-	JL   l411
+	JL   l455
 	VZEROUPPER
 	RET
 
@@ -7915,11 +8692,11 @@ TEXT ·gatherAVX512(SB), NOSPLIT, $0-104
 	MOVQ x_len+8(FP), AX
 	MOVQ $0x00000000, CX
 
-l449:
+l493:
 	MOVQ    AX, DX
 	SUBQ    CX, DX
 	CMPQ    DX, $0x00000008
-	JG      l451
+	JG      l495
 	SUBQ    $0x00000000, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -7936,9 +8713,9 @@ l449:
 	VMOVUPD c0000000000000000<>+0(SB), Z2
 	VMOVUPD c0000000000000000<>+0(SB), Z3
 	CMPQ    DX, $0x00000004
-	JL      l453
+	JL      l497
 
-l452:
+l496:
 	VBROADCASTSD (DI), Z4
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -7969,13 +8746,13 @@ l452:
 	VFMADD231PD  Z5, Z4, Z3
 	SUBQ         $0x00000004, DX
 	CMPQ         DX, $0x00000004
-	JGE          l452
+	JGE          l496
 
-l453:
+l497:
 	CMPQ DX, $0x00000001
-	JL   l455
+	JL   l499
 
-l454:
+l498:
 	VBROADCASTSD (DI), Z4
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -7985,9 +8762,9 @@ l454:
 	VFMADD231PD  Z5, Z4, Z0
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l454
+	JGE          l498
 
-l455:
+l499:
 	VADDPD    Z2, Z0, Z0
 	VADDPD    Z3, Z1, Z1
 	VADDPD    Z1, Z0, Z0
@@ -7995,11 +8772,11 @@ l455:
 	VMOVUPD.Z (DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z0, Z0
 	VMOVUPD   Z0, K1, (DX)(CX*8)
-	JMP       l450
+	JMP       l494
 
-l451:
+l495:
 	CMPQ    DX, $0x00000010
-	JG      l456
+	JG      l500
 	SUBQ    $0x00000008, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -8020,9 +8797,9 @@ l451:
 	VMOVUPD c0000000000000000<>+0(SB), Z6
 	VMOVUPD c0000000000000000<>+0(SB), Z7
 	CMPQ    DX, $0x00000004
-	JL      l458
+	JL      l502
 
-l457:
+l501:
 	VBROADCASTSD (DI), Z8
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -8057,13 +8834,13 @@ l457:
 	VFMADD231PD  Z9, Z8, Z7
 	SUBQ         $0x00000004, DX
 	CMPQ         DX, $0x00000004
-	JGE          l457
+	JGE          l501
 
-l458:
+l502:
 	CMPQ DX, $0x00000001
-	JL   l460
+	JL   l504
 
-l459:
+l503:
 	VBROADCASTSD (DI), Z8
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -8074,9 +8851,9 @@ l459:
 	VFMADD231PD  Z9, Z8, Z1
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l459
+	JGE          l503
 
-l460:
+l504:
 	VADDPD    Z4, Z0, Z0
 	VADDPD    Z5, Z1, Z1
 	VADDPD    Z6, Z2, Z2
@@ -8089,11 +8866,11 @@ l460:
 	VMOVUPD.Z 64(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z1, Z1
 	VMOVUPD   Z1, K1, 64(DX)(CX*8)
-	JMP       l450
+	JMP       l494
 
-l456:
+l500:
 	CMPQ    DX, $0x00000018
-	JG      l461
+	JG      l505
 	SUBQ    $0x00000010, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -8118,9 +8895,9 @@ l456:
 	VMOVUPD c0000000000000000<>+0(SB), Z10
 	VMOVUPD c0000000000000000<>+0(SB), Z11
 	CMPQ    DX, $0x00000004
-	JL      l463
+	JL      l507
 
-l462:
+l506:
 	VBROADCASTSD (DI), Z12
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -8159,13 +8936,13 @@ l462:
 	VFMADD231PD  Z13, Z12, Z11
 	SUBQ         $0x00000004, DX
 	CMPQ         DX, $0x00000004
-	JGE          l462
+	JGE          l506
 
-l463:
+l507:
 	CMPQ DX, $0x00000001
-	JL   l465
+	JL   l509
 
-l464:
+l508:
 	VBROADCASTSD (DI), Z12
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -8177,9 +8954,9 @@ l464:
 	VFMADD231PD  Z13, Z12, Z2
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l464
+	JGE          l508
 
-l465:
+l509:
 	VADDPD    Z6, Z0, Z0
 	VADDPD    Z7, Z1, Z1
 	VADDPD    Z8, Z2, Z2
@@ -8197,11 +8974,11 @@ l465:
 	VMOVUPD.Z 128(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z2, Z2
 	VMOVUPD   Z2, K1, 128(DX)(CX*8)
-	JMP       l450
+	JMP       l494
 
-l461:
+l505:
 	CMPQ    DX, $0x00000020
-	JG      l466
+	JG      l510
 	SUBQ    $0x00000018, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -8230,9 +9007,9 @@ l461:
 	VMOVUPD c0000000000000000<>+0(SB), Z14
 	VMOVUPD c0000000000000000<>+0(SB), Z15
 	CMPQ    DX, $0x00000004
-	JL      l468
+	JL      l512
 
-l467:
+l511:
 	VBROADCASTSD (DI), Z16
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -8275,13 +9052,13 @@ l467:
 	VFMADD231PD  Z17, Z16, Z15
 	SUBQ         $0x00000004, DX
 	CMPQ         DX, $0x00000004
-	JGE          l467
+	JGE          l511
 
-l468:
+l512:
 	CMPQ DX, $0x00000001
-	JL   l470
+	JL   l514
 
-l469:
+l513:
 	VBROADCASTSD (DI), Z16
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -8294,9 +9071,9 @@ l469:
 	VFMADD231PD  Z17, Z16, Z3
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l469
+	JGE          l513
 
-l470:
+l514:
 	VADDPD    Z8, Z0, Z0
 	VADDPD    Z9, Z1, Z1
 	VADDPD    Z10, Z2, Z2
@@ -8319,11 +9096,11 @@ l470:
 	VMOVUPD.Z 192(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
 	VMOVUPD   Z3, K1, 192(DX)(CX*8)
-	JMP       l450
+	JMP       l494
 
-l466:
+l510:
 	CMPQ    DX, $0x00000028
-	JG      l471
+	JG      l515
 	SUBQ    $0x00000020, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -8346,9 +9123,9 @@ l466:
 	VMOVUPD c0000000000000000<>+0(SB), Z8
 	VMOVUPD c0000000000000000<>+0(SB), Z9
 	CMPQ    DX, $0x00000002
-	JL      l473
+	JL      l517
 
-l472:
+l516:
 	VBROADCASTSD (DI), Z10
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -8373,13 +9150,13 @@ l472:
 	VFMADD231PD  Z11, Z10, Z9
 	SUBQ         $0x00000002, DX
 	CMPQ         DX, $0x00000002
-	JGE          l472
+	JGE          l516
 
-l473:
+l517:
 	CMPQ DX, $0x00000001
-	JL   l475
+	JL   l519
 
-l474:
+l518:
 	VBROADCASTSD (DI), Z10
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -8393,9 +9170,9 @@ l474:
 	VFMADD231PD  Z11, Z10, Z4
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l474
+	JGE          l518
 
-l475:
+l519:
 	VADDPD    Z5, Z0, Z0
 	VADDPD    Z6, Z1, Z1
 	VADDPD    Z7, Z2, Z2
@@ -8413,11 +9190,11 @@ l475:
 	VMOVUPD.Z 256(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z4, Z4
 	VMOVUPD   Z4, K1, 256(DX)(CX*8)
-	JMP       l450
+	JMP       l494
 
-l471:
+l515:
 	CMPQ    DX, $0x00000030
-	JG      l476
+	JG      l520
 	SUBQ    $0x00000028, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -8442,9 +9219,9 @@ l471:
 	VMOVUPD c0000000000000000<>+0(SB), Z10
 	VMOVUPD c0000000000000000<>+0(SB), Z11
 	CMPQ    DX, $0x00000002
-	JL      l478
+	JL      l522
 
-l477:
+l521:
 	VBROADCASTSD (DI), Z12
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -8471,13 +9248,13 @@ l477:
 	VFMADD231PD  Z13, Z12, Z11
 	SUBQ         $0x00000002, DX
 	CMPQ         DX, $0x00000002
-	JGE          l477
+	JGE          l521
 
-l478:
+l522:
 	CMPQ DX, $0x00000001
-	JL   l480
+	JL   l524
 
-l479:
+l523:
 	VBROADCASTSD (DI), Z12
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -8492,9 +9269,9 @@ l479:
 	VFMADD231PD  Z13, Z12, Z5
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l479
+	JGE          l523
 
-l480:
+l524:
 	VADDPD    Z6, Z0, Z0
 	VADDPD    Z7, Z1, Z1
 	VADDPD    Z8, Z2, Z2
@@ -8515,11 +9292,11 @@ l480:
 	VMOVUPD.Z 320(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z5, Z5
 	VMOVUPD   Z5, K1, 320(DX)(CX*8)
-	JMP       l450
+	JMP       l494
 
-l476:
+l520:
 	CMPQ    DX, $0x00000038
-	JG      l481
+	JG      l525
 	SUBQ    $0x00000030, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -8546,9 +9323,9 @@ l476:
 	VMOVUPD c0000000000000000<>+0(SB), Z12
 	VMOVUPD c0000000000000000<>+0(SB), Z13
 	CMPQ    DX, $0x00000002
-	JL      l483
+	JL      l527
 
-l482:
+l526:
 	VBROADCASTSD (DI), Z14
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -8577,13 +9354,13 @@ l482:
 	VFMADD231PD  Z15, Z14, Z13
 	SUBQ         $0x00000002, DX
 	CMPQ         DX, $0x00000002
-	JGE          l482
+	JGE          l526
 
-l483:
+l527:
 	CMPQ DX, $0x00000001
-	JL   l485
+	JL   l529
 
-l484:
+l528:
 	VBROADCASTSD (DI), Z14
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -8599,9 +9376,9 @@ l484:
 	VFMADD231PD  Z15, Z14, Z6
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l484
+	JGE          l528
 
-l485:
+l529:
 	VADDPD    Z7, Z0, Z0
 	VADDPD    Z8, Z1, Z1
 	VADDPD    Z9, Z2, Z2
@@ -8625,9 +9402,9 @@ l485:
 	VMOVUPD.Z 384(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z6, Z6
 	VMOVUPD   Z6, K1, 384(DX)(CX*8)
-	JMP       l450
+	JMP       l494
 
-l481:
+l525:
 	MOVQ    $0x00000040, BX
 	CMPQ    DX, BX
 	CMOVQGT BX, DX
@@ -8659,9 +9436,9 @@ l481:
 	VMOVUPD c0000000000000000<>+0(SB), Z14
 	VMOVUPD c0000000000000000<>+0(SB), Z15
 	CMPQ    DX, $0x00000002
-	JL      l488
+	JL      l532
 
-l487:
+l531:
 	VBROADCASTSD (DI), Z16
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -8692,13 +9469,13 @@ l487:
 	VFMADD231PD  Z17, Z16, Z15
 	SUBQ         $0x00000002, DX
 	CMPQ         DX, $0x00000002
-	JGE          l487
+	JGE          l531
 
-l488:
+l532:
 	CMPQ DX, $0x00000001
-	JL   l490
+	JL   l534
 
-l489:
+l533:
 	VBROADCASTSD (DI), Z16
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -8715,9 +9492,9 @@ l489:
 	VFMADD231PD  Z17, Z16, Z7
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l489
+	JGE          l533
 
-l490:
+l534:
 	VADDPD    Z8, Z0, Z0
 	VADDPD    Z9, Z1, Z1
 	VADDPD    Z10, Z2, Z2
@@ -8745,10 +9522,981 @@ l490:
 	VADDPD    Z0, Z7, Z7
 	VMOVUPD   Z7, K1, 448(DX)(CX*8)
 
-l450:
+l494:
 	ADDQ $0x00000040, CX
 	CMPQ CX, AX
-	JL   l449
+	JL   l493
+	VZEROUPPER
+	RET
+
+// func minGatherAVX512(x []float64, table []float64, starts []int32, values []float64, valueStep int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV
+TEXT ·minGatherAVX512(SB), NOSPLIT, $0-104
+	MOVQ x_len+8(FP), AX
+	MOVQ $0x00000000, CX
+
+l535:
+	MOVQ    AX, DX
+	SUBQ    CX, DX
+	CMPQ    DX, $0x00000008
+	JG      l537
+	SUBQ    $0x00000000, DX
+	MOVQ    $-1, BX
+	BZHIQ   DX, BX, BX
+	KMOVB   BX, K1
+	MOVQ    starts_len+56(FP), DX
+	MOVQ    table_base+24(FP), BX
+	LEAQ    (BX)(CX*8), BX
+	MOVQ    starts_base+48(FP), SI
+	MOVQ    values_base+72(FP), DI
+	MOVQ    valueStep+96(FP), R8
+	SHLQ    $0x03, R8
+	VMOVUPD c7ff0000000000000<>+0(SB), Z0
+	VMOVUPD c7ff0000000000000<>+0(SB), Z1
+	VMOVUPD c7ff0000000000000<>+0(SB), Z2
+	VMOVUPD c7ff0000000000000<>+0(SB), Z3
+	CMPQ    DX, $0x00000004
+	JL      l539
+
+l538:
+	VBROADCASTSD (DI), Z4
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VMOVUPD.Z    (R9), K1, Z5
+	VADDPD       Z5, Z4, Z4
+	VMINPD       Z4, Z0, Z0
+	VBROADCASTSD (DI), Z4
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VMOVUPD.Z    (R9), K1, Z5
+	VADDPD       Z5, Z4, Z4
+	VMINPD       Z4, Z1, Z1
+	VBROADCASTSD (DI), Z4
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VMOVUPD.Z    (R9), K1, Z5
+	VADDPD       Z5, Z4, Z4
+	VMINPD       Z4, Z2, Z2
+	VBROADCASTSD (DI), Z4
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VMOVUPD.Z    (R9), K1, Z5
+	VADDPD       Z5, Z4, Z4
+	VMINPD       Z4, Z3, Z3
+	SUBQ         $0x00000004, DX
+	CMPQ         DX, $0x00000004
+	JGE          l538
+
+l539:
+	CMPQ DX, $0x00000001
+	JL   l541
+
+l540:
+	VBROADCASTSD (DI), Z4
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VMOVUPD.Z    (R9), K1, Z5
+	VADDPD       Z5, Z4, Z4
+	VMINPD       Z4, Z0, Z0
+	SUBQ         $0x00000001, DX
+	CMPQ         DX, $0x00000001
+	JGE          l540
+
+l541:
+	VMINPD    Z2, Z0, Z0
+	VMINPD    Z3, Z1, Z1
+	VMINPD    Z1, Z0, Z0
+	MOVQ      x_base+0(FP), DX
+	VMOVUPD.Z (DX)(CX*8), K1, Z1
+	VMINPD    Z1, Z0, Z0
+	VMOVUPD   Z0, K1, (DX)(CX*8)
+	JMP       l536
+
+l537:
+	CMPQ    DX, $0x00000010
+	JG      l542
+	SUBQ    $0x00000008, DX
+	MOVQ    $-1, BX
+	BZHIQ   DX, BX, BX
+	KMOVB   BX, K1
+	MOVQ    starts_len+56(FP), DX
+	MOVQ    table_base+24(FP), BX
+	LEAQ    (BX)(CX*8), BX
+	MOVQ    starts_base+48(FP), SI
+	MOVQ    values_base+72(FP), DI
+	MOVQ    valueStep+96(FP), R8
+	SHLQ    $0x03, R8
+	VMOVUPD c7ff0000000000000<>+0(SB), Z0
+	VMOVUPD c7ff0000000000000<>+0(SB), Z1
+	VMOVUPD c7ff0000000000000<>+0(SB), Z2
+	VMOVUPD c7ff0000000000000<>+0(SB), Z3
+	VMOVUPD c7ff0000000000000<>+0(SB), Z4
+	VMOVUPD c7ff0000000000000<>+0(SB), Z5
+	VMOVUPD c7ff0000000000000<>+0(SB), Z6
+	VMOVUPD c7ff0000000000000<>+0(SB), Z7
+	CMPQ    DX, $0x00000004
+	JL      l544
+
+l543:
+	VBROADCASTSD (DI), Z8
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Z8, Z9
+	VMINPD       Z9, Z0, Z0
+	VMOVUPD.Z    64(R9), K1, Z9
+	VADDPD       Z9, Z8, Z8
+	VMINPD       Z8, Z1, Z1
+	VBROADCASTSD (DI), Z8
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Z8, Z9
+	VMINPD       Z9, Z2, Z2
+	VMOVUPD.Z    64(R9), K1, Z9
+	VADDPD       Z9, Z8, Z8
+	VMINPD       Z8, Z3, Z3
+	VBROADCASTSD (DI), Z8
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Z8, Z9
+	VMINPD       Z9, Z4, Z4
+	VMOVUPD.Z    64(R9), K1, Z9
+	VADDPD       Z9, Z8, Z8
+	VMINPD       Z8, Z5, Z5
+	VBROADCASTSD (DI), Z8
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Z8, Z9
+	VMINPD       Z9, Z6, Z6
+	VMOVUPD.Z    64(R9), K1, Z9
+	VADDPD       Z9, Z8, Z8
+	VMINPD       Z8, Z7, Z7
+	SUBQ         $0x00000004, DX
+	CMPQ         DX, $0x00000004
+	JGE          l543
+
+l544:
+	CMPQ DX, $0x00000001
+	JL   l546
+
+l545:
+	VBROADCASTSD (DI), Z8
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Z8, Z9
+	VMINPD       Z9, Z0, Z0
+	VMOVUPD.Z    64(R9), K1, Z9
+	VADDPD       Z9, Z8, Z8
+	VMINPD       Z8, Z1, Z1
+	SUBQ         $0x00000001, DX
+	CMPQ         DX, $0x00000001
+	JGE          l545
+
+l546:
+	VMINPD    Z4, Z0, Z0
+	VMINPD    Z5, Z1, Z1
+	VMINPD    Z6, Z2, Z2
+	VMINPD    Z7, Z3, Z3
+	VMINPD    Z2, Z0, Z0
+	VMINPD    Z3, Z1, Z1
+	MOVQ      x_base+0(FP), DX
+	VMINPD    (DX)(CX*8), Z0, Z0
+	VMOVUPD   Z0, (DX)(CX*8)
+	VMOVUPD.Z 64(DX)(CX*8), K1, Z0
+	VMINPD    Z0, Z1, Z1
+	VMOVUPD   Z1, K1, 64(DX)(CX*8)
+	JMP       l536
+
+l542:
+	CMPQ    DX, $0x00000018
+	JG      l547
+	SUBQ    $0x00000010, DX
+	MOVQ    $-1, BX
+	BZHIQ   DX, BX, BX
+	KMOVB   BX, K1
+	MOVQ    starts_len+56(FP), DX
+	MOVQ    table_base+24(FP), BX
+	LEAQ    (BX)(CX*8), BX
+	MOVQ    starts_base+48(FP), SI
+	MOVQ    values_base+72(FP), DI
+	MOVQ    valueStep+96(FP), R8
+	SHLQ    $0x03, R8
+	VMOVUPD c7ff0000000000000<>+0(SB), Z0
+	VMOVUPD c7ff0000000000000<>+0(SB), Z1
+	VMOVUPD c7ff0000000000000<>+0(SB), Z2
+	VMOVUPD c7ff0000000000000<>+0(SB), Z3
+	VMOVUPD c7ff0000000000000<>+0(SB), Z4
+	VMOVUPD c7ff0000000000000<>+0(SB), Z5
+	VMOVUPD c7ff0000000000000<>+0(SB), Z6
+	VMOVUPD c7ff0000000000000<>+0(SB), Z7
+	VMOVUPD c7ff0000000000000<>+0(SB), Z8
+	VMOVUPD c7ff0000000000000<>+0(SB), Z9
+	VMOVUPD c7ff0000000000000<>+0(SB), Z10
+	VMOVUPD c7ff0000000000000<>+0(SB), Z11
+	CMPQ    DX, $0x00000004
+	JL      l549
+
+l548:
+	VBROADCASTSD (DI), Z12
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Z12, Z13
+	VMINPD       Z13, Z0, Z0
+	VADDPD       64(R9), Z12, Z13
+	VMINPD       Z13, Z1, Z1
+	VMOVUPD.Z    128(R9), K1, Z13
+	VADDPD       Z13, Z12, Z12
+	VMINPD       Z12, Z2, Z2
+	VBROADCASTSD (DI), Z12
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Z12, Z13
+	VMINPD       Z13, Z3, Z3
+	VADDPD       64(R9), Z12, Z13
+	VMINPD       Z13, Z4, Z4
+	VMOVUPD.Z    128(R9), K1, Z13
+	VADDPD       Z13, Z12, Z12
+	VMINPD       Z12, Z5, Z5
+	VBROADCASTSD (DI), Z12
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Z12, Z13
+	VMINPD       Z13, Z6, Z6
+	VADDPD       64(R9), Z12, Z13
+	VMINPD       Z13, Z7, Z7
+	VMOVUPD.Z    128(R9), K1, Z13
+	VADDPD       Z13, Z12, Z12
+	VMINPD       Z12, Z8, Z8
+	VBROADCASTSD (DI), Z12
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Z12, Z13
+	VMINPD       Z13, Z9, Z9
+	VADDPD       64(R9), Z12, Z13
+	VMINPD       Z13, Z10, Z10
+	VMOVUPD.Z    128(R9), K1, Z13
+	VADDPD       Z13, Z12, Z12
+	VMINPD       Z12, Z11, Z11
+	SUBQ         $0x00000004, DX
+	CMPQ         DX, $0x00000004
+	JGE          l548
+
+l549:
+	CMPQ DX, $0x00000001
+	JL   l551
+
+l550:
+	VBROADCASTSD (DI), Z12
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Z12, Z13
+	VMINPD       Z13, Z0, Z0
+	VADDPD       64(R9), Z12, Z13
+	VMINPD       Z13, Z1, Z1
+	VMOVUPD.Z    128(R9), K1, Z13
+	VADDPD       Z13, Z12, Z12
+	VMINPD       Z12, Z2, Z2
+	SUBQ         $0x00000001, DX
+	CMPQ         DX, $0x00000001
+	JGE          l550
+
+l551:
+	VMINPD    Z6, Z0, Z0
+	VMINPD    Z7, Z1, Z1
+	VMINPD    Z8, Z2, Z2
+	VMINPD    Z9, Z3, Z3
+	VMINPD    Z10, Z4, Z4
+	VMINPD    Z11, Z5, Z5
+	VMINPD    Z3, Z0, Z0
+	VMINPD    Z4, Z1, Z1
+	VMINPD    Z5, Z2, Z2
+	MOVQ      x_base+0(FP), DX
+	VMINPD    (DX)(CX*8), Z0, Z0
+	VMOVUPD   Z0, (DX)(CX*8)
+	VMINPD    64(DX)(CX*8), Z1, Z1
+	VMOVUPD   Z1, 64(DX)(CX*8)
+	VMOVUPD.Z 128(DX)(CX*8), K1, Z0
+	VMINPD    Z0, Z2, Z2
+	VMOVUPD   Z2, K1, 128(DX)(CX*8)
+	JMP       l536
+
+l547:
+	CMPQ    DX, $0x00000020
+	JG      l552
+	SUBQ    $0x00000018, DX
+	MOVQ    $-1, BX
+	BZHIQ   DX, BX, BX
+	KMOVB   BX, K1
+	MOVQ    starts_len+56(FP), DX
+	MOVQ    table_base+24(FP), BX
+	LEAQ    (BX)(CX*8), BX
+	MOVQ    starts_base+48(FP), SI
+	MOVQ    values_base+72(FP), DI
+	MOVQ    valueStep+96(FP), R8
+	SHLQ    $0x03, R8
+	VMOVUPD c7ff0000000000000<>+0(SB), Z0
+	VMOVUPD c7ff0000000000000<>+0(SB), Z1
+	VMOVUPD c7ff0000000000000<>+0(SB), Z2
+	VMOVUPD c7ff0000000000000<>+0(SB), Z3
+	VMOVUPD c7ff0000000000000<>+0(SB), Z4
+	VMOVUPD c7ff0000000000000<>+0(SB), Z5
+	VMOVUPD c7ff0000000000000<>+0(SB), Z6
+	VMOVUPD c7ff0000000000000<>+0(SB), Z7
+	VMOVUPD c7ff0000000000000<>+0(SB), Z8
+	VMOVUPD c7ff0000000000000<>+0(SB), Z9
+	VMOVUPD c7ff0000000000000<>+0(SB), Z10
+	VMOVUPD c7ff0000000000000<>+0(SB), Z11
+	VMOVUPD c7ff0000000000000<>+0(SB), Z12
+	VMOVUPD c7ff0000000000000<>+0(SB), Z13
+	VMOVUPD c7ff0000000000000<>+0(SB), Z14
+	VMOVUPD c7ff0000000000000<>+0(SB), Z15
+	CMPQ    DX, $0x00000004
+	JL      l554
+
+l553:
+	VBROADCASTSD (DI), Z16
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Z16, Z17
+	VMINPD       Z17, Z0, Z0
+	VADDPD       64(R9), Z16, Z17
+	VMINPD       Z17, Z1, Z1
+	VADDPD       128(R9), Z16, Z17
+	VMINPD       Z17, Z2, Z2
+	VMOVUPD.Z    192(R9), K1, Z17
+	VADDPD       Z17, Z16, Z16
+	VMINPD       Z16, Z3, Z3
+	VBROADCASTSD (DI), Z16
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Z16, Z17
+	VMINPD       Z17, Z4, Z4
+	VADDPD       64(R9), Z16, Z17
+	VMINPD       Z17, Z5, Z5
+	VADDPD       128(R9), Z16, Z17
+	VMINPD       Z17, Z6, Z6
+	VMOVUPD.Z    192(R9), K1, Z17
+	VADDPD       Z17, Z16, Z16
+	VMINPD       Z16, Z7, Z7
+	VBROADCASTSD (DI), Z16
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Z16, Z17
+	VMINPD       Z17, Z8, Z8
+	VADDPD       64(R9), Z16, Z17
+	VMINPD       Z17, Z9, Z9
+	VADDPD       128(R9), Z16, Z17
+	VMINPD       Z17, Z10, Z10
+	VMOVUPD.Z    192(R9), K1, Z17
+	VADDPD       Z17, Z16, Z16
+	VMINPD       Z16, Z11, Z11
+	VBROADCASTSD (DI), Z16
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Z16, Z17
+	VMINPD       Z17, Z12, Z12
+	VADDPD       64(R9), Z16, Z17
+	VMINPD       Z17, Z13, Z13
+	VADDPD       128(R9), Z16, Z17
+	VMINPD       Z17, Z14, Z14
+	VMOVUPD.Z    192(R9), K1, Z17
+	VADDPD       Z17, Z16, Z16
+	VMINPD       Z16, Z15, Z15
+	SUBQ         $0x00000004, DX
+	CMPQ         DX, $0x00000004
+	JGE          l553
+
+l554:
+	CMPQ DX, $0x00000001
+	JL   l556
+
+l555:
+	VBROADCASTSD (DI), Z16
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Z16, Z17
+	VMINPD       Z17, Z0, Z0
+	VADDPD       64(R9), Z16, Z17
+	VMINPD       Z17, Z1, Z1
+	VADDPD       128(R9), Z16, Z17
+	VMINPD       Z17, Z2, Z2
+	VMOVUPD.Z    192(R9), K1, Z17
+	VADDPD       Z17, Z16, Z16
+	VMINPD       Z16, Z3, Z3
+	SUBQ         $0x00000001, DX
+	CMPQ         DX, $0x00000001
+	JGE          l555
+
+l556:
+	VMINPD    Z8, Z0, Z0
+	VMINPD    Z9, Z1, Z1
+	VMINPD    Z10, Z2, Z2
+	VMINPD    Z11, Z3, Z3
+	VMINPD    Z12, Z4, Z4
+	VMINPD    Z13, Z5, Z5
+	VMINPD    Z14, Z6, Z6
+	VMINPD    Z15, Z7, Z7
+	VMINPD    Z4, Z0, Z0
+	VMINPD    Z5, Z1, Z1
+	VMINPD    Z6, Z2, Z2
+	VMINPD    Z7, Z3, Z3
+	MOVQ      x_base+0(FP), DX
+	VMINPD    (DX)(CX*8), Z0, Z0
+	VMOVUPD   Z0, (DX)(CX*8)
+	VMINPD    64(DX)(CX*8), Z1, Z1
+	VMOVUPD   Z1, 64(DX)(CX*8)
+	VMINPD    128(DX)(CX*8), Z2, Z2
+	VMOVUPD   Z2, 128(DX)(CX*8)
+	VMOVUPD.Z 192(DX)(CX*8), K1, Z0
+	VMINPD    Z0, Z3, Z3
+	VMOVUPD   Z3, K1, 192(DX)(CX*8)
+	JMP       l536
+
+l552:
+	CMPQ    DX, $0x00000028
+	JG      l557
+	SUBQ    $0x00000020, DX
+	MOVQ    $-1, BX
+	BZHIQ   DX, BX, BX
+	KMOVB   BX, K1
+	MOVQ    starts_len+56(FP), DX
+	MOVQ    table_base+24(FP), BX
+	LEAQ    (BX)(CX*8), BX
+	MOVQ    starts_base+48(FP), SI
+	MOVQ    values_base+72(FP), DI
+	MOVQ    valueStep+96(FP), R8
+	SHLQ    $0x03, R8
+	VMOVUPD c7ff0000000000000<>+0(SB), Z0
+	VMOVUPD c7ff0000000000000<>+0(SB), Z1
+	VMOVUPD c7ff0000000000000<>+0(SB), Z2
+	VMOVUPD c7ff0000000000000<>+0(SB), Z3
+	VMOVUPD c7ff0000000000000<>+0(SB), Z4
+	VMOVUPD c7ff0000000000000<>+0(SB), Z5
+	VMOVUPD c7ff0000000000000<>+0(SB), Z6
+	VMOVUPD c7ff0000000000000<>+0(SB), Z7
+	VMOVUPD c7ff0000000000000<>+0(SB), Z8
+	VMOVUPD c7ff0000000000000<>+0(SB), Z9
+	CMPQ    DX, $0x00000002
+	JL      l559
+
+l558:
+	VBROADCASTSD (DI), Z10
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Z10, Z11
+	VMINPD       Z11, Z0, Z0
+	VADDPD       64(R9), Z10, Z11
+	VMINPD       Z11, Z1, Z1
+	VADDPD       128(R9), Z10, Z11
+	VMINPD       Z11, Z2, Z2
+	VADDPD       192(R9), Z10, Z11
+	VMINPD       Z11, Z3, Z3
+	VMOVUPD.Z    256(R9), K1, Z11
+	VADDPD       Z11, Z10, Z10
+	VMINPD       Z10, Z4, Z4
+	VBROADCASTSD (DI), Z10
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Z10, Z11
+	VMINPD       Z11, Z5, Z5
+	VADDPD       64(R9), Z10, Z11
+	VMINPD       Z11, Z6, Z6
+	VADDPD       128(R9), Z10, Z11
+	VMINPD       Z11, Z7, Z7
+	VADDPD       192(R9), Z10, Z11
+	VMINPD       Z11, Z8, Z8
+	VMOVUPD.Z    256(R9), K1, Z11
+	VADDPD       Z11, Z10, Z10
+	VMINPD       Z10, Z9, Z9
+	SUBQ         $0x00000002, DX
+	CMPQ         DX, $0x00000002
+	JGE          l558
+
+l559:
+	CMPQ DX, $0x00000001
+	JL   l561
+
+l560:
+	VBROADCASTSD (DI), Z10
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Z10, Z11
+	VMINPD       Z11, Z0, Z0
+	VADDPD       64(R9), Z10, Z11
+	VMINPD       Z11, Z1, Z1
+	VADDPD       128(R9), Z10, Z11
+	VMINPD       Z11, Z2, Z2
+	VADDPD       192(R9), Z10, Z11
+	VMINPD       Z11, Z3, Z3
+	VMOVUPD.Z    256(R9), K1, Z11
+	VADDPD       Z11, Z10, Z10
+	VMINPD       Z10, Z4, Z4
+	SUBQ         $0x00000001, DX
+	CMPQ         DX, $0x00000001
+	JGE          l560
+
+l561:
+	VMINPD    Z5, Z0, Z0
+	VMINPD    Z6, Z1, Z1
+	VMINPD    Z7, Z2, Z2
+	VMINPD    Z8, Z3, Z3
+	VMINPD    Z9, Z4, Z4
+	MOVQ      x_base+0(FP), DX
+	VMINPD    (DX)(CX*8), Z0, Z0
+	VMOVUPD   Z0, (DX)(CX*8)
+	VMINPD    64(DX)(CX*8), Z1, Z1
+	VMOVUPD   Z1, 64(DX)(CX*8)
+	VMINPD    128(DX)(CX*8), Z2, Z2
+	VMOVUPD   Z2, 128(DX)(CX*8)
+	VMINPD    192(DX)(CX*8), Z3, Z3
+	VMOVUPD   Z3, 192(DX)(CX*8)
+	VMOVUPD.Z 256(DX)(CX*8), K1, Z0
+	VMINPD    Z0, Z4, Z4
+	VMOVUPD   Z4, K1, 256(DX)(CX*8)
+	JMP       l536
+
+l557:
+	CMPQ    DX, $0x00000030
+	JG      l562
+	SUBQ    $0x00000028, DX
+	MOVQ    $-1, BX
+	BZHIQ   DX, BX, BX
+	KMOVB   BX, K1
+	MOVQ    starts_len+56(FP), DX
+	MOVQ    table_base+24(FP), BX
+	LEAQ    (BX)(CX*8), BX
+	MOVQ    starts_base+48(FP), SI
+	MOVQ    values_base+72(FP), DI
+	MOVQ    valueStep+96(FP), R8
+	SHLQ    $0x03, R8
+	VMOVUPD c7ff0000000000000<>+0(SB), Z0
+	VMOVUPD c7ff0000000000000<>+0(SB), Z1
+	VMOVUPD c7ff0000000000000<>+0(SB), Z2
+	VMOVUPD c7ff0000000000000<>+0(SB), Z3
+	VMOVUPD c7ff0000000000000<>+0(SB), Z4
+	VMOVUPD c7ff0000000000000<>+0(SB), Z5
+	VMOVUPD c7ff0000000000000<>+0(SB), Z6
+	VMOVUPD c7ff0000000000000<>+0(SB), Z7
+	VMOVUPD c7ff0000000000000<>+0(SB), Z8
+	VMOVUPD c7ff0000000000000<>+0(SB), Z9
+	VMOVUPD c7ff0000000000000<>+0(SB), Z10
+	VMOVUPD c7ff0000000000000<>+0(SB), Z11
+	CMPQ    DX, $0x00000002
+	JL      l564
+
+l563:
+	VBROADCASTSD (DI), Z12
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Z12, Z13
+	VMINPD       Z13, Z0, Z0
+	VADDPD       64(R9), Z12, Z13
+	VMINPD       Z13, Z1, Z1
+	VADDPD       128(R9), Z12, Z13
+	VMINPD       Z13, Z2, Z2
+	VADDPD       192(R9), Z12, Z13
+	VMINPD       Z13, Z3, Z3
+	VADDPD       256(R9), Z12, Z13
+	VMINPD       Z13, Z4, Z4
+	VMOVUPD.Z    320(R9), K1, Z13
+	VADDPD       Z13, Z12, Z12
+	VMINPD       Z12, Z5, Z5
+	VBROADCASTSD (DI), Z12
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Z12, Z13
+	VMINPD       Z13, Z6, Z6
+	VADDPD       64(R9), Z12, Z13
+	VMINPD       Z13, Z7, Z7
+	VADDPD       128(R9), Z12, Z13
+	VMINPD       Z13, Z8, Z8
+	VADDPD       192(R9), Z12, Z13
+	VMINPD       Z13, Z9, Z9
+	VADDPD       256(R9), Z12, Z13
+	VMINPD       Z13, Z10, Z10
+	VMOVUPD.Z    320(R9), K1, Z13
+	VADDPD       Z13, Z12, Z12
+	VMINPD       Z12, Z11, Z11
+	SUBQ         $0x00000002, DX
+	CMPQ         DX, $0x00000002
+	JGE          l563
+
+l564:
+	CMPQ DX, $0x00000001
+	JL   l566
+
+l565:
+	VBROADCASTSD (DI), Z12
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Z12, Z13
+	VMINPD       Z13, Z0, Z0
+	VADDPD       64(R9), Z12, Z13
+	VMINPD       Z13, Z1, Z1
+	VADDPD       128(R9), Z12, Z13
+	VMINPD       Z13, Z2, Z2
+	VADDPD       192(R9), Z12, Z13
+	VMINPD       Z13, Z3, Z3
+	VADDPD       256(R9), Z12, Z13
+	VMINPD       Z13, Z4, Z4
+	VMOVUPD.Z    320(R9), K1, Z13
+	VADDPD       Z13, Z12, Z12
+	VMINPD       Z12, Z5, Z5
+	SUBQ         $0x00000001, DX
+	CMPQ         DX, $0x00000001
+	JGE          l565
+
+l566:
+	VMINPD    Z6, Z0, Z0
+	VMINPD    Z7, Z1, Z1
+	VMINPD    Z8, Z2, Z2
+	VMINPD    Z9, Z3, Z3
+	VMINPD    Z10, Z4, Z4
+	VMINPD    Z11, Z5, Z5
+	MOVQ      x_base+0(FP), DX
+	VMINPD    (DX)(CX*8), Z0, Z0
+	VMOVUPD   Z0, (DX)(CX*8)
+	VMINPD    64(DX)(CX*8), Z1, Z1
+	VMOVUPD   Z1, 64(DX)(CX*8)
+	VMINPD    128(DX)(CX*8), Z2, Z2
+	VMOVUPD   Z2, 128(DX)(CX*8)
+	VMINPD    192(DX)(CX*8), Z3, Z3
+	VMOVUPD   Z3, 192(DX)(CX*8)
+	VMINPD    256(DX)(CX*8), Z4, Z4
+	VMOVUPD   Z4, 256(DX)(CX*8)
+	VMOVUPD.Z 320(DX)(CX*8), K1, Z0
+	VMINPD    Z0, Z5, Z5
+	VMOVUPD   Z5, K1, 320(DX)(CX*8)
+	JMP       l536
+
+l562:
+	CMPQ    DX, $0x00000038
+	JG      l567
+	SUBQ    $0x00000030, DX
+	MOVQ    $-1, BX
+	BZHIQ   DX, BX, BX
+	KMOVB   BX, K1
+	MOVQ    starts_len+56(FP), DX
+	MOVQ    table_base+24(FP), BX
+	LEAQ    (BX)(CX*8), BX
+	MOVQ    starts_base+48(FP), SI
+	MOVQ    values_base+72(FP), DI
+	MOVQ    valueStep+96(FP), R8
+	SHLQ    $0x03, R8
+	VMOVUPD c7ff0000000000000<>+0(SB), Z0
+	VMOVUPD c7ff0000000000000<>+0(SB), Z1
+	VMOVUPD c7ff0000000000000<>+0(SB), Z2
+	VMOVUPD c7ff0000000000000<>+0(SB), Z3
+	VMOVUPD c7ff0000000000000<>+0(SB), Z4
+	VMOVUPD c7ff0000000000000<>+0(SB), Z5
+	VMOVUPD c7ff0000000000000<>+0(SB), Z6
+	VMOVUPD c7ff0000000000000<>+0(SB), Z7
+	VMOVUPD c7ff0000000000000<>+0(SB), Z8
+	VMOVUPD c7ff0000000000000<>+0(SB), Z9
+	VMOVUPD c7ff0000000000000<>+0(SB), Z10
+	VMOVUPD c7ff0000000000000<>+0(SB), Z11
+	VMOVUPD c7ff0000000000000<>+0(SB), Z12
+	VMOVUPD c7ff0000000000000<>+0(SB), Z13
+	CMPQ    DX, $0x00000002
+	JL      l569
+
+l568:
+	VBROADCASTSD (DI), Z14
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Z14, Z15
+	VMINPD       Z15, Z0, Z0
+	VADDPD       64(R9), Z14, Z15
+	VMINPD       Z15, Z1, Z1
+	VADDPD       128(R9), Z14, Z15
+	VMINPD       Z15, Z2, Z2
+	VADDPD       192(R9), Z14, Z15
+	VMINPD       Z15, Z3, Z3
+	VADDPD       256(R9), Z14, Z15
+	VMINPD       Z15, Z4, Z4
+	VADDPD       320(R9), Z14, Z15
+	VMINPD       Z15, Z5, Z5
+	VMOVUPD.Z    384(R9), K1, Z15
+	VADDPD       Z15, Z14, Z14
+	VMINPD       Z14, Z6, Z6
+	VBROADCASTSD (DI), Z14
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Z14, Z15
+	VMINPD       Z15, Z7, Z7
+	VADDPD       64(R9), Z14, Z15
+	VMINPD       Z15, Z8, Z8
+	VADDPD       128(R9), Z14, Z15
+	VMINPD       Z15, Z9, Z9
+	VADDPD       192(R9), Z14, Z15
+	VMINPD       Z15, Z10, Z10
+	VADDPD       256(R9), Z14, Z15
+	VMINPD       Z15, Z11, Z11
+	VADDPD       320(R9), Z14, Z15
+	VMINPD       Z15, Z12, Z12
+	VMOVUPD.Z    384(R9), K1, Z15
+	VADDPD       Z15, Z14, Z14
+	VMINPD       Z14, Z13, Z13
+	SUBQ         $0x00000002, DX
+	CMPQ         DX, $0x00000002
+	JGE          l568
+
+l569:
+	CMPQ DX, $0x00000001
+	JL   l571
+
+l570:
+	VBROADCASTSD (DI), Z14
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Z14, Z15
+	VMINPD       Z15, Z0, Z0
+	VADDPD       64(R9), Z14, Z15
+	VMINPD       Z15, Z1, Z1
+	VADDPD       128(R9), Z14, Z15
+	VMINPD       Z15, Z2, Z2
+	VADDPD       192(R9), Z14, Z15
+	VMINPD       Z15, Z3, Z3
+	VADDPD       256(R9), Z14, Z15
+	VMINPD       Z15, Z4, Z4
+	VADDPD       320(R9), Z14, Z15
+	VMINPD       Z15, Z5, Z5
+	VMOVUPD.Z    384(R9), K1, Z15
+	VADDPD       Z15, Z14, Z14
+	VMINPD       Z14, Z6, Z6
+	SUBQ         $0x00000001, DX
+	CMPQ         DX, $0x00000001
+	JGE          l570
+
+l571:
+	VMINPD    Z7, Z0, Z0
+	VMINPD    Z8, Z1, Z1
+	VMINPD    Z9, Z2, Z2
+	VMINPD    Z10, Z3, Z3
+	VMINPD    Z11, Z4, Z4
+	VMINPD    Z12, Z5, Z5
+	VMINPD    Z13, Z6, Z6
+	MOVQ      x_base+0(FP), DX
+	VMINPD    (DX)(CX*8), Z0, Z0
+	VMOVUPD   Z0, (DX)(CX*8)
+	VMINPD    64(DX)(CX*8), Z1, Z1
+	VMOVUPD   Z1, 64(DX)(CX*8)
+	VMINPD    128(DX)(CX*8), Z2, Z2
+	VMOVUPD   Z2, 128(DX)(CX*8)
+	VMINPD    192(DX)(CX*8), Z3, Z3
+	VMOVUPD   Z3, 192(DX)(CX*8)
+	VMINPD    256(DX)(CX*8), Z4, Z4
+	VMOVUPD   Z4, 256(DX)(CX*8)
+	VMINPD    320(DX)(CX*8), Z5, Z5
+	VMOVUPD   Z5, 320(DX)(CX*8)
+	VMOVUPD.Z 384(DX)(CX*8), K1, Z0
+	VMINPD    Z0, Z6, Z6
+	VMOVUPD   Z6, K1, 384(DX)(CX*8)
+	JMP       l536
+
+l567:
+	MOVQ    $0x00000040, BX
+	CMPQ    DX, BX
+	CMOVQGT BX, DX
+	SUBQ    $0x00000038, DX
+	MOVQ    $-1, BX
+	BZHIQ   DX, BX, BX
+	KMOVB   BX, K1
+	MOVQ    starts_len+56(FP), DX
+	MOVQ    table_base+24(FP), BX
+	LEAQ    (BX)(CX*8), BX
+	MOVQ    starts_base+48(FP), SI
+	MOVQ    values_base+72(FP), DI
+	MOVQ    valueStep+96(FP), R8
+	SHLQ    $0x03, R8
+	VMOVUPD c7ff0000000000000<>+0(SB), Z0
+	VMOVUPD c7ff0000000000000<>+0(SB), Z1
+	VMOVUPD c7ff0000000000000<>+0(SB), Z2
+	VMOVUPD c7ff0000000000000<>+0(SB), Z3
+	VMOVUPD c7ff0000000000000<>+0(SB), Z4
+	VMOVUPD c7ff0000000000000<>+0(SB), Z5
+	VMOVUPD c7ff0000000000000<>+0(SB), Z6
+	VMOVUPD c7ff0000000000000<>+0(SB), Z7
+	VMOVUPD c7ff0000000000000<>+0(SB), Z8
+	VMOVUPD c7ff0000000000000<>+0(SB), Z9
+	VMOVUPD c7ff0000000000000<>+0(SB), Z10
+	VMOVUPD c7ff0000000000000<>+0(SB), Z11
+	VMOVUPD c7ff0000000000000<>+0(SB), Z12
+	VMOVUPD c7ff0000000000000<>+0(SB), Z13
+	VMOVUPD c7ff0000000000000<>+0(SB), Z14
+	VMOVUPD c7ff0000000000000<>+0(SB), Z15
+	CMPQ    DX, $0x00000002
+	JL      l574
+
+l573:
+	VBROADCASTSD (DI), Z16
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Z16, Z17
+	VMINPD       Z17, Z0, Z0
+	VADDPD       64(R9), Z16, Z17
+	VMINPD       Z17, Z1, Z1
+	VADDPD       128(R9), Z16, Z17
+	VMINPD       Z17, Z2, Z2
+	VADDPD       192(R9), Z16, Z17
+	VMINPD       Z17, Z3, Z3
+	VADDPD       256(R9), Z16, Z17
+	VMINPD       Z17, Z4, Z4
+	VADDPD       320(R9), Z16, Z17
+	VMINPD       Z17, Z5, Z5
+	VADDPD       384(R9), Z16, Z17
+	VMINPD       Z17, Z6, Z6
+	VMOVUPD.Z    448(R9), K1, Z17
+	VADDPD       Z17, Z16, Z16
+	VMINPD       Z16, Z7, Z7
+	VBROADCASTSD (DI), Z16
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Z16, Z17
+	VMINPD       Z17, Z8, Z8
+	VADDPD       64(R9), Z16, Z17
+	VMINPD       Z17, Z9, Z9
+	VADDPD       128(R9), Z16, Z17
+	VMINPD       Z17, Z10, Z10
+	VADDPD       192(R9), Z16, Z17
+	VMINPD       Z17, Z11, Z11
+	VADDPD       256(R9), Z16, Z17
+	VMINPD       Z17, Z12, Z12
+	VADDPD       320(R9), Z16, Z17
+	VMINPD       Z17, Z13, Z13
+	VADDPD       384(R9), Z16, Z17
+	VMINPD       Z17, Z14, Z14
+	VMOVUPD.Z    448(R9), K1, Z17
+	VADDPD       Z17, Z16, Z16
+	VMINPD       Z16, Z15, Z15
+	SUBQ         $0x00000002, DX
+	CMPQ         DX, $0x00000002
+	JGE          l573
+
+l574:
+	CMPQ DX, $0x00000001
+	JL   l576
+
+l575:
+	VBROADCASTSD (DI), Z16
+	MOVLQSX      (SI), R9
+	ADDQ         $0x04, SI
+	ADDQ         R8, DI
+	LEAQ         (BX)(R9*8), R9
+	VADDPD       (R9), Z16, Z17
+	VMINPD       Z17, Z0, Z0
+	VADDPD       64(R9), Z16, Z17
+	VMINPD       Z17, Z1, Z1
+	VADDPD       128(R9), Z16, Z17
+	VMINPD       Z17, Z2, Z2
+	VADDPD       192(R9), Z16, Z17
+	VMINPD       Z17, Z3, Z3
+	VADDPD       256(R9), Z16, Z17
+	VMINPD       Z17, Z4, Z4
+	VADDPD       320(R9), Z16, Z17
+	VMINPD       Z17, Z5, Z5
+	VADDPD       384(R9), Z16, Z17
+	VMINPD       Z17, Z6, Z6
+	VMOVUPD.Z    448(R9), K1, Z17
+	VADDPD       Z17, Z16, Z16
+	VMINPD       Z16, Z7, Z7
+	SUBQ         $0x00000001, DX
+	CMPQ         DX, $0x00000001
+	JGE          l575
+
+l576:
+	VMINPD    Z8, Z0, Z0
+	VMINPD    Z9, Z1, Z1
+	VMINPD    Z10, Z2, Z2
+	VMINPD    Z11, Z3, Z3
+	VMINPD    Z12, Z4, Z4
+	VMINPD    Z13, Z5, Z5
+	VMINPD    Z14, Z6, Z6
+	VMINPD    Z15, Z7, Z7
+	MOVQ      x_base+0(FP), DX
+	VMINPD    (DX)(CX*8), Z0, Z0
+	VMOVUPD   Z0, (DX)(CX*8)
+	VMINPD    64(DX)(CX*8), Z1, Z1
+	VMOVUPD   Z1, 64(DX)(CX*8)
+	VMINPD    128(DX)(CX*8), Z2, Z2
+	VMOVUPD   Z2, 128(DX)(CX*8)
+	VMINPD    192(DX)(CX*8), Z3, Z3
+	VMOVUPD   Z3, 192(DX)(CX*8)
+	VMINPD    256(DX)(CX*8), Z4, Z4
+	VMOVUPD   Z4, 256(DX)(CX*8)
+	VMINPD    320(DX)(CX*8), Z5, Z5
+	VMOVUPD   Z5, 320(DX)(CX*8)
+	VMINPD    384(DX)(CX*8), Z6, Z6
+	VMOVUPD   Z6, 384(DX)(CX*8)
+	VMOVUPD.Z 448(DX)(CX*8), K1, Z0
+	VMINPD    Z0, Z7, Z7
+	VMOVUPD   Z7, K1, 448(DX)(CX*8)
+
+l536:
+	ADDQ $0x00000040, CX
+	CMPQ CX, AX
+	JL   l535
 	VZEROUPPER
 	RET
 
@@ -8758,11 +10506,11 @@ TEXT ·scatterAVX512(SB), NOSPLIT, $0-104
 	MOVQ x_len+8(FP), AX
 	MOVQ $0x00000000, CX
 
-l491:
+l577:
 	MOVQ      AX, DX
 	SUBQ      CX, DX
 	CMPQ      DX, $0x00000008
-	JG        l493
+	JG        l579
 	SUBQ      $0x00000000, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -8777,9 +10525,9 @@ l491:
 	VMOVUPD.Z (R8)(CX*8), K1, Z0
 	MOVQ      starts_len+56(FP), R8
 	CMPQ      R8, $0x00000001
-	JL        l495
+	JL        l581
 
-l494:
+l580:
 	VBROADCASTSD (SI), Z1
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -8790,14 +10538,14 @@ l494:
 	VMOVUPD      Z2, K1, (R9)
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          l494
+	JGE          l580
 
-l495:
-	JMP l492
+l581:
+	JMP l578
 
-l493:
+l579:
 	CMPQ      DX, $0x00000010
-	JG        l496
+	JG        l582
 	SUBQ      $0x00000008, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -8814,9 +10562,9 @@ l493:
 	VMOVUPD.Z 64(R8)(CX*8), K1, Z1
 	MOVQ      starts_len+56(FP), R8
 	CMPQ      R8, $0x00000001
-	JL        l498
+	JL        l584
 
-l497:
+l583:
 	VBROADCASTSD (SI), Z2
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -8830,14 +10578,14 @@ l497:
 	VMOVUPD      Z3, K1, 64(R9)
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          l497
+	JGE          l583
 
-l498:
-	JMP l492
+l584:
+	JMP l578
 
-l496:
+l582:
 	CMPQ      DX, $0x00000018
-	JG        l499
+	JG        l585
 	SUBQ      $0x00000010, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -8856,9 +10604,9 @@ l496:
 	VMOVUPD.Z 128(R8)(CX*8), K1, Z2
 	MOVQ      starts_len+56(FP), R8
 	CMPQ      R8, $0x00000001
-	JL        l501
+	JL        l587
 
-l500:
+l586:
 	VBROADCASTSD (SI), Z3
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -8875,14 +10623,14 @@ l500:
 	VMOVUPD      Z4, K1, 128(R9)
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          l500
+	JGE          l586
 
-l501:
-	JMP l492
+l587:
+	JMP l578
 
-l499:
+l585:
 	CMPQ      DX, $0x00000020
-	JG        l502
+	JG        l588
 	SUBQ      $0x00000018, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -8903,9 +10651,9 @@ l499:
 	VMOVUPD.Z 192(R8)(CX*8), K1, Z3
 	MOVQ      starts_len+56(FP), R8
 	CMPQ      R8, $0x00000001
-	JL        l504
+	JL        l590
 
-l503:
+l589:
 	VBROADCASTSD (SI), Z4
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -8925,14 +10673,14 @@ l503:
 	VMOVUPD      Z5, K1, 192(R9)
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          l503
+	JGE          l589
 
-l504:
-	JMP l492
+l590:
+	JMP l578
 
-l502:
+l588:
 	CMPQ      DX, $0x00000028
-	JG        l505
+	JG        l591
 	SUBQ      $0x00000020, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -8955,9 +10703,9 @@ l502:
 	VMOVUPD.Z 256(R8)(CX*8), K1, Z4
 	MOVQ      starts_len+56(FP), R8
 	CMPQ      R8, $0x00000001
-	JL        l507
+	JL        l593
 
-l506:
+l592:
 	VBROADCASTSD (SI), Z5
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -8980,14 +10728,14 @@ l506:
 	VMOVUPD      Z6, K1, 256(R9)
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          l506
+	JGE          l592
 
-l507:
-	JMP l492
+l593:
+	JMP l578
 
-l505:
+l591:
 	CMPQ      DX, $0x00000030
-	JG        l508
+	JG        l594
 	SUBQ      $0x00000028, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -9012,9 +10760,9 @@ l505:
 	VMOVUPD.Z 320(R8)(CX*8), K1, Z5
 	MOVQ      starts_len+56(FP), R8
 	CMPQ      R8, $0x00000001
-	JL        l510
+	JL        l596
 
-l509:
+l595:
 	VBROADCASTSD (SI), Z6
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -9040,14 +10788,14 @@ l509:
 	VMOVUPD      Z7, K1, 320(R9)
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          l509
+	JGE          l595
 
-l510:
-	JMP l492
+l596:
+	JMP l578
 
-l508:
+l594:
 	CMPQ      DX, $0x00000038
-	JG        l511
+	JG        l597
 	SUBQ      $0x00000030, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -9074,9 +10822,9 @@ l508:
 	VMOVUPD.Z 384(R8)(CX*8), K1, Z6
 	MOVQ      starts_len+56(FP), R8
 	CMPQ      R8, $0x00000001
-	JL        l513
+	JL        l599
 
-l512:
+l598:
 	VBROADCASTSD (SI), Z7
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -9105,12 +10853,12 @@ l512:
 	VMOVUPD      Z8, K1, 384(R9)
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          l512
+	JGE          l598
 
-l513:
-	JMP l492
+l599:
+	JMP l578
 
-l511:
+l597:
 	MOVQ      $0x00000040, BX
 	CMPQ      DX, BX
 	CMOVQGT   BX, DX
@@ -9142,9 +10890,9 @@ l511:
 	VMOVUPD.Z 448(R8)(CX*8), K1, Z7
 	MOVQ      starts_len+56(FP), R8
 	CMPQ      R8, $0x00000001
-	JL        l516
+	JL        l602
 
-l515:
+l601:
 	VBROADCASTSD (SI), Z8
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -9176,13 +10924,13 @@ l515:
 	VMOVUPD      Z9, K1, 448(R9)
 	SUBQ         $0x00000001, R8
 	CMPQ         R8, $0x00000001
-	JGE          l515
+	JGE          l601
 
-l516:
-l492:
+l602:
+l578:
 	ADDQ $0x00000040, CX
 	CMPQ CX, AX
-	JL   l491
+	JL   l577
 	VZEROUPPER
 	RET
 
@@ -9197,18 +10945,18 @@ TEXT ·minScanAVX512(SB), NOSPLIT, $0-96
 	SHLQ $0x03, SI
 	MOVQ steps+72(FP), DI
 	CMPQ DI, $0x00000001
-	JL   l518
+	JL   l604
 
-l517:
+l603:
 	LEAQ (AX)(SI*1), R8
 	LEAQ (CX)(BX*8), CX
 	MOVQ $0x00000000, R9
 
-l519:
+l605:
 	MOVQ    BX, R10
 	SUBQ    R9, R10
 	CMPQ    R10, $0x00000008
-	JG      l521
+	JG      l607
 	SUBQ    $0x00000000, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -9222,9 +10970,9 @@ l519:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z3
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l523
+	JL      l609
 
-l522:
+l608:
 	VBROADCASTSD (R10), Z4
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9247,13 +10995,13 @@ l522:
 	VMINPD       Z4, Z3, Z3
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l522
+	JGE          l608
 
-l523:
+l609:
 	CMPQ R12, $0x00000001
-	JL   l525
+	JL   l611
 
-l524:
+l610:
 	VBROADCASTSD (R10), Z4
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9261,20 +11009,20 @@ l524:
 	VMINPD       Z4, Z0, Z0
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l524
+	JGE          l610
 
-l525:
+l611:
 	VMINPD    Z2, Z0, Z0
 	VMINPD    Z3, Z1, Z1
 	VMINPD    Z1, Z0, Z0
 	VMOVUPD.Z (CX)(R9*8), K1, Z1
 	VADDPD    Z1, Z0, Z0
 	VMOVUPD   Z0, (R8)(R9*8)
-	JMP       l520
+	JMP       l606
 
-l521:
+l607:
 	CMPQ    R10, $0x00000010
-	JG      l526
+	JG      l612
 	SUBQ    $0x00000008, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -9292,9 +11040,9 @@ l521:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z7
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l528
+	JL      l614
 
-l527:
+l613:
 	VBROADCASTSD (R10), Z8
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9325,13 +11073,13 @@ l527:
 	VMINPD       Z8, Z7, Z7
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l527
+	JGE          l613
 
-l528:
+l614:
 	CMPQ R12, $0x00000001
-	JL   l530
+	JL   l616
 
-l529:
+l615:
 	VBROADCASTSD (R10), Z8
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9341,9 +11089,9 @@ l529:
 	VMINPD       Z8, Z1, Z1
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l529
+	JGE          l615
 
-l530:
+l616:
 	VMINPD    Z4, Z0, Z0
 	VMINPD    Z5, Z1, Z1
 	VMINPD    Z6, Z2, Z2
@@ -9355,11 +11103,11 @@ l530:
 	VMOVUPD.Z 64(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z1, Z1
 	VMOVUPD   Z1, 64(R8)(R9*8)
-	JMP       l520
+	JMP       l606
 
-l526:
+l612:
 	CMPQ    R10, $0x00000018
-	JG      l531
+	JG      l617
 	SUBQ    $0x00000010, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -9381,9 +11129,9 @@ l526:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l533
+	JL      l619
 
-l532:
+l618:
 	VBROADCASTSD (R10), Z12
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9422,13 +11170,13 @@ l532:
 	VMINPD       Z12, Z11, Z11
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l532
+	JGE          l618
 
-l533:
+l619:
 	CMPQ R12, $0x00000001
-	JL   l535
+	JL   l621
 
-l534:
+l620:
 	VBROADCASTSD (R10), Z12
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9440,9 +11188,9 @@ l534:
 	VMINPD       Z12, Z2, Z2
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l534
+	JGE          l620
 
-l535:
+l621:
 	VMINPD    Z6, Z0, Z0
 	VMINPD    Z7, Z1, Z1
 	VMINPD    Z8, Z2, Z2
@@ -9459,11 +11207,11 @@ l535:
 	VMOVUPD.Z 128(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z2, Z2
 	VMOVUPD   Z2, 128(R8)(R9*8)
-	JMP       l520
+	JMP       l606
 
-l531:
+l617:
 	CMPQ    R10, $0x00000020
-	JG      l536
+	JG      l622
 	SUBQ    $0x00000018, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -9489,9 +11237,9 @@ l531:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l538
+	JL      l624
 
-l537:
+l623:
 	VBROADCASTSD (R10), Z16
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9538,13 +11286,13 @@ l537:
 	VMINPD       Z16, Z15, Z15
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l537
+	JGE          l623
 
-l538:
+l624:
 	CMPQ R12, $0x00000001
-	JL   l540
+	JL   l626
 
-l539:
+l625:
 	VBROADCASTSD (R10), Z16
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9558,9 +11306,9 @@ l539:
 	VMINPD       Z16, Z3, Z3
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l539
+	JGE          l625
 
-l540:
+l626:
 	VMINPD    Z8, Z0, Z0
 	VMINPD    Z9, Z1, Z1
 	VMINPD    Z10, Z2, Z2
@@ -9582,11 +11330,11 @@ l540:
 	VMOVUPD.Z 192(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
 	VMOVUPD   Z3, 192(R8)(R9*8)
-	JMP       l520
+	JMP       l606
 
-l536:
+l622:
 	CMPQ    R10, $0x00000028
-	JG      l541
+	JG      l627
 	SUBQ    $0x00000020, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -9606,9 +11354,9 @@ l536:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z9
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l543
+	JL      l629
 
-l542:
+l628:
 	VBROADCASTSD (R10), Z10
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9637,13 +11385,13 @@ l542:
 	VMINPD       Z10, Z9, Z9
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l542
+	JGE          l628
 
-l543:
+l629:
 	CMPQ R12, $0x00000001
-	JL   l545
+	JL   l631
 
-l544:
+l630:
 	VBROADCASTSD (R10), Z10
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9659,9 +11407,9 @@ l544:
 	VMINPD       Z10, Z4, Z4
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l544
+	JGE          l630
 
-l545:
+l631:
 	VMINPD    Z5, Z0, Z0
 	VMINPD    Z6, Z1, Z1
 	VMINPD    Z7, Z2, Z2
@@ -9678,11 +11426,11 @@ l545:
 	VMOVUPD.Z 256(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z4, Z4
 	VMOVUPD   Z4, 256(R8)(R9*8)
-	JMP       l520
+	JMP       l606
 
-l541:
+l627:
 	CMPQ    R10, $0x00000030
-	JG      l546
+	JG      l632
 	SUBQ    $0x00000028, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -9704,9 +11452,9 @@ l541:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l548
+	JL      l634
 
-l547:
+l633:
 	VBROADCASTSD (R10), Z12
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9739,13 +11487,13 @@ l547:
 	VMINPD       Z12, Z11, Z11
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l547
+	JGE          l633
 
-l548:
+l634:
 	CMPQ R12, $0x00000001
-	JL   l550
+	JL   l636
 
-l549:
+l635:
 	VBROADCASTSD (R10), Z12
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9763,9 +11511,9 @@ l549:
 	VMINPD       Z12, Z5, Z5
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l549
+	JGE          l635
 
-l550:
+l636:
 	VMINPD    Z6, Z0, Z0
 	VMINPD    Z7, Z1, Z1
 	VMINPD    Z8, Z2, Z2
@@ -9785,11 +11533,11 @@ l550:
 	VMOVUPD.Z 320(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z5, Z5
 	VMOVUPD   Z5, 320(R8)(R9*8)
-	JMP       l520
+	JMP       l606
 
-l546:
+l632:
 	CMPQ    R10, $0x00000038
-	JG      l551
+	JG      l637
 	SUBQ    $0x00000030, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -9813,9 +11561,9 @@ l546:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z13
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l553
+	JL      l639
 
-l552:
+l638:
 	VBROADCASTSD (R10), Z14
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9852,13 +11600,13 @@ l552:
 	VMINPD       Z14, Z13, Z13
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l552
+	JGE          l638
 
-l553:
+l639:
 	CMPQ R12, $0x00000001
-	JL   l555
+	JL   l641
 
-l554:
+l640:
 	VBROADCASTSD (R10), Z14
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9878,9 +11626,9 @@ l554:
 	VMINPD       Z14, Z6, Z6
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l554
+	JGE          l640
 
-l555:
+l641:
 	VMINPD    Z7, Z0, Z0
 	VMINPD    Z8, Z1, Z1
 	VMINPD    Z9, Z2, Z2
@@ -9903,9 +11651,9 @@ l555:
 	VMOVUPD.Z 384(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z6, Z6
 	VMOVUPD   Z6, 384(R8)(R9*8)
-	JMP       l520
+	JMP       l606
 
-l551:
+l637:
 	MOVQ    $0x00000040, R11
 	CMPQ    R10, R11
 	CMOVQGT R11, R10
@@ -9934,9 +11682,9 @@ l551:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l558
+	JL      l644
 
-l557:
+l643:
 	VBROADCASTSD (R10), Z16
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9977,13 +11725,13 @@ l557:
 	VMINPD       Z16, Z15, Z15
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l557
+	JGE          l643
 
-l558:
+l644:
 	CMPQ R12, $0x00000001
-	JL   l560
+	JL   l646
 
-l559:
+l645:
 	VBROADCASTSD (R10), Z16
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -10005,9 +11753,9 @@ l559:
 	VMINPD       Z16, Z7, Z7
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l559
+	JGE          l645
 
-l560:
+l646:
 	VMINPD    Z8, Z0, Z0
 	VMINPD    Z9, Z1, Z1
 	VMINPD    Z10, Z2, Z2
@@ -10034,16 +11782,16 @@ l560:
 	VADDPD    Z0, Z7, Z7
 	VMOVUPD   Z7, 448(R8)(R9*8)
 
-l520:
+l606:
 	ADDQ $0x00000040, R9
 	CMPQ R9, BX
-	JL   l519
+	JL   l605
 	MOVQ R8, AX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l517
+	JGE  l603
 
-l518:
+l604:
 	VZEROUPPER
 	RET
 
@@ -10069,9 +11817,9 @@ TEXT ·backtrackAVX512(SB), NOSPLIT, $0-112
 	MOVQ  k+96(FP), R10
 	SHLQ  $0x03, R10
 	CMPQ  CX, $0x00000001
-	JL    l562
+	JL    l648
 
-l561:
+l647:
 	VBROADCASTSD (DI)(R9*8), Z0
 	VBROADCASTSD (R8)(R9*8), Z1
 	SUBQ         SI, DI
@@ -10080,29 +11828,29 @@ l561:
 	LEAQ         (DX)(R9*1), R9
 	MOVQ         $0x00000000, R11
 
-l563:
+l649:
 	VMOVUPD (DI)(R11*8), Z2
 	VADDPD  (R9)(R11*8), Z2, Z2
 	VADDPD  Z1, Z2, Z2
 	VCMPPD  $0x00, Z0, Z2, K1
 	KMOVB   K1, R12
 	TESTL   R12, R12
-	JNZ     l564
+	JNZ     l650
 	ADDQ    $0x00000008, R11
 	CMPQ    R11, BX
-	JL      l563
+	JL      l649
 	MOVQ    $0x00000000, R11
 	MOVQ    $0x00000001, R12
 
-l564:
+l650:
 	TZCNTL R12, R12
 	LEAQ   (R11)(R12*1), R9
 	MOVQ   R9, -8(AX)(CX*8)
 	SUBQ   $0x00000001, CX
 	CMPQ   CX, $0x00000001
-	JGE    l561
+	JGE    l647
 
-l562:
+l648:
 	VZEROUPPER
 	RET
 
@@ -10133,9 +11881,9 @@ TEXT ·sumScanAVX512(SB), NOSPLIT, $0-160
 	VBROADCASTSD (BX), Z0
 	MOVQ         steps+128(FP), R8
 	CMPQ         R8, $0x00000001
-	JL           l566
+	JL           l652
 
-l565:
+l651:
 	MOVQ         direction+152(FP), R9
 	LEAQ         (BX)(R9*8), BX
 	MOVQ         R9, R10
@@ -10150,11 +11898,11 @@ l565:
 	VXORPD       Z0, Z0, Z0
 	MOVQ         $0x00000000, R10
 
-l567:
+l653:
 	MOVQ    SI, R11
 	SUBQ    R10, R11
 	CMPQ    R11, $0x00000008
-	JG      l569
+	JG      l655
 	SUBQ    $0x00000000, R11
 	MOVQ    $-1, R12
 	BZHIQ   R11, R12, R12
@@ -10169,9 +11917,9 @@ l567:
 	VMOVUPD c0000000000000000<>+0(SB), Z5
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000004
-	JL      l571
+	JL      l657
 
-l570:
+l656:
 	VBROADCASTSD (R12), Z6
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -10190,22 +11938,22 @@ l570:
 	VFMADD231PD  (R11), Z6, Z5
 	SUBQ         $0x00000004, R13
 	CMPQ         R13, $0x00000004
-	JGE          l570
+	JGE          l656
 
-l571:
+l657:
 	CMPQ R13, $0x00000001
-	JL   l573
+	JL   l659
 
-l572:
+l658:
 	VBROADCASTSD (R12), Z6
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
 	VFMADD231PD  (R11), Z6, Z2
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l572
+	JGE          l658
 
-l573:
+l659:
 	VADDPD    Z4, Z2, Z2
 	VADDPD    Z5, Z3, Z3
 	VADDPD    Z3, Z2, Z2
@@ -10215,11 +11963,11 @@ l573:
 	VMULPD    Z3, Z2, Z2
 	VMOVUPD   Z2, (R9)(R10*8)
 	VADDPD    Z2, Z0, Z0
-	JMP       l568
+	JMP       l654
 
-l569:
+l655:
 	CMPQ    R11, $0x00000010
-	JG      l574
+	JG      l660
 	SUBQ    $0x00000008, R11
 	MOVQ    $-1, R12
 	BZHIQ   R11, R12, R12
@@ -10238,9 +11986,9 @@ l569:
 	VMOVUPD c0000000000000000<>+0(SB), Z9
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000004
-	JL      l576
+	JL      l662
 
-l575:
+l661:
 	VBROADCASTSD (R12), Z10
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -10263,13 +12011,13 @@ l575:
 	VFMADD231PD  64(R11), Z10, Z9
 	SUBQ         $0x00000004, R13
 	CMPQ         R13, $0x00000004
-	JGE          l575
+	JGE          l661
 
-l576:
+l662:
 	CMPQ R13, $0x00000001
-	JL   l578
+	JL   l664
 
-l577:
+l663:
 	VBROADCASTSD (R12), Z10
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -10277,9 +12025,9 @@ l577:
 	VFMADD231PD  64(R11), Z10, Z3
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l577
+	JGE          l663
 
-l578:
+l664:
 	VADDPD    Z6, Z2, Z2
 	VADDPD    Z7, Z3, Z3
 	VADDPD    Z8, Z4, Z4
@@ -10297,11 +12045,11 @@ l578:
 	VMULPD    Z2, Z3, Z3
 	VMOVUPD   Z3, 64(R9)(R10*8)
 	VADDPD    Z3, Z0, Z0
-	JMP       l568
+	JMP       l654
 
-l574:
+l660:
 	CMPQ    R11, $0x00000018
-	JG      l579
+	JG      l665
 	SUBQ    $0x00000010, R11
 	MOVQ    $-1, R12
 	BZHIQ   R11, R12, R12
@@ -10324,9 +12072,9 @@ l574:
 	VMOVUPD c0000000000000000<>+0(SB), Z13
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000004
-	JL      l581
+	JL      l667
 
-l580:
+l666:
 	VBROADCASTSD (R12), Z14
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -10353,13 +12101,13 @@ l580:
 	VFMADD231PD  128(R11), Z14, Z13
 	SUBQ         $0x00000004, R13
 	CMPQ         R13, $0x00000004
-	JGE          l580
+	JGE          l666
 
-l581:
+l667:
 	CMPQ R13, $0x00000001
-	JL   l583
+	JL   l669
 
-l582:
+l668:
 	VBROADCASTSD (R12), Z14
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -10368,9 +12116,9 @@ l582:
 	VFMADD231PD  128(R11), Z14, Z4
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l582
+	JGE          l668
 
-l583:
+l669:
 	VADDPD    Z8, Z2, Z2
 	VADDPD    Z9, Z3, Z3
 	VADDPD    Z10, Z4, Z4
@@ -10396,11 +12144,11 @@ l583:
 	VMULPD    Z2, Z4, Z4
 	VMOVUPD   Z4, 128(R9)(R10*8)
 	VADDPD    Z4, Z0, Z0
-	JMP       l568
+	JMP       l654
 
-l579:
+l665:
 	CMPQ    R11, $0x00000020
-	JG      l584
+	JG      l670
 	SUBQ    $0x00000018, R11
 	MOVQ    $-1, R12
 	BZHIQ   R11, R12, R12
@@ -10427,9 +12175,9 @@ l579:
 	VMOVUPD c0000000000000000<>+0(SB), Z17
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000004
-	JL      l586
+	JL      l672
 
-l585:
+l671:
 	VBROADCASTSD (R12), Z18
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -10460,13 +12208,13 @@ l585:
 	VFMADD231PD  192(R11), Z18, Z17
 	SUBQ         $0x00000004, R13
 	CMPQ         R13, $0x00000004
-	JGE          l585
+	JGE          l671
 
-l586:
+l672:
 	CMPQ R13, $0x00000001
-	JL   l588
+	JL   l674
 
-l587:
+l673:
 	VBROADCASTSD (R12), Z18
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -10476,9 +12224,9 @@ l587:
 	VFMADD231PD  192(R11), Z18, Z5
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l587
+	JGE          l673
 
-l588:
+l674:
 	VADDPD    Z10, Z2, Z2
 	VADDPD    Z11, Z3, Z3
 	VADDPD    Z12, Z4, Z4
@@ -10512,11 +12260,11 @@ l588:
 	VMULPD    Z2, Z5, Z5
 	VMOVUPD   Z5, 192(R9)(R10*8)
 	VADDPD    Z5, Z0, Z0
-	JMP       l568
+	JMP       l654
 
-l584:
+l670:
 	CMPQ    R11, $0x00000028
-	JG      l589
+	JG      l675
 	SUBQ    $0x00000020, R11
 	MOVQ    $-1, R12
 	BZHIQ   R11, R12, R12
@@ -10537,9 +12285,9 @@ l584:
 	VMOVUPD c0000000000000000<>+0(SB), Z11
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000002
-	JL      l591
+	JL      l677
 
-l590:
+l676:
 	VBROADCASTSD (R12), Z12
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -10558,13 +12306,13 @@ l590:
 	VFMADD231PD  256(R11), Z12, Z11
 	SUBQ         $0x00000002, R13
 	CMPQ         R13, $0x00000002
-	JGE          l590
+	JGE          l676
 
-l591:
+l677:
 	CMPQ R13, $0x00000001
-	JL   l593
+	JL   l679
 
-l592:
+l678:
 	VBROADCASTSD (R12), Z12
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -10575,9 +12323,9 @@ l592:
 	VFMADD231PD  256(R11), Z12, Z6
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l592
+	JGE          l678
 
-l593:
+l679:
 	VADDPD    Z7, Z2, Z2
 	VADDPD    Z8, Z3, Z3
 	VADDPD    Z9, Z4, Z4
@@ -10609,11 +12357,11 @@ l593:
 	VMULPD    Z2, Z6, Z6
 	VMOVUPD   Z6, 256(R9)(R10*8)
 	VADDPD    Z6, Z0, Z0
-	JMP       l568
+	JMP       l654
 
-l589:
+l675:
 	CMPQ    R11, $0x00000030
-	JG      l594
+	JG      l680
 	SUBQ    $0x00000028, R11
 	MOVQ    $-1, R12
 	BZHIQ   R11, R12, R12
@@ -10636,9 +12384,9 @@ l589:
 	VMOVUPD c0000000000000000<>+0(SB), Z13
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000002
-	JL      l596
+	JL      l682
 
-l595:
+l681:
 	VBROADCASTSD (R12), Z14
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -10659,13 +12407,13 @@ l595:
 	VFMADD231PD  320(R11), Z14, Z13
 	SUBQ         $0x00000002, R13
 	CMPQ         R13, $0x00000002
-	JGE          l595
+	JGE          l681
 
-l596:
+l682:
 	CMPQ R13, $0x00000001
-	JL   l598
+	JL   l684
 
-l597:
+l683:
 	VBROADCASTSD (R12), Z14
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -10677,9 +12425,9 @@ l597:
 	VFMADD231PD  320(R11), Z14, Z7
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l597
+	JGE          l683
 
-l598:
+l684:
 	VADDPD    Z8, Z2, Z2
 	VADDPD    Z9, Z3, Z3
 	VADDPD    Z10, Z4, Z4
@@ -10717,11 +12465,11 @@ l598:
 	VMULPD    Z2, Z7, Z7
 	VMOVUPD   Z7, 320(R9)(R10*8)
 	VADDPD    Z7, Z0, Z0
-	JMP       l568
+	JMP       l654
 
-l594:
+l680:
 	CMPQ    R11, $0x00000038
-	JG      l599
+	JG      l685
 	SUBQ    $0x00000030, R11
 	MOVQ    $-1, R12
 	BZHIQ   R11, R12, R12
@@ -10746,9 +12494,9 @@ l594:
 	VMOVUPD c0000000000000000<>+0(SB), Z15
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000002
-	JL      l601
+	JL      l687
 
-l600:
+l686:
 	VBROADCASTSD (R12), Z16
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -10771,13 +12519,13 @@ l600:
 	VFMADD231PD  384(R11), Z16, Z15
 	SUBQ         $0x00000002, R13
 	CMPQ         R13, $0x00000002
-	JGE          l600
+	JGE          l686
 
-l601:
+l687:
 	CMPQ R13, $0x00000001
-	JL   l603
+	JL   l689
 
-l602:
+l688:
 	VBROADCASTSD (R12), Z16
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -10790,9 +12538,9 @@ l602:
 	VFMADD231PD  384(R11), Z16, Z8
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l602
+	JGE          l688
 
-l603:
+l689:
 	VADDPD    Z9, Z2, Z2
 	VADDPD    Z10, Z3, Z3
 	VADDPD    Z11, Z4, Z4
@@ -10836,9 +12584,9 @@ l603:
 	VMULPD    Z2, Z8, Z8
 	VMOVUPD   Z8, 384(R9)(R10*8)
 	VADDPD    Z8, Z0, Z0
-	JMP       l568
+	JMP       l654
 
-l599:
+l685:
 	MOVQ    $0x00000040, R12
 	CMPQ    R11, R12
 	CMOVQGT R12, R11
@@ -10868,9 +12616,9 @@ l599:
 	VMOVUPD c0000000000000000<>+0(SB), Z17
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000002
-	JL      l606
+	JL      l692
 
-l605:
+l691:
 	VBROADCASTSD (R12), Z18
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -10895,13 +12643,13 @@ l605:
 	VFMADD231PD  448(R11), Z18, Z17
 	SUBQ         $0x00000002, R13
 	CMPQ         R13, $0x00000002
-	JGE          l605
+	JGE          l691
 
-l606:
+l692:
 	CMPQ R13, $0x00000001
-	JL   l608
+	JL   l694
 
-l607:
+l693:
 	VBROADCASTSD (R12), Z18
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -10915,9 +12663,9 @@ l607:
 	VFMADD231PD  448(R11), Z18, Z9
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l607
+	JGE          l693
 
-l608:
+l694:
 	VADDPD    Z10, Z2, Z2
 	VADDPD    Z11, Z3, Z3
 	VADDPD    Z12, Z4, Z4
@@ -10968,10 +12716,10 @@ l608:
 	VMOVUPD   Z9, 448(R9)(R10*8)
 	VADDPD    Z9, Z0, Z0
 
-l568:
+l654:
 	ADDQ       $0x00000040, R10
 	CMPQ       R10, SI
-	JL         l567
+	JL         l653
 	VSHUFF64X2 $0x4e, Z0, Z0, Z1
 	VADDPD     Z1, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z1
@@ -10982,9 +12730,9 @@ l568:
 	MOVQ       R9, AX
 	SUBQ       $0x00000001, R8
 	CMPQ       R8, $0x00000001
-	JGE        l565
+	JGE        l651
 
-l566:
+l652:
 	VZEROUPPER
 	RET
 
@@ -11000,26 +12748,26 @@ TEXT ·posteriorAVX512(SB), NOSPLIT, $0-112
 	SHLQ $0x03, DI
 	MOVQ divisors_len+80(FP), R8
 	CMPQ R8, $0x00000001
-	JL   l610
+	JL   l696
 
-l609:
+l695:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	MOVQ    $0x00000000, R9
 	MOVQ    SI, R10
 	CMPQ    R10, $0x00000008
-	JL      l612
+	JL      l698
 
-l611:
+l697:
 	VMOVUPD     (CX)(R9*8), Z1
 	VFMADD231PD (DX)(R9*8), Z1, Z0
 	ADDQ        $0x00000008, R9
 	SUBQ        $0x00000008, R10
 	CMPQ        R10, $0x00000008
-	JGE         l611
+	JGE         l697
 
-l612:
+l698:
 	TESTQ       R10, R10
-	JZ          l613
+	JZ          l699
 	MOVQ        $-1, R11
 	BZHIQ       R10, R11, R11
 	KMOVB       R11, K1
@@ -11028,7 +12776,7 @@ l612:
 	VFMADD231PD Z1, Z2, Z0
 	ADDQ        $0x00000008, R9
 
-l613:
+l699:
 	VMOVSD       c3ff0000000000000<>+0(SB), X1
 	VSHUFF64X2   $0x4e, Z0, Z0, Z2
 	VADDPD       Z2, Z0, Z0
@@ -11043,9 +12791,9 @@ l613:
 	MOVQ         $0x00000000, R9
 	MOVQ         SI, R10
 	CMPQ         R10, $0x00000008
-	JL           l615
+	JL           l701
 
-l614:
+l700:
 	VMOVUPD (CX)(R9*8), Z2
 	VMULPD  (DX)(R9*8), Z2, Z3
 	VMULPD  Z1, Z3, Z3
@@ -11055,11 +12803,11 @@ l614:
 	ADDQ    $0x00000008, R9
 	SUBQ    $0x00000008, R10
 	CMPQ    R10, $0x00000008
-	JGE     l614
+	JGE     l700
 
-l615:
+l701:
 	TESTQ   R10, R10
-	JZ      l616
+	JZ      l702
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
 	KMOVB   R11, K1
@@ -11071,16 +12819,16 @@ l615:
 	VMOVUPD Z2, (CX)(R9*8)
 	ADDQ    $0x00000008, R9
 
-l616:
+l702:
 	LEAQ (AX)(SI*8), AX
 	ADDQ DI, CX
 	ADDQ DI, DX
 	ADDQ $0x08, BX
 	SUBQ $0x00000001, R8
 	CMPQ R8, $0x00000001
-	JGE  l609
+	JGE  l695
 
-l610:
+l696:
 	VZEROUPPER
 	RET
 
@@ -11094,11 +12842,11 @@ TEXT ·warpStepAVX512(SB), NOSPLIT, $0-168
 	MOVQ dst_len+8(FP), DX
 	MOVQ $0x00000000, BX
 
-l617:
+l703:
 	MOVQ    DX, SI
 	SUBQ    BX, SI
 	CMPQ    SI, $0x00000008
-	JG      l619
+	JG      l705
 	SUBQ    $0x00000000, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -11110,9 +12858,9 @@ l617:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l621
+	JL      l707
 
-l620:
+l706:
 	VMOVUPD.Z   (SI), K1, Z1
 	VMOVUPD.Z   (DI), K1, Z2
 	VSUBPD      Z2, Z1, Z1
@@ -11121,9 +12869,9 @@ l620:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l620
+	JGE         l706
 
-l621:
+l707:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -11135,11 +12883,11 @@ l621:
 	VMINPD    Z2, Z1, Z1
 	VADDPD    Z0, Z1, Z1
 	VMOVUPD   Z1, K1, (SI)(BX*8)
-	JMP       l618
+	JMP       l704
 
-l619:
+l705:
 	CMPQ    SI, $0x00000010
-	JG      l622
+	JG      l708
 	SUBQ    $0x00000008, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -11152,9 +12900,9 @@ l619:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l624
+	JL      l710
 
-l623:
+l709:
 	VMOVUPD     (SI), Z2
 	VSUBPD      (DI), Z2, Z2
 	VFMADD231PD Z2, Z2, Z0
@@ -11166,9 +12914,9 @@ l623:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l623
+	JGE         l709
 
-l624:
+l710:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -11185,11 +12933,11 @@ l624:
 	VMINPD    Z2, Z0, Z0
 	VADDPD    Z1, Z0, Z0
 	VMOVUPD   Z0, K1, 64(SI)(BX*8)
-	JMP       l618
+	JMP       l704
 
-l622:
+l708:
 	CMPQ    SI, $0x00000018
-	JG      l625
+	JG      l711
 	SUBQ    $0x00000010, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -11203,9 +12951,9 @@ l622:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l627
+	JL      l713
 
-l626:
+l712:
 	VMOVUPD     (SI), Z3
 	VSUBPD      (DI), Z3, Z3
 	VFMADD231PD Z3, Z3, Z0
@@ -11220,9 +12968,9 @@ l626:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l626
+	JGE         l712
 
-l627:
+l713:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -11244,11 +12992,11 @@ l627:
 	VMINPD    Z1, Z0, Z0
 	VADDPD    Z2, Z0, Z0
 	VMOVUPD   Z0, K1, 128(SI)(BX*8)
-	JMP       l618
+	JMP       l704
 
-l625:
+l711:
 	CMPQ    SI, $0x00000020
-	JG      l628
+	JG      l714
 	SUBQ    $0x00000018, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -11263,9 +13011,9 @@ l625:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l630
+	JL      l716
 
-l629:
+l715:
 	VMOVUPD     (SI), Z4
 	VSUBPD      (DI), Z4, Z4
 	VFMADD231PD Z4, Z4, Z0
@@ -11283,9 +13031,9 @@ l629:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l629
+	JGE         l715
 
-l630:
+l716:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -11312,11 +13060,11 @@ l630:
 	VMINPD    Z1, Z0, Z0
 	VADDPD    Z3, Z0, Z0
 	VMOVUPD   Z0, K1, 192(SI)(BX*8)
-	JMP       l618
+	JMP       l704
 
-l628:
+l714:
 	CMPQ    SI, $0x00000028
-	JG      l631
+	JG      l717
 	SUBQ    $0x00000020, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -11332,9 +13080,9 @@ l628:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l633
+	JL      l719
 
-l632:
+l718:
 	VMOVUPD     (SI), Z5
 	VSUBPD      (DI), Z5, Z5
 	VFMADD231PD Z5, Z5, Z0
@@ -11355,9 +13103,9 @@ l632:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l632
+	JGE         l718
 
-l633:
+l719:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -11389,11 +13137,11 @@ l633:
 	VMINPD    Z1, Z0, Z0
 	VADDPD    Z4, Z0, Z0
 	VMOVUPD   Z0, K1, 256(SI)(BX*8)
-	JMP       l618
+	JMP       l704
 
-l631:
+l717:
 	CMPQ    SI, $0x00000030
-	JG      l634
+	JG      l720
 	SUBQ    $0x00000028, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -11410,9 +13158,9 @@ l631:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l636
+	JL      l722
 
-l635:
+l721:
 	VMOVUPD     (SI), Z6
 	VSUBPD      (DI), Z6, Z6
 	VFMADD231PD Z6, Z6, Z0
@@ -11436,9 +13184,9 @@ l635:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l635
+	JGE         l721
 
-l636:
+l722:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -11475,11 +13223,11 @@ l636:
 	VMINPD    Z1, Z0, Z0
 	VADDPD    Z5, Z0, Z0
 	VMOVUPD   Z0, K1, 320(SI)(BX*8)
-	JMP       l618
+	JMP       l704
 
-l634:
+l720:
 	CMPQ    SI, $0x00000038
-	JG      l637
+	JG      l723
 	SUBQ    $0x00000030, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -11497,9 +13245,9 @@ l634:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l639
+	JL      l725
 
-l638:
+l724:
 	VMOVUPD     (SI), Z7
 	VSUBPD      (DI), Z7, Z7
 	VFMADD231PD Z7, Z7, Z0
@@ -11526,9 +13274,9 @@ l638:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l638
+	JGE         l724
 
-l639:
+l725:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -11570,9 +13318,9 @@ l639:
 	VMINPD    Z1, Z0, Z0
 	VADDPD    Z6, Z0, Z0
 	VMOVUPD   Z0, K1, 384(SI)(BX*8)
-	JMP       l618
+	JMP       l704
 
-l637:
+l723:
 	MOVQ    $0x00000040, DI
 	CMPQ    SI, DI
 	CMOVQGT DI, SI
@@ -11594,9 +13342,9 @@ l637:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l642
+	JL      l728
 
-l641:
+l727:
 	VMOVUPD     (SI), Z8
 	VSUBPD      (DI), Z8, Z8
 	VFMADD231PD Z8, Z8, Z0
@@ -11626,9 +13374,9 @@ l641:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l641
+	JGE         l727
 
-l642:
+l728:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -11676,10 +13424,10 @@ l642:
 	VADDPD    Z7, Z0, Z0
 	VMOVUPD   Z0, K1, 448(SI)(BX*8)
 
-l618:
+l704:
 	ADDQ $0x00000040, BX
 	CMPQ BX, DX
-	JL   l617
+	JL   l703
 	VZEROUPPER
 	RET
 
@@ -11691,11 +13439,11 @@ TEXT ·spreadAVX512(SB), NOSPLIT, $0-128
 	VBROADCASTSD X0, Z0
 	MOVQ         $0x00000000, CX
 
-l643:
+l729:
 	MOVQ      AX, DX
 	SUBQ      CX, DX
 	CMPQ      DX, $0x00000008
-	JG        l645
+	JG        l731
 	SUBQ      $0x00000000, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -11708,9 +13456,9 @@ l643:
 	MOVQ      shares_base+96(FP), SI
 	MOVQ      shares_len+104(FP), DI
 	CMPQ      DI, $0x00000001
-	JL        l647
+	JL        l733
 
-l646:
+l732:
 	VBROADCASTSD (SI), Z3
 	VMOVUPD.Z    (BX)(CX*8), K1, Z4
 	VMULPD       Z2, Z4, Z4
@@ -11724,18 +13472,18 @@ l646:
 	LEAQ         (DX)(AX*8), DX
 	SUBQ         $0x00000001, DI
 	CMPQ         DI, $0x00000001
-	JGE          l646
+	JGE          l732
 
-l647:
+l733:
 	MOVQ      flow_base+24(FP), DX
 	VMOVUPD.Z (DX)(CX*8), K1, Z2
 	VADDPD    Z2, Z1, Z1
 	VMOVUPD   Z1, K1, (DX)(CX*8)
-	JMP       l644
+	JMP       l730
 
-l645:
+l731:
 	CMPQ      DX, $0x00000010
-	JG        l648
+	JG        l734
 	SUBQ      $0x00000008, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -11751,9 +13499,9 @@ l645:
 	MOVQ      shares_base+96(FP), SI
 	MOVQ      shares_len+104(FP), DI
 	CMPQ      DI, $0x00000001
-	JL        l650
+	JL        l736
 
-l649:
+l735:
 	VBROADCASTSD (SI), Z5
 	VMOVUPD      (BX)(CX*8), Z6
 	VMULPD       Z3, Z6, Z6
@@ -11773,20 +13521,20 @@ l649:
 	LEAQ         (DX)(AX*8), DX
 	SUBQ         $0x00000001, DI
 	CMPQ         DI, $0x00000001
-	JGE          l649
+	JGE          l735
 
-l650:
+l736:
 	MOVQ      flow_base+24(FP), DX
 	VADDPD    (DX)(CX*8), Z1, Z1
 	VMOVUPD   Z1, (DX)(CX*8)
 	VMOVUPD.Z 64(DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z2, Z2
 	VMOVUPD   Z2, K1, 64(DX)(CX*8)
-	JMP       l644
+	JMP       l730
 
-l648:
+l734:
 	CMPQ      DX, $0x00000018
-	JG        l651
+	JG        l737
 	SUBQ      $0x00000010, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -11805,9 +13553,9 @@ l648:
 	MOVQ      shares_base+96(FP), SI
 	MOVQ      shares_len+104(FP), DI
 	CMPQ      DI, $0x00000001
-	JL        l653
+	JL        l739
 
-l652:
+l738:
 	VBROADCASTSD (SI), Z7
 	VMOVUPD      (BX)(CX*8), Z8
 	VMULPD       Z4, Z8, Z8
@@ -11833,9 +13581,9 @@ l652:
 	LEAQ         (DX)(AX*8), DX
 	SUBQ         $0x00000001, DI
 	CMPQ         DI, $0x00000001
-	JGE          l652
+	JGE          l738
 
-l653:
+l739:
 	MOVQ      flow_base+24(FP), DX
 	VADDPD    (DX)(CX*8), Z1, Z1
 	VMOVUPD   Z1, (DX)(CX*8)
@@ -11844,11 +13592,11 @@ l653:
 	VMOVUPD.Z 128(DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z3, Z3
 	VMOVUPD   Z3, K1, 128(DX)(CX*8)
-	JMP       l644
+	JMP       l730
 
-l651:
+l737:
 	CMPQ      DX, $0x00000020
-	JG        l654
+	JG        l740
 	SUBQ      $0x00000018, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -11870,9 +13618,9 @@ l651:
 	MOVQ      shares_base+96(FP), SI
 	MOVQ      shares_len+104(FP), DI
 	CMPQ      DI, $0x00000001
-	JL        l656
+	JL        l742
 
-l655:
+l741:
 	VBROADCASTSD (SI), Z9
 	VMOVUPD      (BX)(CX*8), Z10
 	VMULPD       Z5, Z10, Z10
@@ -11904,9 +13652,9 @@ l655:
 	LEAQ         (DX)(AX*8), DX
 	SUBQ         $0x00000001, DI
 	CMPQ         DI, $0x00000001
-	JGE          l655
+	JGE          l741
 
-l656:
+l742:
 	MOVQ      flow_base+24(FP), DX
 	VADDPD    (DX)(CX*8), Z1, Z1
 	VMOVUPD   Z1, (DX)(CX*8)
@@ -11917,11 +13665,11 @@ l656:
 	VMOVUPD.Z 192(DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z4, Z4
 	VMOVUPD   Z4, K1, 192(DX)(CX*8)
-	JMP       l644
+	JMP       l730
 
-l654:
+l740:
 	CMPQ      DX, $0x00000028
-	JG        l657
+	JG        l743
 	SUBQ      $0x00000020, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -11946,9 +13694,9 @@ l654:
 	MOVQ      shares_base+96(FP), SI
 	MOVQ      shares_len+104(FP), DI
 	CMPQ      DI, $0x00000001
-	JL        l659
+	JL        l745
 
-l658:
+l744:
 	VBROADCASTSD (SI), Z11
 	VMOVUPD      (BX)(CX*8), Z12
 	VMULPD       Z6, Z12, Z12
@@ -11986,9 +13734,9 @@ l658:
 	LEAQ         (DX)(AX*8), DX
 	SUBQ         $0x00000001, DI
 	CMPQ         DI, $0x00000001
-	JGE          l658
+	JGE          l744
 
-l659:
+l745:
 	MOVQ      flow_base+24(FP), DX
 	VADDPD    (DX)(CX*8), Z1, Z1
 	VMOVUPD   Z1, (DX)(CX*8)
@@ -12001,11 +13749,11 @@ l659:
 	VMOVUPD.Z 256(DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z5, Z5
 	VMOVUPD   Z5, K1, 256(DX)(CX*8)
-	JMP       l644
+	JMP       l730
 
-l657:
+l743:
 	CMPQ      DX, $0x00000030
-	JG        l660
+	JG        l746
 	SUBQ      $0x00000028, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -12033,9 +13781,9 @@ l657:
 	MOVQ      shares_base+96(FP), SI
 	MOVQ      shares_len+104(FP), DI
 	CMPQ      DI, $0x00000001
-	JL        l662
+	JL        l748
 
-l661:
+l747:
 	VBROADCASTSD (SI), Z13
 	VMOVUPD      (BX)(CX*8), Z14
 	VMULPD       Z7, Z14, Z14
@@ -12079,9 +13827,9 @@ l661:
 	LEAQ         (DX)(AX*8), DX
 	SUBQ         $0x00000001, DI
 	CMPQ         DI, $0x00000001
-	JGE          l661
+	JGE          l747
 
-l662:
+l748:
 	MOVQ      flow_base+24(FP), DX
 	VADDPD    (DX)(CX*8), Z1, Z1
 	VMOVUPD   Z1, (DX)(CX*8)
@@ -12096,11 +13844,11 @@ l662:
 	VMOVUPD.Z 320(DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z6, Z6
 	VMOVUPD   Z6, K1, 320(DX)(CX*8)
-	JMP       l644
+	JMP       l730
 
-l660:
+l746:
 	CMPQ      DX, $0x00000038
-	JG        l663
+	JG        l749
 	SUBQ      $0x00000030, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -12131,9 +13879,9 @@ l660:
 	MOVQ      shares_base+96(FP), SI
 	MOVQ      shares_len+104(FP), DI
 	CMPQ      DI, $0x00000001
-	JL        l665
+	JL        l751
 
-l664:
+l750:
 	VBROADCASTSD (SI), Z15
 	VMOVUPD      (BX)(CX*8), Z16
 	VMULPD       Z8, Z16, Z16
@@ -12183,9 +13931,9 @@ l664:
 	LEAQ         (DX)(AX*8), DX
 	SUBQ         $0x00000001, DI
 	CMPQ         DI, $0x00000001
-	JGE          l664
+	JGE          l750
 
-l665:
+l751:
 	MOVQ      flow_base+24(FP), DX
 	VADDPD    (DX)(CX*8), Z1, Z1
 	VMOVUPD   Z1, (DX)(CX*8)
@@ -12202,9 +13950,9 @@ l665:
 	VMOVUPD.Z 384(DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z7, Z7
 	VMOVUPD   Z7, K1, 384(DX)(CX*8)
-	JMP       l644
+	JMP       l730
 
-l663:
+l749:
 	MOVQ      $0x00000040, BX
 	CMPQ      DX, BX
 	CMOVQGT   BX, DX
@@ -12241,9 +13989,9 @@ l663:
 	MOVQ      shares_base+96(FP), SI
 	MOVQ      shares_len+104(FP), DI
 	CMPQ      DI, $0x00000001
-	JL        l668
+	JL        l754
 
-l667:
+l753:
 	VBROADCASTSD (SI), Z17
 	VMOVUPD      (BX)(CX*8), Z18
 	VMULPD       Z9, Z18, Z18
@@ -12299,9 +14047,9 @@ l667:
 	LEAQ         (DX)(AX*8), DX
 	SUBQ         $0x00000001, DI
 	CMPQ         DI, $0x00000001
-	JGE          l667
+	JGE          l753
 
-l668:
+l754:
 	MOVQ      flow_base+24(FP), DX
 	VADDPD    (DX)(CX*8), Z1, Z1
 	VMOVUPD   Z1, (DX)(CX*8)
@@ -12321,9 +14069,9 @@ l668:
 	VADDPD    Z1, Z8, Z8
 	VMOVUPD   Z8, K1, 448(DX)(CX*8)
 
-l644:
+l730:
 	ADDQ $0x00000040, CX
 	CMPQ CX, AX
-	JL   l643
+	JL   l729
 	VZEROUPPER
 	RET

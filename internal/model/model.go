@@ -209,8 +209,16 @@ func (m *Model) AddRow(row []float64, f, v int32, x []int) {
 		}
 	default:
 		profile, other := m.Table(f), x[scope[0]+scope[1]-v]
-		for value := range row {
-			row[value] += AtDistance(profile, value, other)
+		reach := len(profile) - 1
+		low, high := min(max(other-reach+1, 0), len(row)), min(other+reach, len(row))
+		for value := range row[:low] {
+			row[value] += profile[reach]
+		}
+		for value := low; value < high; value++ {
+			row[value] += profile[max(value-other, other-value)]
+		}
+		for value := high; value < len(row); value++ {
+			row[value] += profile[reach]
 		}
 	}
 }
@@ -230,7 +238,10 @@ func (m *Model) Local(row []float64, v int32, x []int) []float64 {
 func TooLarge(what string, need, limit float64) error {
 	count := fmt.Sprintf("%.0f", need)
 	if need >= 1e21 {
-		count = fmt.Sprintf("%.3g", min(need, math.MaxFloat64))
+		count = fmt.Sprintf("%.3g", need)
+	}
+	if need == inf {
+		count = "over 1e308"
 	}
 	return fmt.Errorf("%w: it needs %s %s, and the limit is %.0f", factor.ErrNotApplicable, count, what, limit)
 }

@@ -65,7 +65,7 @@ func (d *Dual) Reparametrize(ctx context.Context, slack []float64) *model.Model 
 		}
 		sent.apply(r.AddTable(scope...), m.Table(f), m, f)
 		for i, v := range scope {
-			table.Cavity(r.Row(r.Unary, v), r.Row(r.Unary, v), sent.row(m, f, i), 1)
+			kernel.Cavity(r.Row(r.Unary, v), r.Row(r.Unary, v), sent.row(m, f, i), 1)
 		}
 	}
 	r.Around = m.Around

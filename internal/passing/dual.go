@@ -6,7 +6,6 @@ import (
 
 	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/internal/model"
-	"github.com/ebfg/ebfg/internal/table"
 )
 
 // Dual is sequential tree-reweighted message passing (TRW-S), for factors of any
@@ -23,7 +22,9 @@ type Dual struct {
 	temperature float64
 	unary       []float64 // the model's, with the values found dead forbidden
 	links       []link    // shaped like Around.Items
+	slotOf      []int32   // by link: where its slot starts
 	slots       []float64
+	shared      []sharedTable
 	wide        []int32 // by scope position, for factors past pairs: where its slot starts
 	chains      int     // the most chains through one variable
 	total, sent []float64
@@ -32,6 +33,7 @@ type Dual struct {
 	limit       float64
 	live        int
 	shifts      shifts
+	pruned      bool // whether unary is a copy
 	exporting   bool
 }
 
@@ -39,16 +41,16 @@ type Dual struct {
 // the message to whichever variable comes next. A wider factor has one for each
 // variable, holding what that variable last sent or, at the end of a sweep, received.
 type link struct {
-	factor, slot   int32
-	position       int32
-	earlier, later bool // whether the factor has such a variable
-	pair           bool
+	factor, position int32
+	shared           uint8 // its place in Dual.shared, plus one
+	earlier, later   bool  // whether the factor has such a variable
+	pair             bool
 }
 
 // NewDual returns message passing on m at temperature 0, with zero messages.
 func NewDual(m *model.Model) *Dual {
 	d := &Dual{wiring: newWiring(m), links: make([]link, len(m.Around.Items)), chains: 1}
-	d.work += m.CustomWork()
+	d.slotOf, d.work = make([]int32, len(d.links)), d.work+m.CustomWork()
 	next := slices.Clone(m.Around.Start)
 	size := 0
 	for f := range int32(m.NumFactors()) {
@@ -58,7 +60,8 @@ func NewDual(m *model.Model) *Dual {
 			d.wide = make([]int32, len(m.Scopes.Items))
 		}
 		for i, v := range scope {
-			d.links[next[v]] = link{f, int32(size), int32(i), v > first, v < last, pair}
+			d.links[next[v]] = link{f, int32(i), 0, v > first, v < last, pair}
+			d.slotOf[next[v]] = int32(size)
 			if next[v]++; !pair {
 				d.wide[int(m.Scopes.Start[f])+i] = int32(size)
 				size += m.Sizes.Of(v)
@@ -73,6 +76,7 @@ func NewDual(m *model.Model) *Dual {
 		earlier, later := d.count(v)
 		d.chains = max(d.chains, earlier, later)
 	}
+	d.findShared()
 	d.Restart(0)
 	return d
 }
@@ -91,7 +95,8 @@ func (d *Dual) Restart(temperature float64) {
 			d.slots[i] = 0
 		}
 	}
-	d.unary = append(d.unary[:0], d.m.Unary...)
+	d.fillShared()
+	d.unary, d.pruned = d.m.Unary, false
 	d.temperature, d.bound, d.limit, d.backward = temperature, -inf, inf, false
 }
 
@@ -118,9 +123,13 @@ func (d *Dual) count(v int32) (earlier, later int) {
 
 // SetLimit lets later sweeps at temperature 0 forbid every value that no assignment
 // below limit can have. The bound then holds for those assignments only.
-func (d *Dual) SetLimit(limit float64) { d.limit = limit }
+func (d *Dual) SetLimit(limit float64) {
+	if d.limit = limit; !d.pruned {
+		d.unary, d.pruned = slices.Clone(d.unary), true
+	}
+}
 
-// Live returns how many values the last sweep left possible.
+// Live returns how many values the last sweep left possible, once a limit is set.
 func (d *Dual) Live() int { return d.live }
 
 // Bound returns what the last whole sweep returned.
@@ -151,16 +160,24 @@ func (d *Dual) sweep(ctx context.Context, beliefs []float64) float64 {
 			return d.bound
 		}
 		onward := d.collect(v)
-		free := d.settle(v, slack)
-		if free == inf {
-			d.bound = inf
-			return inf
+		share := 1 / float64(max(onward, len(d.around(v))-onward, 1))
+		if d.temperature > 0 {
+			share = 1 / float64(d.chains)
 		}
-		bound.Add(free)
+		// A variable that passes all it has onward adds nothing to the bound, and needs
+		// its total levelled only now and then, to keep the messages small.
+		if 2*onward < len(d.around(v)) || onward == 0 || d.pruned || beliefs != nil || d.temperature > 0 || d.exporting || i%8 == 0 {
+			free := d.settle(v, slack)
+			if free == inf {
+				d.bound = inf
+				return inf
+			}
+			bound.Add(free)
+		}
 		if beliefs != nil {
 			copy(d.m.Row(beliefs, v), d.total)
 		}
-		d.distribute(v, onward)
+		d.distribute(v, share)
 	}
 	d.bound, d.backward = bound.Value(), !d.backward
 	return d.bound
@@ -176,26 +193,33 @@ func (d *Dual) sides(l link) (behind, ahead bool) {
 
 // collect sums the messages into v, and counts the factors that lead on.
 func (d *Dual) collect(v int32) (onward int) {
-	d.total = append(d.total[:0], d.m.Row(d.unary, v)...)
+	slots := d.slotOf[d.m.Around.Start[v]:d.m.Around.Start[v+1]]
 	for _, l := range d.around(v) {
-		slot := d.slots[l.slot:][:len(d.total)]
 		behind, ahead := d.sides(l)
 		if behind && !l.pair {
-			d.in, d.out = d.in[:0], d.out[:0]
-			for i := range d.m.Scopes.At(l.factor) {
-				d.in, d.out = append(d.in, d.wideSlot(l.factor, i)), append(d.out, nil)
-			}
-			d.row = kernel.Resize(d.row, len(slot))
-			clear(slot)
-			d.out[l.position] = d.row
-			d.m.Messages(d.out, d.in, l.factor, d.temperature/float64(d.chains), &d.scratch)
-			copy(slot, d.row)
+			d.receive(l)
 		}
-		if kernel.Add(d.total, d.total, slot); ahead {
+		if ahead {
 			onward++
 		}
 	}
+	d.total = append(d.total[:0], d.m.Row(d.unary, v)...)
+	kernel.Gather(d.total, d.slots, slots, nil)
 	return onward
+}
+
+// receive puts the message of a factor past pairs into the link's slot.
+func (d *Dual) receive(l link) {
+	d.in, d.out = d.in[:0], d.out[:0]
+	for i := range d.m.Scopes.At(l.factor) {
+		d.in, d.out = append(d.in, d.wideSlot(l.factor, i)), append(d.out, nil)
+	}
+	slot := d.in[l.position]
+	d.row = kernel.Resize(d.row, len(slot))
+	clear(slot)
+	d.out[l.position] = d.row
+	d.m.Messages(d.out, d.in, l.factor, d.temperature/float64(d.chains), &d.scratch)
+	copy(slot, d.row)
 }
 
 func (d *Dual) wideSlot(f int32, position int) []float64 {
@@ -207,6 +231,12 @@ func (d *Dual) wideSlot(f int32, position int) []float64 {
 // that lie slack or more above it.
 func (d *Dual) settle(v int32, slack float64) float64 {
 	free := d.scratch.Free(d.total, d.temperature)
+	if !d.pruned && free < inf {
+		kernel.Affine(d.total, d.total, 1, -free)
+	}
+	if !d.pruned {
+		return free
+	}
 	unary := d.m.Row(d.unary, v)
 	for value, e := range d.total {
 		if e -= free; e < slack {
@@ -223,32 +253,32 @@ func (d *Dual) settle(v int32, slack float64) float64 {
 }
 
 // distribute shares the total among the factors that lead on.
-func (d *Dual) distribute(v int32, onward int) {
-	links := d.around(v)
-	share := 1 / float64(max(onward, len(links)-onward, 1))
-	if d.temperature > 0 {
-		share = 1 / float64(d.chains)
-	}
+func (d *Dual) distribute(v int32, share float64) {
 	d.sent = kernel.Resize(d.sent, len(d.total))
-	for _, l := range links {
-		slot := d.slots[l.slot:][:len(d.total)]
+	slots := d.slotOf[d.m.Around.Start[v]:]
+	for i, l := range d.around(v) {
+		slot := d.slots[slots[i]:][:len(d.total)]
 		_, ahead := d.sides(l)
 		if d.exporting {
 			exported := share
 			if !ahead && d.temperature == 0 {
 				exported = 0
 			}
-			table.Cavity(d.shifts.row(d.m, l.factor, int(l.position)), d.total, slot, exported)
+			kernel.Cavity(d.shifts.row(d.m, l.factor, int(l.position)), d.total, slot, exported)
 		}
 		switch {
 		case !ahead:
+		case l.shared > 0 && d.temperature == 0:
+			t := &d.shared[l.shared-1]
+			kernel.Cavity(d.sent, d.total, slot, share)
+			kernel.MinPlus(d.slots[slots[i]:][:t.columns], d.sent, t.energies)
 		case l.pair:
-			table.Cavity(d.sent, d.total, slot, share)
+			kernel.Cavity(d.sent, d.total, slot, share)
 			to := 1 - int(l.position)
 			size := d.m.Sizes.Of(d.m.Scopes.At(l.factor)[to])
-			d.m.PairMessage(d.slots[l.slot:][:size], d.sent, l.factor, to, d.temperature/float64(d.chains), &d.scratch)
+			d.m.PairMessage(d.slots[slots[i]:][:size], d.sent, l.factor, to, d.temperature/float64(d.chains), &d.scratch)
 		default:
-			table.Cavity(slot, d.total, slot, share)
+			kernel.Cavity(slot, d.total, slot, share)
 		}
 	}
 }
@@ -266,10 +296,10 @@ func (d *Dual) Decode(ctx context.Context, x []int) {
 			v = int32(len(x) - 1 - i)
 		}
 		d.total = append(d.total[:0], m.Row(d.unary, v)...)
-		for _, l := range d.around(v) {
+		for at, l := range d.around(v) {
 			behind, ahead := d.sides(l)
 			if !behind {
-				kernel.Add(d.total, d.total, d.slots[l.slot:])
+				kernel.Add(d.total, d.total, d.slots[d.slotOf[int(m.Around.Start[v])+at]:])
 			} else if !ahead || len(m.Scopes.At(l.factor)) <= conditionedArity && ctx.Err() == nil {
 				d.addConditioned(d.total, l.factor, v, x, func(dst []float64, position int) {
 					copy(dst, d.wideSlot(l.factor, position))

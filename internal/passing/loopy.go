@@ -122,7 +122,7 @@ func (l *Loopy) compute(f int32) {
 	for i, v := range m.Scopes.At(f) {
 		size := m.Sizes.Of(v)
 		l.in, l.out, rest = append(l.in, rest[:size]), append(l.out, rest[size:2*size]), rest[2*size:]
-		table.Cavity(l.in[i], m.Row(l.Beliefs, v), l.message(first+int32(i)), 1)
+		kernel.Cavity(l.in[i], m.Row(l.Beliefs, v), l.message(first+int32(i)), 1)
 	}
 	m.Messages(l.out, l.in, f, l.Temperature, &l.scratch)
 }
@@ -179,7 +179,7 @@ func (l *Loopy) Decode(ctx context.Context, x []int) {
 				continue
 			}
 			l.addConditioned(l.row, f, v, x, func(dst []float64, position int) {
-				table.Cavity(dst, m.Row(l.Beliefs, scope[position]), l.message(first+int32(position)), 1)
+				kernel.Cavity(dst, m.Row(l.Beliefs, scope[position]), l.message(first+int32(position)), 1)
 			})
 		}
 		x[v] = choose(l.row, m.Row(l.Beliefs, v))

@@ -122,18 +122,6 @@ func SoftMin(a, b, temperature float64) float64 {
 	return low - temperature*math.Log1p(math.Exp((low-high)/temperature))
 }
 
-// Cavity sets dst to share·total − message. A value that is forbidden stays so,
-// where the difference would be Inf − Inf.
-func Cavity(dst, total, message []float64, share float64) {
-	total, message = total[:len(dst)], message[:len(dst)]
-	for i, e := range total {
-		if e < inf {
-			e = share*e - message[i]
-		}
-		dst[i] = e
-	}
-}
-
 // Normalize takes the least entry from every entry and returns it. A row that
 // is all +Inf stays so.
 func Normalize(row []float64) float64 {

@@ -88,7 +88,9 @@ func newOracle(ctx context.Context, shape *model.Model, starts []int, local bool
 
 // reset forgets the messages, so that no inference depends on the one before.
 func (o *oracle) reset() {
-	if o.settled, o.solves = true, 0; o.tree == nil {
+	if o.settled, o.solves = true, 0; o.messages != nil {
+		o.messages.Forget()
+	} else if o.tree == nil {
 		o.messages = passing.NewDual(o.m)
 	}
 }

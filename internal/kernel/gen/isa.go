@@ -177,9 +177,10 @@ func (s *isa) store(v VecVirtual, m Mem, mask Register) {
 	}
 }
 
-// Predicates of VCMPPD, both false on NaN.
+// Predicates of VCMPPD, all false on NaN.
 const (
 	equal   = 0x00
+	below   = 0x11
 	atLeast = 0x1d
 )
 

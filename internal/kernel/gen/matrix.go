@@ -97,10 +97,10 @@ func (s *isa) minPlusRows() {
 	})
 }
 
-// addInto adds a block's accumulators to the row at ptr.
-func (s *isa) addInto(b block, ptr Register, acc []VecVirtual) {
+// foldInto folds a block's accumulators into the row at ptr.
+func (s *isa) foldInto(r semiring, b block, ptr Register, acc []VecVirtual) {
 	for v, a := range acc {
-		VADDPD(s.operand(s.in(b, ptr, v), b.mask(v)), a, a)
+		r.plus(s.operand(s.in(b, ptr, v), b.mask(v)), a, a)
 		s.store(a, s.in(b, ptr, v), b.mask(v))
 	}
 }
@@ -140,7 +140,7 @@ func (s *isa) matMul() {
 				})
 				cStride := byteCount("cStride")
 				for i := range height {
-					s.addInto(b, c, acc[i*b.vectors:][:b.vectors])
+					s.foldInto(ordinary, b, c, acc[i*b.vectors:][:b.vectors])
 					ADDQ(cStride, c)
 					ADDQ(aRowStep, a)
 				}
@@ -167,12 +167,16 @@ func (s *isa) sparseRows(b block) func() (VecVirtual, Register) {
 }
 
 func (s *isa) gather() {
-	s.function("gather", sparseSignature, func() {
-		s.blocks(length("x"), 8, func(b block) {
-			acc := s.fold(ordinary, b, length("starts"), s.sparseRows(b))
-			s.addInto(b, base("x"), acc)
+	emit := func(name string, r semiring) {
+		s.function(name, sparseSignature, func() {
+			s.blocks(length("x"), 8, func(b block) {
+				acc := s.fold(r, b, length("starts"), s.sparseRows(b))
+				s.foldInto(r, b, base("x"), acc)
+			})
 		})
-	})
+	}
+	emit("gather", ordinary)
+	emit("minGather", tropical)
 }
 
 func (s *isa) scatter() {

@@ -29,7 +29,7 @@ func (s *isa) spread() {
 				LEAQ(at(weights, n), weights)
 				LEAQ(at(gradient, n), gradient)
 			})
-			s.addInto(b, base("flow"), acc)
+			s.foldInto(ordinary, b, base("flow"), acc)
 		})
 	})
 }

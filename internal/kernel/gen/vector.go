@@ -36,6 +36,14 @@ func (s *isa) elementwise() {
 			return x
 		})
 	})
+	s.function("cavity", "func(dst, x, y []float64, share float64)", func() {
+		y, share, inf := base("y"), s.scalarParam("share"), s.constant(math.Inf(1))
+		s.transform(2, func(x VecVirtual, in func(Register) Mem, mask Register) VecVirtual {
+			finite := s.compare(x, below, inf)
+			VFMSUB213PD(s.operand(in(y), mask), share, x)
+			return s.fill(x, inf, finite)
+		})
+	})
 	s.function("addScaled", "func(dst, x []float64, scale float64)", func() {
 		dst, scale := base("dst"), s.scalarParam("scale")
 		s.transform(4, func(x VecVirtual, in func(Register) Mem, mask Register) VecVirtual {
@@ -77,12 +85,12 @@ func (s *isa) reductions() {
 	})
 	s.function("span", "func(x []float64) (low, high float64)", func() {
 		x, low, high := base("x"), s.filled(4, inf), s.filled(4, -inf)
-		above, below := s.constant(inf), s.constant(-inf)
+		above, under := s.constant(inf), s.constant(-inf)
 		s.each(length("x"), len(low), func(in func(Register) Mem, mask Register, way int) {
 			// On NaN, VMAXPD gives the operand written first: −Inf for a NaN
 			// entry, and the old maximum once x−x+x has made NaN of an Inf.
 			v, finite := s.fill(s.load(in(x), mask), above, mask), s.vec()
-			VMAXPD(below, v, v)
+			VMAXPD(under, v, v)
 			VMINPD(v, low[way], low[way])
 			VSUBPD(v, v, finite)
 			VADDPD(v, finite, finite)
