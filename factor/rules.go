@@ -120,7 +120,7 @@ type ruleScratch struct {
 
 var ruleScratches = sync.Pool{New: func() any { return new(ruleScratch) }}
 
-func resize[T any](s []T, n int) []T { return grow(s[:0], n)[:n] }
+func resize[T any](s []T, n int) []T { return kernel.Grow(s[:0], n)[:n] }
 
 func fillRows(rows [][]float64, energy float64) {
 	for _, row := range rows {

@@ -36,7 +36,7 @@ func minimize(ctx context.Context, m *model.Model, best *model.Best, q factor.Qu
 		return []string{"viterbi"}, tree.Solve(ctx, best)
 	}
 	if m.Work() < smallJunction/8 {
-		if plan := elim.MinFill(ctx, m, nil, 12); plan.Work <= smallJunction {
+		if plan, ok := elim.Within(ctx, m, smallJunction); ok {
 			if tree, err := elim.New(m, plan.Order, elim.MaxEntries); err == nil {
 				return []string{"minsum"}, tree.Solve(ctx, best)
 			}

@@ -96,10 +96,11 @@ func (p *portfolio) run() (used []string, err error) {
 	size := m.Work() + float64(m.Entries())/4
 	meter := pace.New(p.ctx, min(1e6*size, 5*pace.Second+1000*size))
 	p.adopt()
-	// Most models in use have a close relaxation, so the first prover opens alone.
-	if opener := p.members[0]; opener.prover {
-		for slice := 0; slice < 8 && !opener.done && !p.shared.Closed() && meter.Spend(25*size); slice++ {
-			opener.done = !opener.task.Run(25*size + 1e5)
+	// Most models in use have a close relaxation or are nearly narrow, so the provers
+	// open alone, before the searches have paid to set themselves up.
+	for _, member := range p.members {
+		for slice := 0; member.prover && slice < 8 && !member.done && !p.shared.Closed() && meter.Spend(25*size); slice++ {
+			member.done = !member.task.Run(25*size + 4e5)
 			p.exchange()
 		}
 	}
@@ -162,12 +163,12 @@ func (p *portfolio) round(work float64) {
 func (p *portfolio) weigh(m *member) float64 {
 	if m.prover {
 		if m.name == p.prover {
-			return 3
+			return 4
 		}
-		return 1
+		return 2
 	}
 	idle := m.task.Spent() - m.gained
-	return max(0.4, (1+min(m.wins, 2))/(1+idle/(m.gained+5e6)))
+	return max(0.7, (1+min(m.wins, 3))/(1+idle/(m.gained/2+2e6)))
 }
 
 // exchange gathers the members' assignments and bounds in order, and hands out the best.

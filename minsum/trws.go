@@ -39,9 +39,9 @@ func (t TRWS) Minimize(ctx context.Context, g *factor.Graph, q factor.Query) (fa
 			return err
 		}
 		x := make([]int, m.NumVars())
-		// Decoding and scoring cost as much as an iteration, so they come every few.
+		// Decoding and scoring cost more than an iteration, so they come every few.
 		for done, stalled := 0, false; done < iterations && !stalled && !best.Closed(); {
-			step, before := min(1+done/2, 5, iterations-done), dual.Bound()
+			step, before := min(1+done, 8, iterations-done), dual.Bound()
 			bound := dual.Converge(ctx, step, 0)
 			if best.Raise(bound); ctx.Err() != nil || bound == inf {
 				break

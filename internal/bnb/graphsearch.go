@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/ebfg/ebfg/internal/elim"
+	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/internal/model"
 	"github.com/ebfg/ebfg/internal/pace"
 	"github.com/ebfg/ebfg/internal/table"
@@ -294,7 +295,7 @@ func (s *graphSearch) slot(v int32, key int64) *cached {
 func (s *graphSearch) remember(c cached) {
 	if s.stored++; s.stored > len(s.cache)/2 && len(s.cache) < maxCached {
 		old := s.cache
-		s.cache = make([]cached, min(4*len(old), maxCached))
+		s.cache = kernel.Make[cached](min(4*len(old), maxCached))
 		for _, c := range old {
 			if c.vertex != 0 {
 				*s.slot(c.vertex-1, c.key) = c

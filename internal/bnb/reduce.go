@@ -100,21 +100,16 @@ func (n *node) solveSmallerParts(meter *pace.Meter, parts *topo.Lists, patience 
 
 // eliminate solves the node by a junction tree, if that is cheaper than a few more nodes.
 func (n *node) eliminate(meter *pace.Meter) bool {
+	if n.CheckListed() != nil {
+		return false
+	}
 	budget := min(2e4+400*n.sweep, elim.MaxEntries/4)
-	values := float64(len(n.Unary)) / float64(n.NumVars())
-	plan := elim.MinFill(meter.Context(), n.Model, nil, int(math.Log(budget)/math.Log(max(values, 2))))
-	if !meter.Spend(plan.Effort) {
-		return true
-	}
-	if plan.Work > budget {
-		return false
-	}
-	tree, err := elim.New(n.Model, plan.Order, elim.MaxEntries)
-	if err != nil {
-		return false
+	plan, ok := elim.Within(meter.Context(), n.Model, budget)
+	if going := meter.Spend(plan.Effort); !ok || !going {
+		return !going
 	}
 	x := make([]int, n.NumVars())
-	if energy, err := tree.Minimize(meter.Context(), x); err == nil && energy < inf {
+	if elim.Minimum(meter.Context(), n.Model, plan.Order, x) {
 		n.try(n.Model, x)
 	}
 	meter.Spend(2*plan.Work + 500*float64(len(x)))

@@ -148,7 +148,7 @@ func eliminate(meter *pace.Meter, m *model.Model, order []int32, limit, temperat
 	b, ok := layOut(m, order, limit, func(b *MiniBuckets, v int32, parts []part) bool {
 		share := temperature / float64(len(parts))
 		for i, unary := range b.match(meter, v, parts, share) {
-			energies := make([]float64, int(parts[i].size))
+			energies := kernel.Make[float64](int(parts[i].size))
 			b.join.Start(m.Sizes, v, parts[i].context, parts[i].terms)
 			if b.join.Eliminate(meter.Context(), energies, unary, share) != nil {
 				return false

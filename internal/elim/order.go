@@ -38,6 +38,27 @@ func MinFill(ctx context.Context, m *model.Model, random *rand.Rand, maxWidth in
 	return plan
 }
 
+// Within returns the plan of [MinFill] where its work is within budget. It gives up as
+// soon as that is out of reach, and then only the plan's Effort means anything.
+func Within(ctx context.Context, m *model.Model, budget float64) (plan Plan, ok bool) {
+	values := max(float64(len(m.Unary))/float64(max(m.NumVars(), 1)), 2)
+	width := int(math.Log(budget)/math.Log(values)) + 1
+	if m.NumFactors() > width*m.NumVars() {
+		return plan, false
+	}
+	g, plan := newFiller(m, nil, width)
+	for g.open.Len() > 0 && plan.Work <= budget && ctx.Err() == nil {
+		v, score := g.open.Pop()
+		// Buckets mostly grow as elimination goes on, so a few like this one tell.
+		if score == inf || m.Sizes.Product(g.neighbours[v])*g.size(v)*min(float64(g.open.Len()-len(g.neighbours[v])), 8) > budget {
+			break
+		}
+		g.take(&plan, v)
+	}
+	plan.Effort = g.spent()
+	return plan, len(plan.Order) == m.NumVars() && plan.Work <= budget
+}
+
 // Narrow is [MinFill] for some of the variables: it leaves out enough of the busiest
 // that, with those held fixed, no bucket has more than limit entries. The plan's
 // costs are then upper bounds.
@@ -64,8 +85,12 @@ func Narrow(ctx context.Context, m *model.Model, random *rand.Rand, limit float6
 
 func newFiller(m *model.Model, random *rand.Rand, maxWidth int) (*filler, Plan) {
 	n := m.NumVars()
-	g := &filler{m: m, maxWidth: maxWidth, neighbours: make([][]int32, n), mark: make([]int, n),
-		fill: make([]float64, n), known: make([]bool, n), shake: make([]float64, n)}
+	numbers := make([]float64, 4*n)
+	g := &filler{m: m, maxWidth: maxWidth, neighbours: make([][]int32, n), mark: make([]int, n), known: make([]bool, n),
+		fill: numbers[:n], shake: numbers[n : 2*n], sizes: numbers[2*n : 3*n], totals: numbers[3*n:]}
+	for v := range g.sizes {
+		g.sizes[v] = float64(m.Sizes.Of(int32(v)))
+	}
 	g.open.Reset(n)
 	for v, connected := int32(0), g.connect(); connected && int(v) < n; v++ {
 		if random != nil {
@@ -111,21 +136,23 @@ func (g *filler) unlink(a, v int32) {
 	}
 	list[at] = list[len(list)-1]
 	g.neighbours[a] = list[:len(list)-1]
+	g.totals[a] -= g.size(v)
 }
 
 // filler is the graph that is left, with each variable's fill kept up to date.
 type filler struct {
-	m          *model.Model
-	maxWidth   int
-	neighbours [][]int32
-	fill       []float64
-	known      []bool // whether fill is valid; it is not kept past maxWidth
-	shake      []float64
-	open       queue.Indexed
-	mark       []int
-	now        int
-	touched    []int32
-	effort     int
+	m             *model.Model
+	maxWidth      int
+	neighbours    [][]int32
+	fill          []float64
+	known         []bool // whether fill is valid; it is not kept past maxWidth
+	shake         []float64
+	sizes, totals []float64 // of each variable, and of its neighbours together
+	open          queue.Indexed
+	mark          []int
+	now           int
+	touched       []int32
+	effort        int
 }
 
 func (g *filler) stamp(vars []int32) {
@@ -142,14 +169,16 @@ func (g *filler) connect() bool {
 			return false
 		}
 	}
+	room := make([]int32, 2*len(g.m.Around.Items)+4*len(g.neighbours))
 	for v := range int32(len(g.neighbours)) {
 		g.stamp([]int32{v})
-		g.neighbours[v] = make([]int32, 0, 2*len(g.m.Around.At(v)))
+		own := 2*len(g.m.Around.At(v)) + 4
+		g.neighbours[v], room = room[:0:own], room[own:]
 		for _, f := range g.m.Around.At(v) {
 			for _, u := range g.m.Scopes.At(f) {
 				if g.mark[u] != g.now {
 					g.mark[u] = g.now
-					g.neighbours[v] = append(g.neighbours[v], u)
+					g.join(v, u)
 				}
 			}
 		}
@@ -157,7 +186,7 @@ func (g *filler) connect() bool {
 	return true
 }
 
-func (g *filler) size(v int32) float64 { return float64(g.m.Sizes.Of(v)) }
+func (g *filler) size(v int32) float64 { return g.sizes[v] }
 
 // adjacent searches the shorter list, so that a hub costs its leaves nothing.
 func (g *filler) adjacent(a, b int32) bool {
@@ -205,13 +234,10 @@ func (g *filler) eliminate(v int32) {
 		}
 	}
 	// The neighbours are a clique now, so v's unjoined pairs are with the rest.
-	clique := 0.0
-	for _, a := range around {
-		clique += g.size(a)
-	}
+	clique := g.totals[v]
 	for _, a := range around {
 		if g.unlink(a, v); g.known[a] {
-			g.fill[a] -= g.size(v) * (g.total(a) - (clique - g.size(a)))
+			g.fill[a] -= g.size(v) * (g.totals[a] - (clique - g.size(a)))
 		}
 	}
 	g.stamp(nil)
@@ -226,13 +252,9 @@ func (g *filler) eliminate(v int32) {
 	}
 }
 
-// total returns the summed sizes of v's neighbours.
-func (g *filler) total(v int32) (sum float64) {
-	for _, u := range g.neighbours[v] {
-		sum += g.size(u)
-	}
-	g.effort += len(g.neighbours[v])
-	return sum
+func (g *filler) join(a, b int32) {
+	g.neighbours[a] = append(g.neighbours[a], b)
+	g.totals[a] += g.size(b)
 }
 
 // link joins a, whose neighbours are stamped, to b, while gone is eliminated.
@@ -247,8 +269,10 @@ func (g *filler) link(a, b, gone int32) {
 			}
 		}
 	}
-	g.fill[a] += g.size(b) * (g.total(a) - common)
-	g.fill[b] += g.size(a) * (g.total(b) - common)
-	g.neighbours[a], g.neighbours[b] = append(g.neighbours[a], b), append(g.neighbours[b], a)
+	g.fill[a] += g.size(b) * (g.totals[a] - common)
+	g.fill[b] += g.size(a) * (g.totals[b] - common)
+	g.join(a, b)
+	g.join(b, a)
+	g.effort += 8 + 2*len(g.neighbours[b])
 	g.mark[b] = g.now
 }

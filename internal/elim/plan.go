@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/internal/model"
 	"github.com/ebfg/ebfg/internal/pace"
 	"github.com/ebfg/ebfg/internal/topo"
@@ -29,8 +30,9 @@ func (p *Plan) add(m *model.Model, v int32, context []int32) {
 }
 
 // Steps returns the place of each variable in an order.
-func Steps(order []int32) []int32 {
-	steps := make([]int32, len(order))
+func Steps(order []int32) []int32 { return placeSteps(kernel.Make[int32](len(order)), order) }
+
+func placeSteps(steps, order []int32) []int32 {
 	for i, v := range order {
 		steps[v] = int32(i)
 	}
@@ -62,6 +64,13 @@ func Contexts(m *model.Model, order, steps []int32, buckets *topo.Lists, accept 
 		}
 		if inherited != nil {
 			members, inherited[i] = append(members, inherited[i]...), nil
+		}
+		if len(members) == 2 { // a tree's usual bucket needs no sorting
+			context := append(members[:0], members[0]+members[1]-v)
+			if contexts.Add(context...); !accept(v, context) {
+				return contexts, false
+			}
+			continue
 		}
 		for at, u := range members {
 			members[at] = steps[u]

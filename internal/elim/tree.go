@@ -7,11 +7,9 @@
 package elim
 
 import (
-	"fmt"
 	"math"
 	"slices"
 
-	"github.com/ebfg/ebfg/factor"
 	"github.com/ebfg/ebfg/internal/model"
 	"github.com/ebfg/ebfg/internal/table"
 	"github.com/ebfg/ebfg/internal/topo"
@@ -47,72 +45,17 @@ type Tree struct {
 	row, spare  []float64
 }
 
-// ForestOrder returns the variables of a forest with each after its parent, and
-// whether all its parts are chains. A chain starts at its lower-numbered end, and
-// any other tree at its lowest variable.
-func ForestOrder(m *model.Model) (parts topo.Lists, allChains bool, err error) {
-	parts, shapes := topo.Components(&m.Scopes, &m.Around)
-	allChains = true
-	for i, shape := range shapes {
-		switch vars := parts.At(int32(i)); shape {
-		case topo.Cyclic:
-			return parts, false, fmt.Errorf("%w: the graph has a cycle", factor.ErrNotApplicable)
-		case topo.Tree:
-			allChains = false
-		default:
-			straighten(m, vars)
-		}
-	}
-	return parts, allChains, nil
-}
-
-func straighten(m *model.Model, chain []int32) {
-	if len(m.Around.At(chain[0])) < 2 {
-		return
-	}
-	end := int32(math.MaxInt32)
-	for _, v := range chain {
-		if len(m.Around.At(v)) == 1 {
-			end = min(end, v)
-		}
-	}
-	chain[0] = end
-	for i, came := 1, int32(-1); i < len(chain); i++ {
-		around := m.Around.At(chain[i-1])
-		if around[0] != came {
-			came = around[0]
-		} else {
-			came = around[1]
-		}
-		scope := m.Scopes.At(came)
-		chain[i] = scope[0] + scope[1] - chain[i-1]
-	}
-}
-
-// Forest compiles a model without cycles.
-func Forest(m *model.Model) (*Tree, error) {
-	parts, allChains, err := ForestOrder(m)
-	if err != nil {
-		return nil, err
-	}
-	order := parts.Items
-	slices.Reverse(order)
-	t, err := New(m, order, MaxEntries)
-	if err == nil && allChains {
-		t.chains = newChains(t)
-	}
-	return t, err
-}
-
 // New compiles a model for an elimination order, which it keeps. It refuses,
 // before allocating them, messages of more than limit entries in all.
 func New(m *model.Model, order []int32, limit int) (*Tree, error) {
-	for f := range int32(m.NumFactors()) {
-		if size := m.Sizes.Product(m.Scopes.At(f)); m.Kind(f) == factor.Custom && size > model.MaxTabulated {
-			return nil, model.TooLarge("entries of one factor", size, model.MaxTabulated)
-		}
+	return build(m, order, Steps(order), limit)
+}
+
+func build(m *model.Model, order, steps []int32, limit int) (*Tree, error) {
+	if err := m.CheckListed(); err != nil {
+		return nil, err
 	}
-	n, steps := len(order), Steps(order)
+	n := len(order)
 	t := &Tree{m: m, order: order, factors: Buckets(m, steps)}
 	var parents []int32 // of the steps with wide messages
 	var entries float64

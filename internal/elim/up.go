@@ -2,6 +2,7 @@ package elim
 
 import (
 	"context"
+	"math"
 	"math/rand/v2"
 
 	"github.com/ebfg/ebfg/internal/kernel"
@@ -109,16 +110,27 @@ func (t *Tree) Minimize(ctx context.Context, x []int) (float64, error) {
 	return energy, err
 }
 
+// Minimum is [Tree.Minimize] by a plan that is known to fit, on a model that passes
+// CheckListed. It reports whether x is feasible and ctx let it finish.
+func Minimum(ctx context.Context, m *model.Model, order []int32, x []int) bool {
+	t, err := New(m, order, math.MaxInt)
+	if err != nil {
+		return false
+	}
+	energy, err := t.Minimize(ctx, x)
+	return err == nil && energy < inf
+}
+
 // Solve is [Tree.Minimize] as the body of a [model.Engine].
 func (t *Tree) Solve(ctx context.Context, best *model.Best) error {
-	x := make([]int, len(t.order))
+	x := kernel.Make[int](len(t.order))
 	energy, err := t.Minimize(ctx, x)
 	switch {
 	case err != nil:
 	case energy == inf:
 		best.Refute(t.FirstDead())
 	default:
-		best.Raise(best.Offer(x))
+		best.Raise(best.Give(x))
 	}
 	return err
 }

@@ -7,8 +7,6 @@ package kernel
 
 //go:generate go run -C gen . -out ../vector_amd64.s -stubs ../vector_amd64.go -pkg kernel
 
-import "unsafe"
-
 // set is one implementation of every kernel.
 type set struct {
 	name                 string
@@ -30,6 +28,8 @@ type set struct {
 	spread               func(gradient, flow, weights, mass, shares []float64, scale float64)
 	cavity               func(dst, x, y []float64, share float64)
 	minGather            func(x, table []float64, starts []int32, values []float64, valueStep int)
+	prefetch             func(table []float64, starts []int32, width int)
+	relay                func(slots, unary, tables, scratch []float64, links, turns, slotOf, tableOf []int32, first, count, direction, k int) float64
 }
 
 var active = supported()[0]
@@ -42,17 +42,6 @@ const short = 8
 
 // Pad rounds a row length up to whole cache lines, which are whole vectors.
 func Pad(n int) int { return (n + 7) &^ 7 }
-
-// Resize returns n values that start on a cache line, reusing the memory of an
-// earlier result where it is large enough. Old contents may or may not remain.
-func Resize(buffer []float64, n int) []float64 {
-	if n <= cap(buffer) {
-		return buffer[:n]
-	}
-	buffer = make([]float64, max(n, cap(buffer)*3/2)+7)
-	skip := -uintptr(unsafe.Pointer(&buffer[0])) % 64 / 8
-	return buffer[skip:][:n]
-}
 
 // Fill sets every dst[i] to x.
 func Fill(dst []float64, x float64) {
@@ -204,6 +193,10 @@ func MinGather(dst, table []float64, starts []int32, values []float64) {
 		active.minGather(dst, table, starts, values[:len(starts)], 1)
 	}
 }
+
+// Prefetch asks the processor to load the first width entries of the row of table at
+// each start, ahead of their use. It changes nothing, wherever the starts point.
+func Prefetch(table []float64, starts []int32, width int) { active.prefetch(table, starts, width) }
 
 // Scatter is the transpose of [Gather]: it adds x, times each value, to the row
 // of table at each start.

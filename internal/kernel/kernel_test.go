@@ -104,6 +104,15 @@ var exercises = map[string]func(r source, n int) []float64{
 		WarpStep(dst, r.numbers(n, 0.3), r.numbers(n, 0.3), r.numbers(n, 0.3), x, y)
 		return whole(dst)
 	},
+	"Relay": func(r source, n int) []float64 {
+		k := 1 + n%MaxRelayed
+		triangle := Relay{K: k, Slots: r.numbers(3*k, 0), Unary: r.numbers(3*k, 0.1), Tables: r.numbers(2*k*k, 0.1),
+			Links: []int32{0, 2, 4, 6}, Turns: []int32{0, 3, 6}}
+		for link, slot := range []int{0, 1, 0, 2, 1, 2} {
+			triangle.SlotOf, triangle.TableOf = append(triangle.SlotOf, int32(slot*k)), append(triangle.TableOf, int32(link%2*k*k))
+		}
+		return append([]float64{triangle.Run(0, 3, 1), triangle.Run(2, 3, -1)}, whole(triangle.Slots)...)
+	},
 	"Viterbi": func(r source, k int) (out []float64) {
 		const n = 7
 		table, transposed := r.padded(k, math.Inf(1), func() float64 { return float64(r.IntN(9)) })

@@ -5,7 +5,7 @@ import "math"
 var portable = set{
 	"portable", addGo, subGo, mulGo, minGo, affineGo, addScaledGo, expNegGo, negLogGo,
 	sumGo, lowestGo, dotGo, spanGo, minPlusGo, minPlusRowsGo, matMulGo, gatherGo, scatterGo,
-	minScanGo, backtrackGo, sumScanGo, posteriorGo, warpStepGo, spreadGo, cavityGo, minGatherGo,
+	minScanGo, backtrackGo, sumScanGo, posteriorGo, warpStepGo, spreadGo, cavityGo, minGatherGo, func([]float64, []int32, int) {}, relayGo,
 }
 
 func addGo(dst, x, y []float64) {

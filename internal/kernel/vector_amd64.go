@@ -62,6 +62,12 @@ func minGatherAVX2(x []float64, table []float64, starts []int32, values []float6
 func scatterAVX2(x []float64, table []float64, starts []int32, values []float64, valueStep int)
 
 //go:noescape
+func prefetchAVX2(table []float64, starts []int32, width int)
+
+//go:noescape
+func relayAVX2(slots []float64, unary []float64, tables []float64, scratch []float64, links []int32, turns []int32, slotOf []int32, tableOf []int32, first int, count int, direction int, k int) float64
+
+//go:noescape
 func minScanAVX2(rows []float64, unary []float64, table []float64, steps int, k int, stride int)
 
 //go:noescape
@@ -135,6 +141,12 @@ func minGatherAVX512(x []float64, table []float64, starts []int32, values []floa
 
 //go:noescape
 func scatterAVX512(x []float64, table []float64, starts []int32, values []float64, valueStep int)
+
+//go:noescape
+func prefetchAVX512(table []float64, starts []int32, width int)
+
+//go:noescape
+func relayAVX512(slots []float64, unary []float64, tables []float64, scratch []float64, links []int32, turns []int32, slotOf []int32, tableOf []int32, first int, count int, direction int, k int) float64
 
 //go:noescape
 func minScanAVX512(rows []float64, unary []float64, table []float64, steps int, k int, stride int)

@@ -55,8 +55,16 @@ l4:
 	VMASKMOVPD (DX)(SI*8), Y0, Y1
 	VMASKMOVPD (AX)(SI*8), Y0, Y2
 	VADDPD     Y2, Y1, Y1
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l6
 	VMASKMOVPD Y1, Y0, (CX)(SI*8)
-	ADDQ       $0x00000004, SI
+	JMP        l7
+
+l6:
+	VMOVUPD Y1, (CX)(SI*8)
+
+l7:
+	ADDQ $0x00000004, SI
 
 l5:
 	VZEROUPPER
@@ -72,6 +80,16 @@ DATA masks<>+48(SB)/8, $+0
 DATA masks<>+56(SB)/8, $+0
 GLOBL masks<>(SB), RODATA|NOPTR, $64
 
+DATA cffffffffffffffff<>+0(SB)/8, $0xffffffffffffffff
+DATA cffffffffffffffff<>+8(SB)/8, $0xffffffffffffffff
+DATA cffffffffffffffff<>+16(SB)/8, $0xffffffffffffffff
+DATA cffffffffffffffff<>+24(SB)/8, $0xffffffffffffffff
+DATA cffffffffffffffff<>+32(SB)/8, $0xffffffffffffffff
+DATA cffffffffffffffff<>+40(SB)/8, $0xffffffffffffffff
+DATA cffffffffffffffff<>+48(SB)/8, $0xffffffffffffffff
+DATA cffffffffffffffff<>+56(SB)/8, $0xffffffffffffffff
+GLOBL cffffffffffffffff<>(SB), RODATA|NOPTR, $64
+
 // func subAVX2(dst []float64, x []float64, y []float64)
 // Requires: AVX
 TEXT ·subAVX2(SB), NOSPLIT, $0-72
@@ -81,9 +99,9 @@ TEXT ·subAVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_len+8(FP), BX
 	MOVQ $0x00000000, SI
 	CMPQ BX, $0x00000010
-	JL   l7
+	JL   l9
 
-l6:
+l8:
 	VMOVUPD (DX)(SI*8), Y0
 	VSUBPD  (AX)(SI*8), Y0, Y0
 	VMOVUPD Y0, (CX)(SI*8)
@@ -99,34 +117,42 @@ l6:
 	ADDQ    $0x00000010, SI
 	SUBQ    $0x00000010, BX
 	CMPQ    BX, $0x00000010
-	JGE     l6
+	JGE     l8
 
-l7:
+l9:
 	CMPQ BX, $0x00000004
-	JL   l9
+	JL   l11
 
-l8:
+l10:
 	VMOVUPD (DX)(SI*8), Y0
 	VSUBPD  (AX)(SI*8), Y0, Y0
 	VMOVUPD Y0, (CX)(SI*8)
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000004, BX
 	CMPQ    BX, $0x00000004
-	JGE     l8
+	JGE     l10
 
-l9:
+l11:
 	TESTQ      BX, BX
-	JZ         l10
+	JZ         l12
 	NEGQ       BX
 	LEAQ       masks<>+0(SB), DI
 	VMOVUPD    32(DI)(BX*8), Y0
 	VMASKMOVPD (DX)(SI*8), Y0, Y1
 	VMASKMOVPD (AX)(SI*8), Y0, Y2
 	VSUBPD     Y2, Y1, Y1
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l13
 	VMASKMOVPD Y1, Y0, (CX)(SI*8)
-	ADDQ       $0x00000004, SI
+	JMP        l14
 
-l10:
+l13:
+	VMOVUPD Y1, (CX)(SI*8)
+
+l14:
+	ADDQ $0x00000004, SI
+
+l12:
 	VZEROUPPER
 	RET
 
@@ -139,9 +165,9 @@ TEXT ·mulAVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_len+8(FP), BX
 	MOVQ $0x00000000, SI
 	CMPQ BX, $0x00000010
-	JL   l12
+	JL   l16
 
-l11:
+l15:
 	VMOVUPD (DX)(SI*8), Y0
 	VMULPD  (AX)(SI*8), Y0, Y0
 	VMOVUPD Y0, (CX)(SI*8)
@@ -157,34 +183,42 @@ l11:
 	ADDQ    $0x00000010, SI
 	SUBQ    $0x00000010, BX
 	CMPQ    BX, $0x00000010
-	JGE     l11
+	JGE     l15
 
-l12:
+l16:
 	CMPQ BX, $0x00000004
-	JL   l14
+	JL   l18
 
-l13:
+l17:
 	VMOVUPD (DX)(SI*8), Y0
 	VMULPD  (AX)(SI*8), Y0, Y0
 	VMOVUPD Y0, (CX)(SI*8)
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000004, BX
 	CMPQ    BX, $0x00000004
-	JGE     l13
+	JGE     l17
 
-l14:
+l18:
 	TESTQ      BX, BX
-	JZ         l15
+	JZ         l19
 	NEGQ       BX
 	LEAQ       masks<>+0(SB), DI
 	VMOVUPD    32(DI)(BX*8), Y0
 	VMASKMOVPD (DX)(SI*8), Y0, Y1
 	VMASKMOVPD (AX)(SI*8), Y0, Y2
 	VMULPD     Y2, Y1, Y1
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l20
 	VMASKMOVPD Y1, Y0, (CX)(SI*8)
-	ADDQ       $0x00000004, SI
+	JMP        l21
 
-l15:
+l20:
+	VMOVUPD Y1, (CX)(SI*8)
+
+l21:
+	ADDQ $0x00000004, SI
+
+l19:
 	VZEROUPPER
 	RET
 
@@ -197,9 +231,9 @@ TEXT ·minAVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_len+8(FP), BX
 	MOVQ $0x00000000, SI
 	CMPQ BX, $0x00000010
-	JL   l17
+	JL   l23
 
-l16:
+l22:
 	VMOVUPD (DX)(SI*8), Y0
 	VMINPD  (AX)(SI*8), Y0, Y0
 	VMOVUPD Y0, (CX)(SI*8)
@@ -215,34 +249,42 @@ l16:
 	ADDQ    $0x00000010, SI
 	SUBQ    $0x00000010, BX
 	CMPQ    BX, $0x00000010
-	JGE     l16
+	JGE     l22
 
-l17:
+l23:
 	CMPQ BX, $0x00000004
-	JL   l19
+	JL   l25
 
-l18:
+l24:
 	VMOVUPD (DX)(SI*8), Y0
 	VMINPD  (AX)(SI*8), Y0, Y0
 	VMOVUPD Y0, (CX)(SI*8)
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000004, BX
 	CMPQ    BX, $0x00000004
-	JGE     l18
+	JGE     l24
 
-l19:
+l25:
 	TESTQ      BX, BX
-	JZ         l20
+	JZ         l26
 	NEGQ       BX
 	LEAQ       masks<>+0(SB), DI
 	VMOVUPD    32(DI)(BX*8), Y0
 	VMASKMOVPD (DX)(SI*8), Y0, Y1
 	VMASKMOVPD (AX)(SI*8), Y0, Y2
 	VMINPD     Y2, Y1, Y1
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l27
 	VMASKMOVPD Y1, Y0, (CX)(SI*8)
-	ADDQ       $0x00000004, SI
+	JMP        l28
 
-l20:
+l27:
+	VMOVUPD Y1, (CX)(SI*8)
+
+l28:
+	ADDQ $0x00000004, SI
+
+l26:
 	VZEROUPPER
 	RET
 
@@ -258,9 +300,9 @@ TEXT ·affineAVX2(SB), NOSPLIT, $0-64
 	MOVQ         dst_len+8(FP), DX
 	MOVQ         $0x00000000, BX
 	CMPQ         DX, $0x00000010
-	JL           l22
+	JL           l30
 
-l21:
+l29:
 	VMOVUPD     (CX)(BX*8), Y2
 	VFMADD213PD Y1, Y0, Y2
 	VMOVUPD     Y2, (AX)(BX*8)
@@ -276,33 +318,41 @@ l21:
 	ADDQ        $0x00000010, BX
 	SUBQ        $0x00000010, DX
 	CMPQ        DX, $0x00000010
-	JGE         l21
+	JGE         l29
 
-l22:
+l30:
 	CMPQ DX, $0x00000004
-	JL   l24
+	JL   l32
 
-l23:
+l31:
 	VMOVUPD     (CX)(BX*8), Y2
 	VFMADD213PD Y1, Y0, Y2
 	VMOVUPD     Y2, (AX)(BX*8)
 	ADDQ        $0x00000004, BX
 	SUBQ        $0x00000004, DX
 	CMPQ        DX, $0x00000004
-	JGE         l23
+	JGE         l31
 
-l24:
+l32:
 	TESTQ       DX, DX
-	JZ          l25
+	JZ          l33
 	NEGQ        DX
 	LEAQ        masks<>+0(SB), SI
 	VMOVUPD     32(SI)(DX*8), Y2
 	VMASKMOVPD  (CX)(BX*8), Y2, Y3
 	VFMADD213PD Y1, Y0, Y3
+	VTESTPD     cffffffffffffffff<>+0(SB), Y2
+	JC          l34
 	VMASKMOVPD  Y3, Y2, (AX)(BX*8)
-	ADDQ        $0x00000004, BX
+	JMP         l35
 
-l25:
+l34:
+	VMOVUPD Y3, (AX)(BX*8)
+
+l35:
+	ADDQ $0x00000004, BX
+
+l33:
 	VZEROUPPER
 	RET
 
@@ -318,9 +368,9 @@ TEXT ·cavityAVX2(SB), NOSPLIT, $0-80
 	MOVQ         dst_len+8(FP), BX
 	MOVQ         $0x00000000, SI
 	CMPQ         BX, $0x00000008
-	JL           l27
+	JL           l37
 
-l26:
+l36:
 	VMOVUPD     (DX)(SI*8), Y2
 	VCMPPD      $0x11, Y1, Y2, Y3
 	VFMSUB213PD (AX)(SI*8), Y0, Y2
@@ -334,13 +384,13 @@ l26:
 	ADDQ        $0x00000008, SI
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         l26
+	JGE         l36
 
-l27:
+l37:
 	CMPQ BX, $0x00000004
-	JL   l29
+	JL   l39
 
-l28:
+l38:
 	VMOVUPD     (DX)(SI*8), Y2
 	VCMPPD      $0x11, Y1, Y2, Y3
 	VFMSUB213PD (AX)(SI*8), Y0, Y2
@@ -349,11 +399,11 @@ l28:
 	ADDQ        $0x00000004, SI
 	SUBQ        $0x00000004, BX
 	CMPQ        BX, $0x00000004
-	JGE         l28
+	JGE         l38
 
-l29:
+l39:
 	TESTQ       BX, BX
-	JZ          l30
+	JZ          l40
 	NEGQ        BX
 	LEAQ        masks<>+0(SB), DI
 	VMOVUPD     32(DI)(BX*8), Y2
@@ -362,10 +412,18 @@ l29:
 	VMASKMOVPD  (AX)(SI*8), Y2, Y5
 	VFMSUB213PD Y5, Y0, Y3
 	VBLENDVPD   Y4, Y3, Y1, Y3
+	VTESTPD     cffffffffffffffff<>+0(SB), Y2
+	JC          l41
 	VMASKMOVPD  Y3, Y2, (CX)(SI*8)
-	ADDQ        $0x00000004, SI
+	JMP         l42
 
-l30:
+l41:
+	VMOVUPD Y3, (CX)(SI*8)
+
+l42:
+	ADDQ $0x00000004, SI
+
+l40:
 	VZEROUPPER
 	RET
 
@@ -390,9 +448,9 @@ TEXT ·addScaledAVX2(SB), NOSPLIT, $0-56
 	MOVQ         dst_len+8(FP), BX
 	MOVQ         $0x00000000, SI
 	CMPQ         BX, $0x00000010
-	JL           l32
+	JL           l44
 
-l31:
+l43:
 	VMOVUPD     (DX)(SI*8), Y1
 	VFMADD213PD (AX)(SI*8), Y0, Y1
 	VMOVUPD     Y1, (CX)(SI*8)
@@ -408,34 +466,42 @@ l31:
 	ADDQ        $0x00000010, SI
 	SUBQ        $0x00000010, BX
 	CMPQ        BX, $0x00000010
-	JGE         l31
+	JGE         l43
 
-l32:
+l44:
 	CMPQ BX, $0x00000004
-	JL   l34
+	JL   l46
 
-l33:
+l45:
 	VMOVUPD     (DX)(SI*8), Y1
 	VFMADD213PD (AX)(SI*8), Y0, Y1
 	VMOVUPD     Y1, (CX)(SI*8)
 	ADDQ        $0x00000004, SI
 	SUBQ        $0x00000004, BX
 	CMPQ        BX, $0x00000004
-	JGE         l33
+	JGE         l45
 
-l34:
+l46:
 	TESTQ       BX, BX
-	JZ          l35
+	JZ          l47
 	NEGQ        BX
 	LEAQ        masks<>+0(SB), DI
 	VMOVUPD     32(DI)(BX*8), Y1
 	VMASKMOVPD  (DX)(SI*8), Y1, Y2
 	VMASKMOVPD  (AX)(SI*8), Y1, Y3
 	VFMADD213PD Y3, Y0, Y2
+	VTESTPD     cffffffffffffffff<>+0(SB), Y1
+	JC          l48
 	VMASKMOVPD  Y2, Y1, (CX)(SI*8)
-	ADDQ        $0x00000004, SI
+	JMP         l49
 
-l35:
+l48:
+	VMOVUPD Y2, (CX)(SI*8)
+
+l49:
+	ADDQ $0x00000004, SI
+
+l47:
 	VZEROUPPER
 	RET
 
@@ -451,9 +517,9 @@ TEXT ·sumAVX2(SB), NOSPLIT, $0-32
 	MOVQ    x_len+8(FP), CX
 	MOVQ    $0x00000000, DX
 	CMPQ    CX, $0x00000010
-	JL      l37
+	JL      l51
 
-l36:
+l50:
 	VMOVUPD (AX)(DX*8), Y5
 	VADDPD  Y5, Y0, Y0
 	VMOVUPD 32(AX)(DX*8), Y5
@@ -465,23 +531,23 @@ l36:
 	ADDQ    $0x00000010, DX
 	SUBQ    $0x00000010, CX
 	CMPQ    CX, $0x00000010
-	JGE     l36
+	JGE     l50
 
-l37:
+l51:
 	CMPQ CX, $0x00000004
-	JL   l39
+	JL   l53
 
-l38:
+l52:
 	VMOVUPD (AX)(DX*8), Y5
 	VADDPD  Y5, Y0, Y0
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x00000004, CX
 	CMPQ    CX, $0x00000004
-	JGE     l38
+	JGE     l52
 
-l39:
+l53:
 	TESTQ      CX, CX
-	JZ         l40
+	JZ         l54
 	NEGQ       CX
 	LEAQ       masks<>+0(SB), BX
 	VMOVUPD    32(BX)(CX*8), Y5
@@ -490,7 +556,7 @@ l39:
 	VADDPD     Y6, Y0, Y0
 	ADDQ       $0x00000004, DX
 
-l40:
+l54:
 	VADDPD     Y1, Y0, Y0
 	VADDPD     Y2, Y0, Y0
 	VADDPD     Y3, Y0, Y0
@@ -524,9 +590,9 @@ TEXT ·lowestAVX2(SB), NOSPLIT, $0-32
 	MOVQ    x_len+8(FP), CX
 	MOVQ    $0x00000000, DX
 	CMPQ    CX, $0x00000010
-	JL      l42
+	JL      l56
 
-l41:
+l55:
 	VMOVUPD (AX)(DX*8), Y5
 	VMINPD  Y5, Y0, Y0
 	VMOVUPD 32(AX)(DX*8), Y5
@@ -538,23 +604,23 @@ l41:
 	ADDQ    $0x00000010, DX
 	SUBQ    $0x00000010, CX
 	CMPQ    CX, $0x00000010
-	JGE     l41
+	JGE     l55
 
-l42:
+l56:
 	CMPQ CX, $0x00000004
-	JL   l44
+	JL   l58
 
-l43:
+l57:
 	VMOVUPD (AX)(DX*8), Y5
 	VMINPD  Y5, Y0, Y0
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x00000004, CX
 	CMPQ    CX, $0x00000004
-	JGE     l43
+	JGE     l57
 
-l44:
+l58:
 	TESTQ      CX, CX
-	JZ         l45
+	JZ         l59
 	NEGQ       CX
 	LEAQ       masks<>+0(SB), BX
 	VMOVUPD    32(BX)(CX*8), Y5
@@ -563,7 +629,7 @@ l44:
 	VMINPD     Y6, Y0, Y0
 	ADDQ       $0x00000004, DX
 
-l45:
+l59:
 	VMINPD     Y1, Y0, Y0
 	VMINPD     Y2, Y0, Y0
 	VMINPD     Y3, Y0, Y0
@@ -587,9 +653,9 @@ TEXT ·dotAVX2(SB), NOSPLIT, $0-56
 	MOVQ    x_len+8(FP), DX
 	MOVQ    $0x00000000, BX
 	CMPQ    DX, $0x00000010
-	JL      l47
+	JL      l61
 
-l46:
+l60:
 	VMOVUPD     (AX)(BX*8), Y4
 	VFMADD231PD (CX)(BX*8), Y4, Y0
 	VMOVUPD     32(AX)(BX*8), Y4
@@ -601,23 +667,23 @@ l46:
 	ADDQ        $0x00000010, BX
 	SUBQ        $0x00000010, DX
 	CMPQ        DX, $0x00000010
-	JGE         l46
+	JGE         l60
 
-l47:
+l61:
 	CMPQ DX, $0x00000004
-	JL   l49
+	JL   l63
 
-l48:
+l62:
 	VMOVUPD     (AX)(BX*8), Y4
 	VFMADD231PD (CX)(BX*8), Y4, Y0
 	ADDQ        $0x00000004, BX
 	SUBQ        $0x00000004, DX
 	CMPQ        DX, $0x00000004
-	JGE         l48
+	JGE         l62
 
-l49:
+l63:
 	TESTQ       DX, DX
-	JZ          l50
+	JZ          l64
 	NEGQ        DX
 	LEAQ        masks<>+0(SB), SI
 	VMOVUPD     32(SI)(DX*8), Y4
@@ -626,7 +692,7 @@ l49:
 	VFMADD231PD Y5, Y4, Y0
 	ADDQ        $0x00000004, BX
 
-l50:
+l64:
 	VADDPD     Y1, Y0, Y0
 	VADDPD     Y2, Y0, Y0
 	VADDPD     Y3, Y0, Y0
@@ -655,9 +721,9 @@ TEXT ·spanAVX2(SB), NOSPLIT, $0-40
 	MOVQ    x_len+8(FP), CX
 	MOVQ    $0x00000000, DX
 	CMPQ    CX, $0x00000010
-	JL      l52
+	JL      l66
 
-l51:
+l65:
 	VMOVUPD (AX)(DX*8), Y10
 	VMAXPD  Y9, Y10, Y10
 	VMINPD  Y10, Y0, Y0
@@ -685,13 +751,13 @@ l51:
 	ADDQ    $0x00000010, DX
 	SUBQ    $0x00000010, CX
 	CMPQ    CX, $0x00000010
-	JGE     l51
+	JGE     l65
 
-l52:
+l66:
 	CMPQ CX, $0x00000004
-	JL   l54
+	JL   l68
 
-l53:
+l67:
 	VMOVUPD (AX)(DX*8), Y10
 	VMAXPD  Y9, Y10, Y10
 	VMINPD  Y10, Y0, Y0
@@ -701,11 +767,11 @@ l53:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x00000004, CX
 	CMPQ    CX, $0x00000004
-	JGE     l53
+	JGE     l67
 
-l54:
+l68:
 	TESTQ      CX, CX
-	JZ         l55
+	JZ         l69
 	NEGQ       CX
 	LEAQ       masks<>+0(SB), BX
 	VMOVUPD    32(BX)(CX*8), Y10
@@ -718,7 +784,7 @@ l54:
 	VMAXPD     Y4, Y8, Y4
 	ADDQ       $0x00000004, DX
 
-l55:
+l69:
 	VMINPD     Y1, Y0, Y0
 	VMINPD     Y2, Y0, Y0
 	VMINPD     Y3, Y0, Y0
@@ -759,9 +825,9 @@ TEXT ·expNegAVX2(SB), NOSPLIT, $0-56
 	MOVQ         dst_len+8(FP), DX
 	MOVQ         $0x00000000, BX
 	CMPQ         DX, $0x00000008
-	JL           l57
+	JL           l71
 
-l56:
+l70:
 	VMOVUPD      (CX)(BX*8), Y2
 	VSUBPD       Y2, Y0, Y2
 	VCMPPD       $0x1d, cc086200000000000<>+0(SB), Y2, Y3
@@ -819,13 +885,13 @@ l56:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
 	CMPQ         DX, $0x00000008
-	JGE          l56
+	JGE          l70
 
-l57:
+l71:
 	CMPQ DX, $0x00000004
-	JL   l59
+	JL   l73
 
-l58:
+l72:
 	VMOVUPD      (CX)(BX*8), Y2
 	VSUBPD       Y2, Y0, Y2
 	VCMPPD       $0x1d, cc086200000000000<>+0(SB), Y2, Y3
@@ -856,11 +922,11 @@ l58:
 	ADDQ         $0x00000004, BX
 	SUBQ         $0x00000004, DX
 	CMPQ         DX, $0x00000004
-	JGE          l58
+	JGE          l72
 
-l59:
+l73:
 	TESTQ        DX, DX
-	JZ           l60
+	JZ           l74
 	NEGQ         DX
 	LEAQ         masks<>+0(SB), SI
 	VMOVUPD      32(SI)(DX*8), Y2
@@ -890,10 +956,18 @@ l59:
 	VPSLLQ       $0x34, Y4, Y4
 	VPADDQ       Y4, Y5, Y5
 	VBLENDVPD    Y0, Y5, Y1, Y5
+	VTESTPD      cffffffffffffffff<>+0(SB), Y2
+	JC           l75
 	VMASKMOVPD   Y5, Y2, (AX)(BX*8)
-	ADDQ         $0x00000004, BX
+	JMP          l76
 
-l60:
+l75:
+	VMOVUPD Y5, (AX)(BX*8)
+
+l76:
+	ADDQ $0x00000004, BX
+
+l74:
 	VZEROUPPER
 	RET
 
@@ -1087,9 +1161,9 @@ TEXT ·negLogAVX2(SB), NOSPLIT, $0-48
 	MOVQ    dst_len+8(FP), DX
 	MOVQ    $0x00000000, BX
 	CMPQ    DX, $0x00000008
-	JL      l62
+	JL      l78
 
-l61:
+l77:
 	VMOVUPD      (CX)(BX*8), Y2
 	VCMPPD       $0x1d, c0010000000000000<>+0(SB), Y2, Y3
 	VPADDQ       c00095f619980c433<>+0(SB), Y2, Y2
@@ -1149,13 +1223,13 @@ l61:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
 	CMPQ         DX, $0x00000008
-	JGE          l61
+	JGE          l77
 
-l62:
+l78:
 	CMPQ DX, $0x00000004
-	JL   l64
+	JL   l80
 
-l63:
+l79:
 	VMOVUPD      (CX)(BX*8), Y2
 	VCMPPD       $0x1d, c0010000000000000<>+0(SB), Y2, Y3
 	VPADDQ       c00095f619980c433<>+0(SB), Y2, Y2
@@ -1187,11 +1261,11 @@ l63:
 	ADDQ         $0x00000004, BX
 	SUBQ         $0x00000004, DX
 	CMPQ         DX, $0x00000004
-	JGE          l63
+	JGE          l79
 
-l64:
+l80:
 	TESTQ        DX, DX
-	JZ           l65
+	JZ           l81
 	NEGQ         DX
 	LEAQ         masks<>+0(SB), SI
 	VMOVUPD      32(SI)(DX*8), Y2
@@ -1222,10 +1296,18 @@ l64:
 	VFNMADD231PD c3dea39ef35793c76<>+0(SB), Y5, Y0
 	VFNMADD231PD c3fe62e42fee00000<>+0(SB), Y5, Y0
 	VBLENDVPD    Y4, Y0, Y1, Y0
+	VTESTPD      cffffffffffffffff<>+0(SB), Y2
+	JC           l82
 	VMASKMOVPD   Y0, Y2, (AX)(BX*8)
-	ADDQ         $0x00000004, BX
+	JMP          l83
 
-l65:
+l82:
+	VMOVUPD Y0, (AX)(BX*8)
+
+l83:
+	ADDQ $0x00000004, BX
+
+l81:
 	VZEROUPPER
 	RET
 
@@ -1411,11 +1493,11 @@ TEXT ·minPlusAVX2(SB), NOSPLIT, $0-72
 	SHLQ $0x03, DI
 	MOVQ $0x00000000, R8
 
-l66:
+l84:
 	MOVQ    CX, R9
 	SUBQ    R8, R9
 	CMPQ    R9, $0x00000004
-	JG      l68
+	JG      l86
 	SUBQ    $0x00000000, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -1429,9 +1511,9 @@ l66:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y4
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l70
+	JL      l88
 
-l69:
+l87:
 	VBROADCASTSD (R9), Y5
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1458,13 +1540,13 @@ l69:
 	VMINPD       Y5, Y4, Y4
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l69
+	JGE          l87
 
-l70:
+l88:
 	CMPQ R11, $0x00000001
-	JL   l72
+	JL   l90
 
-l71:
+l89:
 	VBROADCASTSD (R9), Y5
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1473,18 +1555,26 @@ l71:
 	VMINPD       Y5, Y1, Y1
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l71
+	JGE          l89
 
-l72:
+l90:
 	VMINPD     Y3, Y1, Y1
 	VMINPD     Y4, Y2, Y2
 	VMINPD     Y2, Y1, Y1
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l91
 	VMASKMOVPD Y1, Y0, (AX)(R8*8)
-	JMP        l67
+	JMP        l92
 
-l68:
+l91:
+	VMOVUPD Y1, (AX)(R8*8)
+
+l92:
+	JMP l85
+
+l86:
 	CMPQ    R9, $0x00000008
-	JG      l73
+	JG      l93
 	SUBQ    $0x00000004, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -1502,9 +1592,9 @@ l68:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y8
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l75
+	JL      l95
 
-l74:
+l94:
 	VBROADCASTSD (R9), Y9
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1539,13 +1629,13 @@ l74:
 	VMINPD       Y9, Y8, Y8
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l74
+	JGE          l94
 
-l75:
+l95:
 	CMPQ R11, $0x00000001
-	JL   l77
+	JL   l97
 
-l76:
+l96:
 	VBROADCASTSD (R9), Y9
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1556,9 +1646,9 @@ l76:
 	VMINPD       Y9, Y2, Y2
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l76
+	JGE          l96
 
-l77:
+l97:
 	VMINPD     Y5, Y1, Y1
 	VMINPD     Y6, Y2, Y2
 	VMINPD     Y7, Y3, Y3
@@ -1566,12 +1656,20 @@ l77:
 	VMINPD     Y3, Y1, Y1
 	VMINPD     Y4, Y2, Y2
 	VMOVUPD    Y1, (AX)(R8*8)
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l98
 	VMASKMOVPD Y2, Y0, 32(AX)(R8*8)
-	JMP        l67
+	JMP        l99
 
-l73:
+l98:
+	VMOVUPD Y2, 32(AX)(R8*8)
+
+l99:
+	JMP l85
+
+l93:
 	CMPQ    R9, $0x0000000c
-	JG      l78
+	JG      l100
 	SUBQ    $0x00000008, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -1587,9 +1685,9 @@ l73:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y6
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l80
+	JL      l102
 
-l79:
+l101:
 	VBROADCASTSD (R9), Y7
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1612,13 +1710,13 @@ l79:
 	VMINPD       Y7, Y6, Y6
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l79
+	JGE          l101
 
-l80:
+l102:
 	CMPQ R11, $0x00000001
-	JL   l82
+	JL   l104
 
-l81:
+l103:
 	VBROADCASTSD (R9), Y7
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1631,20 +1729,28 @@ l81:
 	VMINPD       Y7, Y3, Y3
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l81
+	JGE          l103
 
-l82:
+l104:
 	VMINPD     Y4, Y1, Y1
 	VMINPD     Y5, Y2, Y2
 	VMINPD     Y6, Y3, Y3
 	VMOVUPD    Y1, (AX)(R8*8)
 	VMOVUPD    Y2, 32(AX)(R8*8)
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l105
 	VMASKMOVPD Y3, Y0, 64(AX)(R8*8)
-	JMP        l67
+	JMP        l106
 
-l78:
+l105:
+	VMOVUPD Y3, 64(AX)(R8*8)
+
+l106:
+	JMP l85
+
+l100:
 	CMPQ    R9, $0x00000010
-	JG      l83
+	JG      l107
 	SUBQ    $0x0000000c, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -1662,9 +1768,9 @@ l78:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y8
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l85
+	JL      l109
 
-l84:
+l108:
 	VBROADCASTSD (R9), Y9
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1691,13 +1797,13 @@ l84:
 	VMINPD       Y9, Y8, Y8
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l84
+	JGE          l108
 
-l85:
+l109:
 	CMPQ R11, $0x00000001
-	JL   l87
+	JL   l111
 
-l86:
+l110:
 	VBROADCASTSD (R9), Y9
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1712,9 +1818,9 @@ l86:
 	VMINPD       Y9, Y4, Y4
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l86
+	JGE          l110
 
-l87:
+l111:
 	VMINPD     Y5, Y1, Y1
 	VMINPD     Y6, Y2, Y2
 	VMINPD     Y7, Y3, Y3
@@ -1722,12 +1828,20 @@ l87:
 	VMOVUPD    Y1, (AX)(R8*8)
 	VMOVUPD    Y2, 32(AX)(R8*8)
 	VMOVUPD    Y3, 64(AX)(R8*8)
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l112
 	VMASKMOVPD Y4, Y0, 96(AX)(R8*8)
-	JMP        l67
+	JMP        l113
 
-l83:
+l112:
+	VMOVUPD Y4, 96(AX)(R8*8)
+
+l113:
+	JMP l85
+
+l107:
 	CMPQ    R9, $0x00000014
-	JG      l88
+	JG      l114
 	SUBQ    $0x00000010, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -1742,9 +1856,9 @@ l83:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y5
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000001
-	JL      l90
+	JL      l116
 
-l89:
+l115:
 	VBROADCASTSD (R9), Y6
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1761,19 +1875,27 @@ l89:
 	VMINPD       Y6, Y5, Y5
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l89
+	JGE          l115
 
-l90:
+l116:
 	VMOVUPD    Y1, (AX)(R8*8)
 	VMOVUPD    Y2, 32(AX)(R8*8)
 	VMOVUPD    Y3, 64(AX)(R8*8)
 	VMOVUPD    Y4, 96(AX)(R8*8)
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l117
 	VMASKMOVPD Y5, Y0, 128(AX)(R8*8)
-	JMP        l67
+	JMP        l118
 
-l88:
+l117:
+	VMOVUPD Y5, 128(AX)(R8*8)
+
+l118:
+	JMP l85
+
+l114:
 	CMPQ    R9, $0x00000018
-	JG      l91
+	JG      l119
 	SUBQ    $0x00000014, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -1789,9 +1911,9 @@ l88:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y6
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000001
-	JL      l93
+	JL      l121
 
-l92:
+l120:
 	VBROADCASTSD (R9), Y7
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1810,20 +1932,28 @@ l92:
 	VMINPD       Y7, Y6, Y6
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l92
+	JGE          l120
 
-l93:
+l121:
 	VMOVUPD    Y1, (AX)(R8*8)
 	VMOVUPD    Y2, 32(AX)(R8*8)
 	VMOVUPD    Y3, 64(AX)(R8*8)
 	VMOVUPD    Y4, 96(AX)(R8*8)
 	VMOVUPD    Y5, 128(AX)(R8*8)
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l122
 	VMASKMOVPD Y6, Y0, 160(AX)(R8*8)
-	JMP        l67
+	JMP        l123
 
-l91:
+l122:
+	VMOVUPD Y6, 160(AX)(R8*8)
+
+l123:
+	JMP l85
+
+l119:
 	CMPQ    R9, $0x0000001c
-	JG      l94
+	JG      l124
 	SUBQ    $0x00000018, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -1840,9 +1970,9 @@ l91:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y7
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000001
-	JL      l96
+	JL      l126
 
-l95:
+l125:
 	VBROADCASTSD (R9), Y8
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1863,19 +1993,27 @@ l95:
 	VMINPD       Y8, Y7, Y7
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l95
+	JGE          l125
 
-l96:
+l126:
 	VMOVUPD    Y1, (AX)(R8*8)
 	VMOVUPD    Y2, 32(AX)(R8*8)
 	VMOVUPD    Y3, 64(AX)(R8*8)
 	VMOVUPD    Y4, 96(AX)(R8*8)
 	VMOVUPD    Y5, 128(AX)(R8*8)
 	VMOVUPD    Y6, 160(AX)(R8*8)
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l127
 	VMASKMOVPD Y7, Y0, 192(AX)(R8*8)
-	JMP        l67
+	JMP        l128
 
-l94:
+l127:
+	VMOVUPD Y7, 192(AX)(R8*8)
+
+l128:
+	JMP l85
+
+l124:
 	MOVQ    $0x00000020, R10
 	CMPQ    R9, R10
 	CMOVQGT R10, R9
@@ -1896,9 +2034,9 @@ l94:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y8
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000001
-	JL      l99
+	JL      l131
 
-l98:
+l130:
 	VBROADCASTSD (R9), Y9
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1921,9 +2059,9 @@ l98:
 	VMINPD       Y9, Y8, Y8
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l98
+	JGE          l130
 
-l99:
+l131:
 	VMOVUPD    Y1, (AX)(R8*8)
 	VMOVUPD    Y2, 32(AX)(R8*8)
 	VMOVUPD    Y3, 64(AX)(R8*8)
@@ -1931,12 +2069,19 @@ l99:
 	VMOVUPD    Y5, 128(AX)(R8*8)
 	VMOVUPD    Y6, 160(AX)(R8*8)
 	VMOVUPD    Y7, 192(AX)(R8*8)
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l132
 	VMASKMOVPD Y8, Y0, 224(AX)(R8*8)
+	JMP        l133
 
-l67:
+l132:
+	VMOVUPD Y8, 224(AX)(R8*8)
+
+l133:
+l85:
 	ADDQ $0x00000020, R8
 	CMPQ R8, CX
-	JL   l66
+	JL   l84
 	VZEROUPPER
 	RET
 
@@ -1950,27 +2095,27 @@ TEXT ·minPlusRowsAVX2(SB), NOSPLIT, $0-72
 	VMOVUPD c7ff0000000000000<>+0(SB), Y0
 	MOVQ    dst_len+8(FP), SI
 	CMPQ    SI, $0x00000001
-	JL      l101
+	JL      l135
 
-l100:
+l134:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y1
 	MOVQ    $0x00000000, DI
 	MOVQ    DX, R8
 	CMPQ    R8, $0x00000004
-	JL      l103
+	JL      l137
 
-l102:
+l136:
 	VMOVUPD (CX)(DI*8), Y2
 	VADDPD  (BX)(DI*8), Y2, Y2
 	VMINPD  Y2, Y1, Y1
 	ADDQ    $0x00000004, DI
 	SUBQ    $0x00000004, R8
 	CMPQ    R8, $0x00000004
-	JGE     l102
+	JGE     l136
 
-l103:
+l137:
 	TESTQ      R8, R8
-	JZ         l104
+	JZ         l138
 	NEGQ       R8
 	LEAQ       masks<>+0(SB), R9
 	VMOVUPD    32(R9)(R8*8), Y2
@@ -1981,7 +2126,7 @@ l103:
 	VMINPD     Y2, Y1, Y1
 	ADDQ       $0x00000004, DI
 
-l104:
+l138:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VMINPD     Y2, Y1, Y1
 	VPERMILPD  $0x55, Y1, Y2
@@ -1991,9 +2136,9 @@ l104:
 	LEAQ       (BX)(DX*8), BX
 	SUBQ       $0x00000001, SI
 	CMPQ       SI, $0x00000001
-	JGE        l100
+	JGE        l134
 
-l101:
+l135:
 	VZEROUPPER
 	RET
 
@@ -2008,11 +2153,11 @@ TEXT ·matMulAVX2(SB), NOSPLIT, $0-128
 	SHLQ $0x03, DX
 	MOVQ $0x00000000, BX
 
-l105:
+l139:
 	MOVQ    columns+80(FP), SI
 	SUBQ    BX, SI
 	CMPQ    SI, $0x00000004
-	JG      l107
+	JG      l141
 	SUBQ    $0x00000000, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -2021,9 +2166,9 @@ l105:
 	MOVQ    a_base+24(FP), DI
 	MOVQ    rows+72(FP), R8
 	CMPQ    R8, $0x00000004
-	JL      l109
+	JL      l143
 
-l108:
+l142:
 	VMOVUPD c0000000000000000<>+0(SB), Y1
 	VMOVUPD c0000000000000000<>+0(SB), Y2
 	VMOVUPD c0000000000000000<>+0(SB), Y3
@@ -2033,9 +2178,9 @@ l108:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l111
+	JL      l145
 
-l110:
+l144:
 	VMASKMOVPD   (R10), Y0, Y5
 	MOVQ         R9, R12
 	VBROADCASTSD (R12), Y6
@@ -2054,49 +2199,81 @@ l110:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l110
+	JGE          l144
 
-l111:
+l145:
 	MOVQ       cStride+96(FP), R9
 	SHLQ       $0x03, R9
 	VMASKMOVPD (SI)(BX*8), Y0, Y5
 	VADDPD     Y5, Y1, Y1
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l146
 	VMASKMOVPD Y1, Y0, (SI)(BX*8)
+	JMP        l147
+
+l146:
+	VMOVUPD Y1, (SI)(BX*8)
+
+l147:
 	ADDQ       R9, SI
 	ADDQ       AX, DI
 	VMASKMOVPD (SI)(BX*8), Y0, Y1
 	VADDPD     Y1, Y2, Y2
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l148
 	VMASKMOVPD Y2, Y0, (SI)(BX*8)
+	JMP        l149
+
+l148:
+	VMOVUPD Y2, (SI)(BX*8)
+
+l149:
 	ADDQ       R9, SI
 	ADDQ       AX, DI
 	VMASKMOVPD (SI)(BX*8), Y0, Y1
 	VADDPD     Y1, Y3, Y3
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l150
 	VMASKMOVPD Y3, Y0, (SI)(BX*8)
+	JMP        l151
+
+l150:
+	VMOVUPD Y3, (SI)(BX*8)
+
+l151:
 	ADDQ       R9, SI
 	ADDQ       AX, DI
 	VMASKMOVPD (SI)(BX*8), Y0, Y1
 	VADDPD     Y1, Y4, Y4
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l152
 	VMASKMOVPD Y4, Y0, (SI)(BX*8)
-	ADDQ       R9, SI
-	ADDQ       AX, DI
-	SUBQ       $0x00000004, R8
-	CMPQ       R8, $0x00000004
-	JGE        l108
+	JMP        l153
 
-l109:
+l152:
+	VMOVUPD Y4, (SI)(BX*8)
+
+l153:
+	ADDQ R9, SI
+	ADDQ AX, DI
+	SUBQ $0x00000004, R8
+	CMPQ R8, $0x00000004
+	JGE  l142
+
+l143:
 	CMPQ R8, $0x00000001
-	JL   l113
+	JL   l155
 
-l112:
+l154:
 	VMOVUPD c0000000000000000<>+0(SB), Y1
 	MOVQ    DI, R9
 	MOVQ    b_base+48(FP), R10
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l115
+	JL      l157
 
-l114:
+l156:
 	VMASKMOVPD   (R10), Y0, Y2
 	MOVQ         R9, R12
 	VBROADCASTSD (R12), Y3
@@ -2106,24 +2283,32 @@ l114:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l114
+	JGE          l156
 
-l115:
+l157:
 	MOVQ       cStride+96(FP), R9
 	SHLQ       $0x03, R9
 	VMASKMOVPD (SI)(BX*8), Y0, Y2
 	VADDPD     Y2, Y1, Y1
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l158
 	VMASKMOVPD Y1, Y0, (SI)(BX*8)
-	ADDQ       R9, SI
-	ADDQ       AX, DI
-	SUBQ       $0x00000001, R8
-	CMPQ       R8, $0x00000001
-	JGE        l112
+	JMP        l159
 
-l113:
-	JMP l106
+l158:
+	VMOVUPD Y1, (SI)(BX*8)
 
-l107:
+l159:
+	ADDQ R9, SI
+	ADDQ AX, DI
+	SUBQ $0x00000001, R8
+	CMPQ R8, $0x00000001
+	JGE  l154
+
+l155:
+	JMP l140
+
+l141:
 	MOVQ    $0x00000008, DI
 	CMPQ    SI, DI
 	CMOVQGT DI, SI
@@ -2135,9 +2320,9 @@ l107:
 	MOVQ    a_base+24(FP), DI
 	MOVQ    rows+72(FP), R8
 	CMPQ    R8, $0x00000004
-	JL      l118
+	JL      l162
 
-l117:
+l161:
 	VMOVUPD c0000000000000000<>+0(SB), Y1
 	VMOVUPD c0000000000000000<>+0(SB), Y2
 	VMOVUPD c0000000000000000<>+0(SB), Y3
@@ -2151,9 +2336,9 @@ l117:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l120
+	JL      l164
 
-l119:
+l163:
 	VMOVUPD      (R10), Y9
 	VMASKMOVPD   32(R10), Y0, Y10
 	MOVQ         R9, R12
@@ -2177,48 +2362,80 @@ l119:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l119
+	JGE          l163
 
-l120:
+l164:
 	MOVQ       cStride+96(FP), R9
 	SHLQ       $0x03, R9
 	VADDPD     (SI)(BX*8), Y1, Y1
 	VMOVUPD    Y1, (SI)(BX*8)
 	VMASKMOVPD 32(SI)(BX*8), Y0, Y1
 	VADDPD     Y1, Y2, Y2
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l165
 	VMASKMOVPD Y2, Y0, 32(SI)(BX*8)
+	JMP        l166
+
+l165:
+	VMOVUPD Y2, 32(SI)(BX*8)
+
+l166:
 	ADDQ       R9, SI
 	ADDQ       AX, DI
 	VADDPD     (SI)(BX*8), Y3, Y3
 	VMOVUPD    Y3, (SI)(BX*8)
 	VMASKMOVPD 32(SI)(BX*8), Y0, Y1
 	VADDPD     Y1, Y4, Y4
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l167
 	VMASKMOVPD Y4, Y0, 32(SI)(BX*8)
+	JMP        l168
+
+l167:
+	VMOVUPD Y4, 32(SI)(BX*8)
+
+l168:
 	ADDQ       R9, SI
 	ADDQ       AX, DI
 	VADDPD     (SI)(BX*8), Y5, Y5
 	VMOVUPD    Y5, (SI)(BX*8)
 	VMASKMOVPD 32(SI)(BX*8), Y0, Y1
 	VADDPD     Y1, Y6, Y6
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l169
 	VMASKMOVPD Y6, Y0, 32(SI)(BX*8)
+	JMP        l170
+
+l169:
+	VMOVUPD Y6, 32(SI)(BX*8)
+
+l170:
 	ADDQ       R9, SI
 	ADDQ       AX, DI
 	VADDPD     (SI)(BX*8), Y7, Y7
 	VMOVUPD    Y7, (SI)(BX*8)
 	VMASKMOVPD 32(SI)(BX*8), Y0, Y1
 	VADDPD     Y1, Y8, Y8
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l171
 	VMASKMOVPD Y8, Y0, 32(SI)(BX*8)
-	ADDQ       R9, SI
-	ADDQ       AX, DI
-	SUBQ       $0x00000004, R8
-	CMPQ       R8, $0x00000004
-	JGE        l117
+	JMP        l172
 
-l118:
+l171:
+	VMOVUPD Y8, 32(SI)(BX*8)
+
+l172:
+	ADDQ R9, SI
+	ADDQ AX, DI
+	SUBQ $0x00000004, R8
+	CMPQ R8, $0x00000004
+	JGE  l161
+
+l162:
 	CMPQ R8, $0x00000001
-	JL   l122
+	JL   l174
 
-l121:
+l173:
 	VMOVUPD c0000000000000000<>+0(SB), Y1
 	VMOVUPD c0000000000000000<>+0(SB), Y2
 	MOVQ    DI, R9
@@ -2226,9 +2443,9 @@ l121:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l124
+	JL      l176
 
-l123:
+l175:
 	VMOVUPD      (R10), Y3
 	VMASKMOVPD   32(R10), Y0, Y4
 	MOVQ         R9, R12
@@ -2240,27 +2457,35 @@ l123:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l123
+	JGE          l175
 
-l124:
+l176:
 	MOVQ       cStride+96(FP), R9
 	SHLQ       $0x03, R9
 	VADDPD     (SI)(BX*8), Y1, Y1
 	VMOVUPD    Y1, (SI)(BX*8)
 	VMASKMOVPD 32(SI)(BX*8), Y0, Y1
 	VADDPD     Y1, Y2, Y2
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l177
 	VMASKMOVPD Y2, Y0, 32(SI)(BX*8)
-	ADDQ       R9, SI
-	ADDQ       AX, DI
-	SUBQ       $0x00000001, R8
-	CMPQ       R8, $0x00000001
-	JGE        l121
+	JMP        l178
 
-l122:
-l106:
+l177:
+	VMOVUPD Y2, 32(SI)(BX*8)
+
+l178:
+	ADDQ R9, SI
+	ADDQ AX, DI
+	SUBQ $0x00000001, R8
+	CMPQ R8, $0x00000001
+	JGE  l173
+
+l174:
+l140:
 	ADDQ $0x00000008, BX
 	CMPQ BX, columns+80(FP)
-	JL   l105
+	JL   l139
 	VZEROUPPER
 	RET
 
@@ -2270,11 +2495,11 @@ TEXT ·gatherAVX2(SB), NOSPLIT, $0-104
 	MOVQ x_len+8(FP), AX
 	MOVQ $0x00000000, CX
 
-l125:
+l179:
 	MOVQ    AX, DX
 	SUBQ    CX, DX
 	CMPQ    DX, $0x00000004
-	JG      l127
+	JG      l181
 	SUBQ    $0x00000000, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
@@ -2291,9 +2516,9 @@ l125:
 	VMOVUPD c0000000000000000<>+0(SB), Y3
 	VMOVUPD c0000000000000000<>+0(SB), Y4
 	CMPQ    DX, $0x00000004
-	JL      l129
+	JL      l183
 
-l128:
+l182:
 	VBROADCASTSD (DI), Y5
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -2324,13 +2549,13 @@ l128:
 	VFMADD231PD  Y6, Y5, Y4
 	SUBQ         $0x00000004, DX
 	CMPQ         DX, $0x00000004
-	JGE          l128
+	JGE          l182
 
-l129:
+l183:
 	CMPQ DX, $0x00000001
-	JL   l131
+	JL   l185
 
-l130:
+l184:
 	VBROADCASTSD (DI), Y5
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -2340,21 +2565,29 @@ l130:
 	VFMADD231PD  Y6, Y5, Y1
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l130
+	JGE          l184
 
-l131:
+l185:
 	VADDPD     Y3, Y1, Y1
 	VADDPD     Y4, Y2, Y2
 	VADDPD     Y2, Y1, Y1
 	MOVQ       x_base+0(FP), DX
 	VMASKMOVPD (DX)(CX*8), Y0, Y2
 	VADDPD     Y2, Y1, Y1
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l186
 	VMASKMOVPD Y1, Y0, (DX)(CX*8)
-	JMP        l126
+	JMP        l187
 
-l127:
+l186:
+	VMOVUPD Y1, (DX)(CX*8)
+
+l187:
+	JMP l180
+
+l181:
 	CMPQ    DX, $0x00000008
-	JG      l132
+	JG      l188
 	SUBQ    $0x00000004, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
@@ -2375,9 +2608,9 @@ l127:
 	VMOVUPD c0000000000000000<>+0(SB), Y7
 	VMOVUPD c0000000000000000<>+0(SB), Y8
 	CMPQ    DX, $0x00000004
-	JL      l134
+	JL      l190
 
-l133:
+l189:
 	VBROADCASTSD (DI), Y9
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -2412,13 +2645,13 @@ l133:
 	VFMADD231PD  Y10, Y9, Y8
 	SUBQ         $0x00000004, DX
 	CMPQ         DX, $0x00000004
-	JGE          l133
+	JGE          l189
 
-l134:
+l190:
 	CMPQ DX, $0x00000001
-	JL   l136
+	JL   l192
 
-l135:
+l191:
 	VBROADCASTSD (DI), Y9
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -2429,9 +2662,9 @@ l135:
 	VFMADD231PD  Y10, Y9, Y2
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l135
+	JGE          l191
 
-l136:
+l192:
 	VADDPD     Y5, Y1, Y1
 	VADDPD     Y6, Y2, Y2
 	VADDPD     Y7, Y3, Y3
@@ -2443,12 +2676,20 @@ l136:
 	VMOVUPD    Y1, (DX)(CX*8)
 	VMASKMOVPD 32(DX)(CX*8), Y0, Y1
 	VADDPD     Y1, Y2, Y2
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l193
 	VMASKMOVPD Y2, Y0, 32(DX)(CX*8)
-	JMP        l126
+	JMP        l194
 
-l132:
+l193:
+	VMOVUPD Y2, 32(DX)(CX*8)
+
+l194:
+	JMP l180
+
+l188:
 	CMPQ    DX, $0x0000000c
-	JG      l137
+	JG      l195
 	SUBQ    $0x00000008, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
@@ -2467,9 +2708,9 @@ l132:
 	VMOVUPD c0000000000000000<>+0(SB), Y5
 	VMOVUPD c0000000000000000<>+0(SB), Y6
 	CMPQ    DX, $0x00000002
-	JL      l139
+	JL      l197
 
-l138:
+l196:
 	VBROADCASTSD (DI), Y7
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -2490,13 +2731,13 @@ l138:
 	VFMADD231PD  Y8, Y7, Y6
 	SUBQ         $0x00000002, DX
 	CMPQ         DX, $0x00000002
-	JGE          l138
+	JGE          l196
 
-l139:
+l197:
 	CMPQ DX, $0x00000001
-	JL   l141
+	JL   l199
 
-l140:
+l198:
 	VBROADCASTSD (DI), Y7
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -2508,9 +2749,9 @@ l140:
 	VFMADD231PD  Y8, Y7, Y3
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l140
+	JGE          l198
 
-l141:
+l199:
 	VADDPD     Y4, Y1, Y1
 	VADDPD     Y5, Y2, Y2
 	VADDPD     Y6, Y3, Y3
@@ -2521,12 +2762,20 @@ l141:
 	VMOVUPD    Y2, 32(DX)(CX*8)
 	VMASKMOVPD 64(DX)(CX*8), Y0, Y1
 	VADDPD     Y1, Y3, Y3
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l200
 	VMASKMOVPD Y3, Y0, 64(DX)(CX*8)
-	JMP        l126
+	JMP        l201
 
-l137:
+l200:
+	VMOVUPD Y3, 64(DX)(CX*8)
+
+l201:
+	JMP l180
+
+l195:
 	CMPQ    DX, $0x00000010
-	JG      l142
+	JG      l202
 	SUBQ    $0x0000000c, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
@@ -2547,9 +2796,9 @@ l137:
 	VMOVUPD c0000000000000000<>+0(SB), Y7
 	VMOVUPD c0000000000000000<>+0(SB), Y8
 	CMPQ    DX, $0x00000002
-	JL      l144
+	JL      l204
 
-l143:
+l203:
 	VBROADCASTSD (DI), Y9
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -2572,13 +2821,13 @@ l143:
 	VFMADD231PD  Y10, Y9, Y8
 	SUBQ         $0x00000002, DX
 	CMPQ         DX, $0x00000002
-	JGE          l143
+	JGE          l203
 
-l144:
+l204:
 	CMPQ DX, $0x00000001
-	JL   l146
+	JL   l206
 
-l145:
+l205:
 	VBROADCASTSD (DI), Y9
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -2591,9 +2840,9 @@ l145:
 	VFMADD231PD  Y10, Y9, Y4
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l145
+	JGE          l205
 
-l146:
+l206:
 	VADDPD     Y5, Y1, Y1
 	VADDPD     Y6, Y2, Y2
 	VADDPD     Y7, Y3, Y3
@@ -2607,12 +2856,20 @@ l146:
 	VMOVUPD    Y3, 64(DX)(CX*8)
 	VMASKMOVPD 96(DX)(CX*8), Y0, Y1
 	VADDPD     Y1, Y4, Y4
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l207
 	VMASKMOVPD Y4, Y0, 96(DX)(CX*8)
-	JMP        l126
+	JMP        l208
 
-l142:
+l207:
+	VMOVUPD Y4, 96(DX)(CX*8)
+
+l208:
+	JMP l180
+
+l202:
 	CMPQ    DX, $0x00000014
-	JG      l147
+	JG      l209
 	SUBQ    $0x00000010, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
@@ -2630,9 +2887,9 @@ l142:
 	VMOVUPD c0000000000000000<>+0(SB), Y4
 	VMOVUPD c0000000000000000<>+0(SB), Y5
 	CMPQ    DX, $0x00000001
-	JL      l149
+	JL      l211
 
-l148:
+l210:
 	VBROADCASTSD (DI), Y6
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -2646,9 +2903,9 @@ l148:
 	VFMADD231PD  Y7, Y6, Y5
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l148
+	JGE          l210
 
-l149:
+l211:
 	MOVQ       x_base+0(FP), DX
 	VADDPD     (DX)(CX*8), Y1, Y1
 	VMOVUPD    Y1, (DX)(CX*8)
@@ -2660,12 +2917,20 @@ l149:
 	VMOVUPD    Y4, 96(DX)(CX*8)
 	VMASKMOVPD 128(DX)(CX*8), Y0, Y1
 	VADDPD     Y1, Y5, Y5
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l212
 	VMASKMOVPD Y5, Y0, 128(DX)(CX*8)
-	JMP        l126
+	JMP        l213
 
-l147:
+l212:
+	VMOVUPD Y5, 128(DX)(CX*8)
+
+l213:
+	JMP l180
+
+l209:
 	CMPQ    DX, $0x00000018
-	JG      l150
+	JG      l214
 	SUBQ    $0x00000014, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
@@ -2684,9 +2949,9 @@ l147:
 	VMOVUPD c0000000000000000<>+0(SB), Y5
 	VMOVUPD c0000000000000000<>+0(SB), Y6
 	CMPQ    DX, $0x00000001
-	JL      l152
+	JL      l216
 
-l151:
+l215:
 	VBROADCASTSD (DI), Y7
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -2701,9 +2966,9 @@ l151:
 	VFMADD231PD  Y8, Y7, Y6
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l151
+	JGE          l215
 
-l152:
+l216:
 	MOVQ       x_base+0(FP), DX
 	VADDPD     (DX)(CX*8), Y1, Y1
 	VMOVUPD    Y1, (DX)(CX*8)
@@ -2717,12 +2982,20 @@ l152:
 	VMOVUPD    Y5, 128(DX)(CX*8)
 	VMASKMOVPD 160(DX)(CX*8), Y0, Y1
 	VADDPD     Y1, Y6, Y6
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l217
 	VMASKMOVPD Y6, Y0, 160(DX)(CX*8)
-	JMP        l126
+	JMP        l218
 
-l150:
+l217:
+	VMOVUPD Y6, 160(DX)(CX*8)
+
+l218:
+	JMP l180
+
+l214:
 	CMPQ    DX, $0x0000001c
-	JG      l153
+	JG      l219
 	SUBQ    $0x00000018, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
@@ -2742,9 +3015,9 @@ l150:
 	VMOVUPD c0000000000000000<>+0(SB), Y6
 	VMOVUPD c0000000000000000<>+0(SB), Y7
 	CMPQ    DX, $0x00000001
-	JL      l155
+	JL      l221
 
-l154:
+l220:
 	VBROADCASTSD (DI), Y8
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -2760,9 +3033,9 @@ l154:
 	VFMADD231PD  Y9, Y8, Y7
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l154
+	JGE          l220
 
-l155:
+l221:
 	MOVQ       x_base+0(FP), DX
 	VADDPD     (DX)(CX*8), Y1, Y1
 	VMOVUPD    Y1, (DX)(CX*8)
@@ -2778,10 +3051,18 @@ l155:
 	VMOVUPD    Y6, 160(DX)(CX*8)
 	VMASKMOVPD 192(DX)(CX*8), Y0, Y1
 	VADDPD     Y1, Y7, Y7
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l222
 	VMASKMOVPD Y7, Y0, 192(DX)(CX*8)
-	JMP        l126
+	JMP        l223
 
-l153:
+l222:
+	VMOVUPD Y7, 192(DX)(CX*8)
+
+l223:
+	JMP l180
+
+l219:
 	MOVQ    $0x00000020, BX
 	CMPQ    DX, BX
 	CMOVQGT BX, DX
@@ -2805,9 +3086,9 @@ l153:
 	VMOVUPD c0000000000000000<>+0(SB), Y7
 	VMOVUPD c0000000000000000<>+0(SB), Y8
 	CMPQ    DX, $0x00000001
-	JL      l158
+	JL      l226
 
-l157:
+l225:
 	VBROADCASTSD (DI), Y9
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -2824,9 +3105,9 @@ l157:
 	VFMADD231PD  Y10, Y9, Y8
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l157
+	JGE          l225
 
-l158:
+l226:
 	MOVQ       x_base+0(FP), DX
 	VADDPD     (DX)(CX*8), Y1, Y1
 	VMOVUPD    Y1, (DX)(CX*8)
@@ -2844,12 +3125,19 @@ l158:
 	VMOVUPD    Y7, 192(DX)(CX*8)
 	VMASKMOVPD 224(DX)(CX*8), Y0, Y1
 	VADDPD     Y1, Y8, Y8
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l227
 	VMASKMOVPD Y8, Y0, 224(DX)(CX*8)
+	JMP        l228
 
-l126:
+l227:
+	VMOVUPD Y8, 224(DX)(CX*8)
+
+l228:
+l180:
 	ADDQ $0x00000020, CX
 	CMPQ CX, AX
-	JL   l125
+	JL   l179
 	VZEROUPPER
 	RET
 
@@ -2859,11 +3147,11 @@ TEXT ·minGatherAVX2(SB), NOSPLIT, $0-104
 	MOVQ x_len+8(FP), AX
 	MOVQ $0x00000000, CX
 
-l159:
+l229:
 	MOVQ    AX, DX
 	SUBQ    CX, DX
 	CMPQ    DX, $0x00000004
-	JG      l161
+	JG      l231
 	SUBQ    $0x00000000, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
@@ -2880,9 +3168,9 @@ l159:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y3
 	VMOVUPD c7ff0000000000000<>+0(SB), Y4
 	CMPQ    DX, $0x00000004
-	JL      l163
+	JL      l233
 
-l162:
+l232:
 	VBROADCASTSD (DI), Y5
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -2917,13 +3205,13 @@ l162:
 	VMINPD       Y5, Y4, Y4
 	SUBQ         $0x00000004, DX
 	CMPQ         DX, $0x00000004
-	JGE          l162
+	JGE          l232
 
-l163:
+l233:
 	CMPQ DX, $0x00000001
-	JL   l165
+	JL   l235
 
-l164:
+l234:
 	VBROADCASTSD (DI), Y5
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -2934,21 +3222,29 @@ l164:
 	VMINPD       Y5, Y1, Y1
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l164
+	JGE          l234
 
-l165:
+l235:
 	VMINPD     Y3, Y1, Y1
 	VMINPD     Y4, Y2, Y2
 	VMINPD     Y2, Y1, Y1
 	MOVQ       x_base+0(FP), DX
 	VMASKMOVPD (DX)(CX*8), Y0, Y2
 	VMINPD     Y2, Y1, Y1
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l236
 	VMASKMOVPD Y1, Y0, (DX)(CX*8)
-	JMP        l160
+	JMP        l237
 
-l161:
+l236:
+	VMOVUPD Y1, (DX)(CX*8)
+
+l237:
+	JMP l230
+
+l231:
 	CMPQ    DX, $0x00000008
-	JG      l166
+	JG      l238
 	SUBQ    $0x00000004, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
@@ -2969,9 +3265,9 @@ l161:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y7
 	VMOVUPD c7ff0000000000000<>+0(SB), Y8
 	CMPQ    DX, $0x00000004
-	JL      l168
+	JL      l240
 
-l167:
+l239:
 	VBROADCASTSD (DI), Y9
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -3014,13 +3310,13 @@ l167:
 	VMINPD       Y9, Y8, Y8
 	SUBQ         $0x00000004, DX
 	CMPQ         DX, $0x00000004
-	JGE          l167
+	JGE          l239
 
-l168:
+l240:
 	CMPQ DX, $0x00000001
-	JL   l170
+	JL   l242
 
-l169:
+l241:
 	VBROADCASTSD (DI), Y9
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -3033,9 +3329,9 @@ l169:
 	VMINPD       Y9, Y2, Y2
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l169
+	JGE          l241
 
-l170:
+l242:
 	VMINPD     Y5, Y1, Y1
 	VMINPD     Y6, Y2, Y2
 	VMINPD     Y7, Y3, Y3
@@ -3047,12 +3343,20 @@ l170:
 	VMOVUPD    Y1, (DX)(CX*8)
 	VMASKMOVPD 32(DX)(CX*8), Y0, Y1
 	VMINPD     Y1, Y2, Y2
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l243
 	VMASKMOVPD Y2, Y0, 32(DX)(CX*8)
-	JMP        l160
+	JMP        l244
 
-l166:
+l243:
+	VMOVUPD Y2, 32(DX)(CX*8)
+
+l244:
+	JMP l230
+
+l238:
 	CMPQ    DX, $0x0000000c
-	JG      l171
+	JG      l245
 	SUBQ    $0x00000008, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
@@ -3071,9 +3375,9 @@ l166:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y5
 	VMOVUPD c7ff0000000000000<>+0(SB), Y6
 	CMPQ    DX, $0x00000002
-	JL      l173
+	JL      l247
 
-l172:
+l246:
 	VBROADCASTSD (DI), Y7
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -3100,13 +3404,13 @@ l172:
 	VMINPD       Y7, Y6, Y6
 	SUBQ         $0x00000002, DX
 	CMPQ         DX, $0x00000002
-	JGE          l172
+	JGE          l246
 
-l173:
+l247:
 	CMPQ DX, $0x00000001
-	JL   l175
+	JL   l249
 
-l174:
+l248:
 	VBROADCASTSD (DI), Y7
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -3121,9 +3425,9 @@ l174:
 	VMINPD       Y7, Y3, Y3
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l174
+	JGE          l248
 
-l175:
+l249:
 	VMINPD     Y4, Y1, Y1
 	VMINPD     Y5, Y2, Y2
 	VMINPD     Y6, Y3, Y3
@@ -3134,12 +3438,20 @@ l175:
 	VMOVUPD    Y2, 32(DX)(CX*8)
 	VMASKMOVPD 64(DX)(CX*8), Y0, Y1
 	VMINPD     Y1, Y3, Y3
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l250
 	VMASKMOVPD Y3, Y0, 64(DX)(CX*8)
-	JMP        l160
+	JMP        l251
 
-l171:
+l250:
+	VMOVUPD Y3, 64(DX)(CX*8)
+
+l251:
+	JMP l230
+
+l245:
 	CMPQ    DX, $0x00000010
-	JG      l176
+	JG      l252
 	SUBQ    $0x0000000c, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
@@ -3160,9 +3472,9 @@ l171:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y7
 	VMOVUPD c7ff0000000000000<>+0(SB), Y8
 	CMPQ    DX, $0x00000002
-	JL      l178
+	JL      l254
 
-l177:
+l253:
 	VBROADCASTSD (DI), Y9
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -3193,13 +3505,13 @@ l177:
 	VMINPD       Y9, Y8, Y8
 	SUBQ         $0x00000002, DX
 	CMPQ         DX, $0x00000002
-	JGE          l177
+	JGE          l253
 
-l178:
+l254:
 	CMPQ DX, $0x00000001
-	JL   l180
+	JL   l256
 
-l179:
+l255:
 	VBROADCASTSD (DI), Y9
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -3216,9 +3528,9 @@ l179:
 	VMINPD       Y9, Y4, Y4
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l179
+	JGE          l255
 
-l180:
+l256:
 	VMINPD     Y5, Y1, Y1
 	VMINPD     Y6, Y2, Y2
 	VMINPD     Y7, Y3, Y3
@@ -3232,12 +3544,20 @@ l180:
 	VMOVUPD    Y3, 64(DX)(CX*8)
 	VMASKMOVPD 96(DX)(CX*8), Y0, Y1
 	VMINPD     Y1, Y4, Y4
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l257
 	VMASKMOVPD Y4, Y0, 96(DX)(CX*8)
-	JMP        l160
+	JMP        l258
 
-l176:
+l257:
+	VMOVUPD Y4, 96(DX)(CX*8)
+
+l258:
+	JMP l230
+
+l252:
 	CMPQ    DX, $0x00000014
-	JG      l181
+	JG      l259
 	SUBQ    $0x00000010, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
@@ -3255,9 +3575,9 @@ l176:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y4
 	VMOVUPD c7ff0000000000000<>+0(SB), Y5
 	CMPQ    DX, $0x00000001
-	JL      l183
+	JL      l261
 
-l182:
+l260:
 	VBROADCASTSD (DI), Y6
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -3276,9 +3596,9 @@ l182:
 	VMINPD       Y6, Y5, Y5
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l182
+	JGE          l260
 
-l183:
+l261:
 	MOVQ       x_base+0(FP), DX
 	VMINPD     (DX)(CX*8), Y1, Y1
 	VMOVUPD    Y1, (DX)(CX*8)
@@ -3290,12 +3610,20 @@ l183:
 	VMOVUPD    Y4, 96(DX)(CX*8)
 	VMASKMOVPD 128(DX)(CX*8), Y0, Y1
 	VMINPD     Y1, Y5, Y5
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l262
 	VMASKMOVPD Y5, Y0, 128(DX)(CX*8)
-	JMP        l160
+	JMP        l263
 
-l181:
+l262:
+	VMOVUPD Y5, 128(DX)(CX*8)
+
+l263:
+	JMP l230
+
+l259:
 	CMPQ    DX, $0x00000018
-	JG      l184
+	JG      l264
 	SUBQ    $0x00000014, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
@@ -3314,9 +3642,9 @@ l181:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y5
 	VMOVUPD c7ff0000000000000<>+0(SB), Y6
 	CMPQ    DX, $0x00000001
-	JL      l186
+	JL      l266
 
-l185:
+l265:
 	VBROADCASTSD (DI), Y7
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -3337,9 +3665,9 @@ l185:
 	VMINPD       Y7, Y6, Y6
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l185
+	JGE          l265
 
-l186:
+l266:
 	MOVQ       x_base+0(FP), DX
 	VMINPD     (DX)(CX*8), Y1, Y1
 	VMOVUPD    Y1, (DX)(CX*8)
@@ -3353,12 +3681,20 @@ l186:
 	VMOVUPD    Y5, 128(DX)(CX*8)
 	VMASKMOVPD 160(DX)(CX*8), Y0, Y1
 	VMINPD     Y1, Y6, Y6
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l267
 	VMASKMOVPD Y6, Y0, 160(DX)(CX*8)
-	JMP        l160
+	JMP        l268
 
-l184:
+l267:
+	VMOVUPD Y6, 160(DX)(CX*8)
+
+l268:
+	JMP l230
+
+l264:
 	CMPQ    DX, $0x0000001c
-	JG      l187
+	JG      l269
 	SUBQ    $0x00000018, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
@@ -3378,9 +3714,9 @@ l184:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y6
 	VMOVUPD c7ff0000000000000<>+0(SB), Y7
 	CMPQ    DX, $0x00000001
-	JL      l189
+	JL      l271
 
-l188:
+l270:
 	VBROADCASTSD (DI), Y8
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -3403,9 +3739,9 @@ l188:
 	VMINPD       Y8, Y7, Y7
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l188
+	JGE          l270
 
-l189:
+l271:
 	MOVQ       x_base+0(FP), DX
 	VMINPD     (DX)(CX*8), Y1, Y1
 	VMOVUPD    Y1, (DX)(CX*8)
@@ -3421,10 +3757,18 @@ l189:
 	VMOVUPD    Y6, 160(DX)(CX*8)
 	VMASKMOVPD 192(DX)(CX*8), Y0, Y1
 	VMINPD     Y1, Y7, Y7
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l272
 	VMASKMOVPD Y7, Y0, 192(DX)(CX*8)
-	JMP        l160
+	JMP        l273
 
-l187:
+l272:
+	VMOVUPD Y7, 192(DX)(CX*8)
+
+l273:
+	JMP l230
+
+l269:
 	MOVQ    $0x00000020, BX
 	CMPQ    DX, BX
 	CMOVQGT BX, DX
@@ -3448,9 +3792,9 @@ l187:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y7
 	VMOVUPD c7ff0000000000000<>+0(SB), Y8
 	CMPQ    DX, $0x00000001
-	JL      l192
+	JL      l276
 
-l191:
+l275:
 	VBROADCASTSD (DI), Y9
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -3475,9 +3819,9 @@ l191:
 	VMINPD       Y9, Y8, Y8
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l191
+	JGE          l275
 
-l192:
+l276:
 	MOVQ       x_base+0(FP), DX
 	VMINPD     (DX)(CX*8), Y1, Y1
 	VMOVUPD    Y1, (DX)(CX*8)
@@ -3495,12 +3839,19 @@ l192:
 	VMOVUPD    Y7, 192(DX)(CX*8)
 	VMASKMOVPD 224(DX)(CX*8), Y0, Y1
 	VMINPD     Y1, Y8, Y8
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l277
 	VMASKMOVPD Y8, Y0, 224(DX)(CX*8)
+	JMP        l278
 
-l160:
+l277:
+	VMOVUPD Y8, 224(DX)(CX*8)
+
+l278:
+l230:
 	ADDQ $0x00000020, CX
 	CMPQ CX, AX
-	JL   l159
+	JL   l229
 	VZEROUPPER
 	RET
 
@@ -3510,11 +3861,11 @@ TEXT ·scatterAVX2(SB), NOSPLIT, $0-104
 	MOVQ x_len+8(FP), AX
 	MOVQ $0x00000000, CX
 
-l193:
+l279:
 	MOVQ       AX, DX
 	SUBQ       CX, DX
 	CMPQ       DX, $0x00000004
-	JG         l195
+	JG         l281
 	SUBQ       $0x00000000, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
@@ -3529,9 +3880,9 @@ l193:
 	VMASKMOVPD (R8)(CX*8), Y0, Y1
 	MOVQ       starts_len+56(FP), R8
 	CMPQ       R8, $0x00000001
-	JL         l197
+	JL         l283
 
-l196:
+l282:
 	VBROADCASTSD (SI), Y2
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -3539,17 +3890,25 @@ l196:
 	LEAQ         (DX)(R9*8), R9
 	VMASKMOVPD   (R9), Y0, Y3
 	VFMADD231PD  Y1, Y2, Y3
+	VTESTPD      cffffffffffffffff<>+0(SB), Y0
+	JC           l284
 	VMASKMOVPD   Y3, Y0, (R9)
-	SUBQ         $0x00000001, R8
-	CMPQ         R8, $0x00000001
-	JGE          l196
+	JMP          l285
 
-l197:
-	JMP l194
+l284:
+	VMOVUPD Y3, (R9)
 
-l195:
+l285:
+	SUBQ $0x00000001, R8
+	CMPQ R8, $0x00000001
+	JGE  l282
+
+l283:
+	JMP l280
+
+l281:
 	CMPQ       DX, $0x00000008
-	JG         l198
+	JG         l286
 	SUBQ       $0x00000004, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
@@ -3566,9 +3925,9 @@ l195:
 	VMASKMOVPD 32(R8)(CX*8), Y0, Y2
 	MOVQ       starts_len+56(FP), R8
 	CMPQ       R8, $0x00000001
-	JL         l200
+	JL         l288
 
-l199:
+l287:
 	VBROADCASTSD (SI), Y3
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -3579,17 +3938,25 @@ l199:
 	VMOVUPD      Y4, (R9)
 	VMASKMOVPD   32(R9), Y0, Y4
 	VFMADD231PD  Y2, Y3, Y4
+	VTESTPD      cffffffffffffffff<>+0(SB), Y0
+	JC           l289
 	VMASKMOVPD   Y4, Y0, 32(R9)
-	SUBQ         $0x00000001, R8
-	CMPQ         R8, $0x00000001
-	JGE          l199
+	JMP          l290
 
-l200:
-	JMP l194
+l289:
+	VMOVUPD Y4, 32(R9)
 
-l198:
+l290:
+	SUBQ $0x00000001, R8
+	CMPQ R8, $0x00000001
+	JGE  l287
+
+l288:
+	JMP l280
+
+l286:
 	CMPQ       DX, $0x0000000c
-	JG         l201
+	JG         l291
 	SUBQ       $0x00000008, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
@@ -3608,9 +3975,9 @@ l198:
 	VMASKMOVPD 64(R8)(CX*8), Y0, Y3
 	MOVQ       starts_len+56(FP), R8
 	CMPQ       R8, $0x00000001
-	JL         l203
+	JL         l293
 
-l202:
+l292:
 	VBROADCASTSD (SI), Y4
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -3624,17 +3991,25 @@ l202:
 	VMOVUPD      Y5, 32(R9)
 	VMASKMOVPD   64(R9), Y0, Y5
 	VFMADD231PD  Y3, Y4, Y5
+	VTESTPD      cffffffffffffffff<>+0(SB), Y0
+	JC           l294
 	VMASKMOVPD   Y5, Y0, 64(R9)
-	SUBQ         $0x00000001, R8
-	CMPQ         R8, $0x00000001
-	JGE          l202
+	JMP          l295
 
-l203:
-	JMP l194
+l294:
+	VMOVUPD Y5, 64(R9)
 
-l201:
+l295:
+	SUBQ $0x00000001, R8
+	CMPQ R8, $0x00000001
+	JGE  l292
+
+l293:
+	JMP l280
+
+l291:
 	CMPQ       DX, $0x00000010
-	JG         l204
+	JG         l296
 	SUBQ       $0x0000000c, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
@@ -3655,9 +4030,9 @@ l201:
 	VMASKMOVPD 96(R8)(CX*8), Y0, Y4
 	MOVQ       starts_len+56(FP), R8
 	CMPQ       R8, $0x00000001
-	JL         l206
+	JL         l298
 
-l205:
+l297:
 	VBROADCASTSD (SI), Y5
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -3674,17 +4049,25 @@ l205:
 	VMOVUPD      Y6, 64(R9)
 	VMASKMOVPD   96(R9), Y0, Y6
 	VFMADD231PD  Y4, Y5, Y6
+	VTESTPD      cffffffffffffffff<>+0(SB), Y0
+	JC           l299
 	VMASKMOVPD   Y6, Y0, 96(R9)
-	SUBQ         $0x00000001, R8
-	CMPQ         R8, $0x00000001
-	JGE          l205
+	JMP          l300
 
-l206:
-	JMP l194
+l299:
+	VMOVUPD Y6, 96(R9)
 
-l204:
+l300:
+	SUBQ $0x00000001, R8
+	CMPQ R8, $0x00000001
+	JGE  l297
+
+l298:
+	JMP l280
+
+l296:
 	CMPQ       DX, $0x00000014
-	JG         l207
+	JG         l301
 	SUBQ       $0x00000010, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
@@ -3707,9 +4090,9 @@ l204:
 	VMASKMOVPD 128(R8)(CX*8), Y0, Y5
 	MOVQ       starts_len+56(FP), R8
 	CMPQ       R8, $0x00000001
-	JL         l209
+	JL         l303
 
-l208:
+l302:
 	VBROADCASTSD (SI), Y6
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -3729,17 +4112,25 @@ l208:
 	VMOVUPD      Y7, 96(R9)
 	VMASKMOVPD   128(R9), Y0, Y7
 	VFMADD231PD  Y5, Y6, Y7
+	VTESTPD      cffffffffffffffff<>+0(SB), Y0
+	JC           l304
 	VMASKMOVPD   Y7, Y0, 128(R9)
-	SUBQ         $0x00000001, R8
-	CMPQ         R8, $0x00000001
-	JGE          l208
+	JMP          l305
 
-l209:
-	JMP l194
+l304:
+	VMOVUPD Y7, 128(R9)
 
-l207:
+l305:
+	SUBQ $0x00000001, R8
+	CMPQ R8, $0x00000001
+	JGE  l302
+
+l303:
+	JMP l280
+
+l301:
 	CMPQ       DX, $0x00000018
-	JG         l210
+	JG         l306
 	SUBQ       $0x00000014, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
@@ -3764,9 +4155,9 @@ l207:
 	VMASKMOVPD 160(R8)(CX*8), Y0, Y6
 	MOVQ       starts_len+56(FP), R8
 	CMPQ       R8, $0x00000001
-	JL         l212
+	JL         l308
 
-l211:
+l307:
 	VBROADCASTSD (SI), Y7
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -3789,17 +4180,25 @@ l211:
 	VMOVUPD      Y8, 128(R9)
 	VMASKMOVPD   160(R9), Y0, Y8
 	VFMADD231PD  Y6, Y7, Y8
+	VTESTPD      cffffffffffffffff<>+0(SB), Y0
+	JC           l309
 	VMASKMOVPD   Y8, Y0, 160(R9)
-	SUBQ         $0x00000001, R8
-	CMPQ         R8, $0x00000001
-	JGE          l211
+	JMP          l310
 
-l212:
-	JMP l194
+l309:
+	VMOVUPD Y8, 160(R9)
 
-l210:
+l310:
+	SUBQ $0x00000001, R8
+	CMPQ R8, $0x00000001
+	JGE  l307
+
+l308:
+	JMP l280
+
+l306:
 	CMPQ       DX, $0x0000001c
-	JG         l213
+	JG         l311
 	SUBQ       $0x00000018, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
@@ -3826,9 +4225,9 @@ l210:
 	VMASKMOVPD 192(R8)(CX*8), Y0, Y7
 	MOVQ       starts_len+56(FP), R8
 	CMPQ       R8, $0x00000001
-	JL         l215
+	JL         l313
 
-l214:
+l312:
 	VBROADCASTSD (SI), Y8
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -3854,15 +4253,23 @@ l214:
 	VMOVUPD      Y9, 160(R9)
 	VMASKMOVPD   192(R9), Y0, Y9
 	VFMADD231PD  Y7, Y8, Y9
+	VTESTPD      cffffffffffffffff<>+0(SB), Y0
+	JC           l314
 	VMASKMOVPD   Y9, Y0, 192(R9)
-	SUBQ         $0x00000001, R8
-	CMPQ         R8, $0x00000001
-	JGE          l214
+	JMP          l315
 
-l215:
-	JMP l194
+l314:
+	VMOVUPD Y9, 192(R9)
 
-l213:
+l315:
+	SUBQ $0x00000001, R8
+	CMPQ R8, $0x00000001
+	JGE  l312
+
+l313:
+	JMP l280
+
+l311:
 	MOVQ       $0x00000020, BX
 	CMPQ       DX, BX
 	CMOVQGT    BX, DX
@@ -3894,9 +4301,9 @@ l213:
 	VMASKMOVPD 224(R8)(CX*8), Y0, Y8
 	MOVQ       starts_len+56(FP), R8
 	CMPQ       R8, $0x00000001
-	JL         l218
+	JL         l318
 
-l217:
+l317:
 	VBROADCASTSD (SI), Y9
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -3925,16 +4332,621 @@ l217:
 	VMOVUPD      Y10, 192(R9)
 	VMASKMOVPD   224(R9), Y0, Y10
 	VFMADD231PD  Y8, Y9, Y10
+	VTESTPD      cffffffffffffffff<>+0(SB), Y0
+	JC           l319
 	VMASKMOVPD   Y10, Y0, 224(R9)
-	SUBQ         $0x00000001, R8
-	CMPQ         R8, $0x00000001
-	JGE          l217
+	JMP          l320
 
-l218:
-l194:
+l319:
+	VMOVUPD Y10, 224(R9)
+
+l320:
+	SUBQ $0x00000001, R8
+	CMPQ R8, $0x00000001
+	JGE  l317
+
+l318:
+l280:
 	ADDQ $0x00000020, CX
 	CMPQ CX, AX
-	JL   l193
+	JL   l279
+	VZEROUPPER
+	RET
+
+// func prefetchAVX2(table []float64, starts []int32, width int)
+// Requires: AVX, MMX+
+TEXT ·prefetchAVX2(SB), NOSPLIT, $0-56
+	MOVQ table_base+0(FP), AX
+	MOVQ starts_base+24(FP), CX
+	MOVQ width+48(FP), DX
+	ADDQ $0x07, DX
+	MOVQ starts_len+32(FP), BX
+	CMPQ BX, $0x00000001
+	JL   l322
+
+l321:
+	MOVLQSX (CX), SI
+	ADDQ    $0x04, CX
+	MOVQ    DX, DI
+	CMPQ    DI, $0x00000008
+	JL      l324
+
+l323:
+	PREFETCHT0 (AX)(SI*8)
+	ADDQ       $0x08, SI
+	SUBQ       $0x00000008, DI
+	CMPQ       DI, $0x00000008
+	JGE        l323
+
+l324:
+	SUBQ $0x00000001, BX
+	CMPQ BX, $0x00000001
+	JGE  l321
+
+l322:
+	VZEROUPPER
+	RET
+
+// func relayAVX2(slots []float64, unary []float64, tables []float64, scratch []float64, links []int32, turns []int32, slotOf []int32, tableOf []int32, first int, count int, direction int, k int) float64
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+, SSE2
+TEXT ·relayAVX2(SB), NOSPLIT, $0-232
+	MOVQ    first+192(FP), AX
+	MOVQ    k+216(FP), CX
+	MOVQ    slots_base+0(FP), DX
+	VMOVUPD c7ff0000000000000<>+0(SB), Y0
+	VMOVUPD c0000000000000000<>+0(SB), Y1
+	MOVQ    count+200(FP), BX
+	CMPQ    BX, $0x00000001
+	JL      l326
+
+l325:
+	MOVQ    links_base+96(FP), SI
+	MOVLQSX (SI)(AX*4), SI
+	MOVQ    links_base+96(FP), DI
+	MOVLQSX 4(DI)(AX*4), DI
+	MOVQ    AX, R8
+	VMOVUPD c7ff0000000000000<>+0(SB), Y2
+	IMULQ   CX, R8
+	MOVQ    unary_base+24(FP), R9
+	LEAQ    (R9)(R8*8), R8
+	MOVQ    scratch_base+72(FP), R9
+	MOVQ    $0x00000000, R10
+	MOVQ    CX, R11
+	CMPQ    R11, $0x00000004
+	JL      l328
+
+l327:
+	VMOVUPD    (R8)(R10*8), Y3
+	MOVQ       direction+208(FP), R12
+	SHLQ       $0x07, R12
+	LEAQ       (R8)(R12*8), R12
+	PREFETCHT0 (R12)(R10*8)
+	MOVQ       SI, R12
+	JMP        l330
+
+l329:
+	MOVQ       slotOf_base+144(FP), R13
+	MOVLQSX    (R13)(R12*4), R13
+	LEAQ       (DX)(R13*8), R13
+	VADDPD     (R13)(R10*8), Y3, Y3
+	MOVQ       direction+208(FP), R13
+	SHLQ       $0x05, R13
+	ADDQ       R12, R13
+	MOVQ       slotOf_len+152(FP), R14
+	CMPQ       R13, R14
+	MOVQ       $0x00000000, R14
+	CMOVQCC    R14, R13
+	MOVQ       slotOf_base+144(FP), R14
+	MOVLQSX    (R14)(R13*4), R13
+	LEAQ       (DX)(R13*8), R13
+	PREFETCHT0 (R13)(R10*8)
+	INCQ       R12
+
+l330:
+	CMPQ    R12, DI
+	JL      l329
+	VMOVUPD Y3, (R9)(R10*8)
+	VMINPD  Y3, Y2, Y2
+	ADDQ    $0x00000004, R10
+	SUBQ    $0x00000004, R11
+	CMPQ    R11, $0x00000004
+	JGE     l327
+
+l328:
+	TESTQ      R11, R11
+	JZ         l331
+	NEGQ       R11
+	LEAQ       masks<>+0(SB), R12
+	VMOVUPD    32(R12)(R11*8), Y3
+	VMASKMOVPD (R8)(R10*8), Y3, Y4
+	MOVQ       direction+208(FP), R11
+	SHLQ       $0x07, R11
+	LEAQ       (R8)(R11*8), R8
+	PREFETCHT0 (R8)(R10*8)
+	MOVQ       SI, R8
+	JMP        l333
+
+l332:
+	MOVQ       slotOf_base+144(FP), R11
+	MOVLQSX    (R11)(R8*4), R11
+	LEAQ       (DX)(R11*8), R11
+	VMASKMOVPD (R11)(R10*8), Y3, Y5
+	VADDPD     Y5, Y4, Y4
+	MOVQ       direction+208(FP), R11
+	SHLQ       $0x05, R11
+	ADDQ       R8, R11
+	MOVQ       slotOf_len+152(FP), R12
+	CMPQ       R11, R12
+	MOVQ       $0x00000000, R12
+	CMOVQCC    R12, R11
+	MOVQ       slotOf_base+144(FP), R12
+	MOVLQSX    (R12)(R11*4), R11
+	LEAQ       (DX)(R11*8), R11
+	PREFETCHT0 (R11)(R10*8)
+	INCQ       R8
+
+l333:
+	CMPQ      R8, DI
+	JL        l332
+	VMOVUPD   Y4, (R9)(R10*8)
+	VBLENDVPD Y3, Y4, Y0, Y4
+	VMINPD    Y4, Y2, Y2
+	ADDQ      $0x00000004, R10
+
+l331:
+	VPERM2F128   $0x01, Y2, Y2, Y3
+	VMINPD       Y3, Y2, Y2
+	VPERMILPD    $0x55, Y2, Y3
+	VMINPD       Y3, Y2, Y2
+	VADDPD       Y2, Y1, Y1
+	MOVQ         turns_base+120(FP), R8
+	MOVLQSX      (R8)(AX*4), R8
+	MOVQ         R8, R9
+	MOVQ         DI, R10
+	SUBQ         SI, R9
+	SUBQ         R8, R10
+	CMPQ         R9, R10
+	CMOVQGT      R9, R10
+	VMOVUPD      c0000000000000000<>+0(SB), Y3
+	VCVTSI2SDQ   R10, X3, X3
+	VMOVSD       c3ff0000000000000<>+0(SB), X4
+	VDIVSD       X3, X4, X3
+	VBROADCASTSD X3, Y3
+	CMPQ         direction+208(FP), $0x00
+	CMOVQGT      R8, SI
+	CMOVQLT      R8, DI
+	JMP          l335
+
+l334:
+	MOVQ    slotOf_base+144(FP), R8
+	MOVLQSX (R8)(SI*4), R8
+	LEAQ    (DX)(R8*8), R8
+	MOVQ    scratch_base+72(FP), R9
+	LEAQ    256(R9), R10
+	MOVQ    $0x00000000, R11
+	MOVQ    CX, R12
+	CMPQ    R12, $0x00000004
+	JL      l337
+
+l336:
+	VMOVUPD     (R9)(R11*8), Y4
+	VCMPPD      $0x11, Y0, Y4, Y5
+	VSUBPD      Y2, Y4, Y4
+	VFMSUB213PD (R8)(R11*8), Y3, Y4
+	VBLENDVPD   Y5, Y4, Y0, Y4
+	VMOVUPD     Y4, (R10)(R11*8)
+	ADDQ        $0x00000004, R11
+	SUBQ        $0x00000004, R12
+	CMPQ        R12, $0x00000004
+	JGE         l336
+
+l337:
+	TESTQ       R12, R12
+	JZ          l338
+	NEGQ        R12
+	LEAQ        masks<>+0(SB), R13
+	VMOVUPD     32(R13)(R12*8), Y4
+	VMOVUPD     (R9)(R11*8), Y5
+	VCMPPD      $0x11, Y0, Y5, Y6
+	VSUBPD      Y2, Y5, Y5
+	VMASKMOVPD  (R8)(R11*8), Y4, Y4
+	VFMSUB213PD Y4, Y3, Y5
+	VBLENDVPD   Y6, Y5, Y0, Y5
+	VMOVUPD     Y5, (R10)(R11*8)
+	ADDQ        $0x00000004, R11
+
+l338:
+	MOVQ $0x00000000, R9
+
+l339:
+	MOVQ    CX, R10
+	SUBQ    R9, R10
+	CMPQ    R10, $0x00000004
+	JG      l341
+	SUBQ    $0x00000000, R10
+	NEGQ    R10
+	LEAQ    masks<>+0(SB), R11
+	VMOVUPD 32(R11)(R10*8), Y4
+	MOVQ    tables_base+48(FP), R10
+	MOVQ    tableOf_base+168(FP), R11
+	MOVLQSX (R11)(SI*4), R11
+	LEAQ    (R10)(R11*8), R10
+	MOVQ    scratch_base+72(FP), R11
+	LEAQ    256(R11), R11
+	MOVQ    k+216(FP), R12
+	SHLQ    $0x03, R12
+	LEAQ    (R10)(R9*8), R10
+	SUBQ    R12, R10
+	VMOVUPD c7ff0000000000000<>+0(SB), Y5
+	VMOVUPD c7ff0000000000000<>+0(SB), Y6
+	VMOVUPD c7ff0000000000000<>+0(SB), Y7
+	VMOVUPD c7ff0000000000000<>+0(SB), Y8
+	MOVQ    CX, R13
+	CMPQ    R13, $0x00000004
+	JL      l343
+
+l342:
+	VBROADCASTSD (R11), Y9
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VMASKMOVPD   (R10), Y4, Y10
+	VADDPD       Y10, Y9, Y9
+	VMINPD       Y9, Y5, Y5
+	VBROADCASTSD (R11), Y9
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VMASKMOVPD   (R10), Y4, Y10
+	VADDPD       Y10, Y9, Y9
+	VMINPD       Y9, Y6, Y6
+	VBROADCASTSD (R11), Y9
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VMASKMOVPD   (R10), Y4, Y10
+	VADDPD       Y10, Y9, Y9
+	VMINPD       Y9, Y7, Y7
+	VBROADCASTSD (R11), Y9
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VMASKMOVPD   (R10), Y4, Y10
+	VADDPD       Y10, Y9, Y9
+	VMINPD       Y9, Y8, Y8
+	SUBQ         $0x00000004, R13
+	CMPQ         R13, $0x00000004
+	JGE          l342
+
+l343:
+	CMPQ R13, $0x00000001
+	JL   l345
+
+l344:
+	VBROADCASTSD (R11), Y9
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VMASKMOVPD   (R10), Y4, Y10
+	VADDPD       Y10, Y9, Y9
+	VMINPD       Y9, Y5, Y5
+	SUBQ         $0x00000001, R13
+	CMPQ         R13, $0x00000001
+	JGE          l344
+
+l345:
+	VMINPD     Y7, Y5, Y5
+	VMINPD     Y8, Y6, Y6
+	VMINPD     Y6, Y5, Y5
+	VTESTPD    cffffffffffffffff<>+0(SB), Y4
+	JC         l346
+	VMASKMOVPD Y5, Y4, (R8)(R9*8)
+	JMP        l347
+
+l346:
+	VMOVUPD Y5, (R8)(R9*8)
+
+l347:
+	JMP l340
+
+l341:
+	CMPQ    R10, $0x00000008
+	JG      l348
+	SUBQ    $0x00000004, R10
+	NEGQ    R10
+	LEAQ    masks<>+0(SB), R11
+	VMOVUPD 32(R11)(R10*8), Y4
+	MOVQ    tables_base+48(FP), R10
+	MOVQ    tableOf_base+168(FP), R11
+	MOVLQSX (R11)(SI*4), R11
+	LEAQ    (R10)(R11*8), R10
+	MOVQ    scratch_base+72(FP), R11
+	LEAQ    256(R11), R11
+	MOVQ    k+216(FP), R12
+	SHLQ    $0x03, R12
+	LEAQ    (R10)(R9*8), R10
+	SUBQ    R12, R10
+	VMOVUPD c7ff0000000000000<>+0(SB), Y5
+	VMOVUPD c7ff0000000000000<>+0(SB), Y6
+	VMOVUPD c7ff0000000000000<>+0(SB), Y7
+	VMOVUPD c7ff0000000000000<>+0(SB), Y8
+	VMOVUPD c7ff0000000000000<>+0(SB), Y9
+	VMOVUPD c7ff0000000000000<>+0(SB), Y10
+	VMOVUPD c7ff0000000000000<>+0(SB), Y11
+	VMOVUPD c7ff0000000000000<>+0(SB), Y12
+	MOVQ    CX, R13
+	CMPQ    R13, $0x00000004
+	JL      l350
+
+l349:
+	VBROADCASTSD (R11), Y13
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VADDPD       (R10), Y13, Y14
+	VMINPD       Y14, Y5, Y5
+	VMASKMOVPD   32(R10), Y4, Y14
+	VADDPD       Y14, Y13, Y13
+	VMINPD       Y13, Y6, Y6
+	VBROADCASTSD (R11), Y13
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VADDPD       (R10), Y13, Y14
+	VMINPD       Y14, Y7, Y7
+	VMASKMOVPD   32(R10), Y4, Y14
+	VADDPD       Y14, Y13, Y13
+	VMINPD       Y13, Y8, Y8
+	VBROADCASTSD (R11), Y13
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VADDPD       (R10), Y13, Y14
+	VMINPD       Y14, Y9, Y9
+	VMASKMOVPD   32(R10), Y4, Y14
+	VADDPD       Y14, Y13, Y13
+	VMINPD       Y13, Y10, Y10
+	VBROADCASTSD (R11), Y13
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VADDPD       (R10), Y13, Y14
+	VMINPD       Y14, Y11, Y11
+	VMASKMOVPD   32(R10), Y4, Y14
+	VADDPD       Y14, Y13, Y13
+	VMINPD       Y13, Y12, Y12
+	SUBQ         $0x00000004, R13
+	CMPQ         R13, $0x00000004
+	JGE          l349
+
+l350:
+	CMPQ R13, $0x00000001
+	JL   l352
+
+l351:
+	VBROADCASTSD (R11), Y13
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VADDPD       (R10), Y13, Y14
+	VMINPD       Y14, Y5, Y5
+	VMASKMOVPD   32(R10), Y4, Y14
+	VADDPD       Y14, Y13, Y13
+	VMINPD       Y13, Y6, Y6
+	SUBQ         $0x00000001, R13
+	CMPQ         R13, $0x00000001
+	JGE          l351
+
+l352:
+	VMINPD     Y9, Y5, Y5
+	VMINPD     Y10, Y6, Y6
+	VMINPD     Y11, Y7, Y7
+	VMINPD     Y12, Y8, Y8
+	VMINPD     Y7, Y5, Y5
+	VMINPD     Y8, Y6, Y6
+	VMOVUPD    Y5, (R8)(R9*8)
+	VTESTPD    cffffffffffffffff<>+0(SB), Y4
+	JC         l353
+	VMASKMOVPD Y6, Y4, 32(R8)(R9*8)
+	JMP        l354
+
+l353:
+	VMOVUPD Y6, 32(R8)(R9*8)
+
+l354:
+	JMP l340
+
+l348:
+	CMPQ    R10, $0x0000000c
+	JG      l355
+	SUBQ    $0x00000008, R10
+	NEGQ    R10
+	LEAQ    masks<>+0(SB), R11
+	VMOVUPD 32(R11)(R10*8), Y4
+	MOVQ    tables_base+48(FP), R10
+	MOVQ    tableOf_base+168(FP), R11
+	MOVLQSX (R11)(SI*4), R11
+	LEAQ    (R10)(R11*8), R10
+	MOVQ    scratch_base+72(FP), R11
+	LEAQ    256(R11), R11
+	MOVQ    k+216(FP), R12
+	SHLQ    $0x03, R12
+	LEAQ    (R10)(R9*8), R10
+	SUBQ    R12, R10
+	VMOVUPD c7ff0000000000000<>+0(SB), Y5
+	VMOVUPD c7ff0000000000000<>+0(SB), Y6
+	VMOVUPD c7ff0000000000000<>+0(SB), Y7
+	VMOVUPD c7ff0000000000000<>+0(SB), Y8
+	VMOVUPD c7ff0000000000000<>+0(SB), Y9
+	VMOVUPD c7ff0000000000000<>+0(SB), Y10
+	MOVQ    CX, R13
+	CMPQ    R13, $0x00000002
+	JL      l357
+
+l356:
+	VBROADCASTSD (R11), Y11
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VADDPD       (R10), Y11, Y12
+	VMINPD       Y12, Y5, Y5
+	VADDPD       32(R10), Y11, Y12
+	VMINPD       Y12, Y6, Y6
+	VMASKMOVPD   64(R10), Y4, Y12
+	VADDPD       Y12, Y11, Y11
+	VMINPD       Y11, Y7, Y7
+	VBROADCASTSD (R11), Y11
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VADDPD       (R10), Y11, Y12
+	VMINPD       Y12, Y8, Y8
+	VADDPD       32(R10), Y11, Y12
+	VMINPD       Y12, Y9, Y9
+	VMASKMOVPD   64(R10), Y4, Y12
+	VADDPD       Y12, Y11, Y11
+	VMINPD       Y11, Y10, Y10
+	SUBQ         $0x00000002, R13
+	CMPQ         R13, $0x00000002
+	JGE          l356
+
+l357:
+	CMPQ R13, $0x00000001
+	JL   l359
+
+l358:
+	VBROADCASTSD (R11), Y11
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VADDPD       (R10), Y11, Y12
+	VMINPD       Y12, Y5, Y5
+	VADDPD       32(R10), Y11, Y12
+	VMINPD       Y12, Y6, Y6
+	VMASKMOVPD   64(R10), Y4, Y12
+	VADDPD       Y12, Y11, Y11
+	VMINPD       Y11, Y7, Y7
+	SUBQ         $0x00000001, R13
+	CMPQ         R13, $0x00000001
+	JGE          l358
+
+l359:
+	VMINPD     Y8, Y5, Y5
+	VMINPD     Y9, Y6, Y6
+	VMINPD     Y10, Y7, Y7
+	VMOVUPD    Y5, (R8)(R9*8)
+	VMOVUPD    Y6, 32(R8)(R9*8)
+	VTESTPD    cffffffffffffffff<>+0(SB), Y4
+	JC         l360
+	VMASKMOVPD Y7, Y4, 64(R8)(R9*8)
+	JMP        l361
+
+l360:
+	VMOVUPD Y7, 64(R8)(R9*8)
+
+l361:
+	JMP l340
+
+l355:
+	MOVQ    $0x00000010, R11
+	CMPQ    R10, R11
+	CMOVQGT R11, R10
+	SUBQ    $0x0000000c, R10
+	NEGQ    R10
+	LEAQ    masks<>+0(SB), R11
+	VMOVUPD 32(R11)(R10*8), Y4
+	MOVQ    tables_base+48(FP), R10
+	MOVQ    tableOf_base+168(FP), R11
+	MOVLQSX (R11)(SI*4), R11
+	LEAQ    (R10)(R11*8), R10
+	MOVQ    scratch_base+72(FP), R11
+	LEAQ    256(R11), R11
+	MOVQ    k+216(FP), R12
+	SHLQ    $0x03, R12
+	LEAQ    (R10)(R9*8), R10
+	SUBQ    R12, R10
+	VMOVUPD c7ff0000000000000<>+0(SB), Y5
+	VMOVUPD c7ff0000000000000<>+0(SB), Y6
+	VMOVUPD c7ff0000000000000<>+0(SB), Y7
+	VMOVUPD c7ff0000000000000<>+0(SB), Y8
+	VMOVUPD c7ff0000000000000<>+0(SB), Y9
+	VMOVUPD c7ff0000000000000<>+0(SB), Y10
+	VMOVUPD c7ff0000000000000<>+0(SB), Y11
+	VMOVUPD c7ff0000000000000<>+0(SB), Y12
+	MOVQ    CX, R13
+	CMPQ    R13, $0x00000002
+	JL      l364
+
+l363:
+	VBROADCASTSD (R11), Y13
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VADDPD       (R10), Y13, Y14
+	VMINPD       Y14, Y5, Y5
+	VADDPD       32(R10), Y13, Y14
+	VMINPD       Y14, Y6, Y6
+	VADDPD       64(R10), Y13, Y14
+	VMINPD       Y14, Y7, Y7
+	VMASKMOVPD   96(R10), Y4, Y14
+	VADDPD       Y14, Y13, Y13
+	VMINPD       Y13, Y8, Y8
+	VBROADCASTSD (R11), Y13
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VADDPD       (R10), Y13, Y14
+	VMINPD       Y14, Y9, Y9
+	VADDPD       32(R10), Y13, Y14
+	VMINPD       Y14, Y10, Y10
+	VADDPD       64(R10), Y13, Y14
+	VMINPD       Y14, Y11, Y11
+	VMASKMOVPD   96(R10), Y4, Y14
+	VADDPD       Y14, Y13, Y13
+	VMINPD       Y13, Y12, Y12
+	SUBQ         $0x00000002, R13
+	CMPQ         R13, $0x00000002
+	JGE          l363
+
+l364:
+	CMPQ R13, $0x00000001
+	JL   l366
+
+l365:
+	VBROADCASTSD (R11), Y13
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VADDPD       (R10), Y13, Y14
+	VMINPD       Y14, Y5, Y5
+	VADDPD       32(R10), Y13, Y14
+	VMINPD       Y14, Y6, Y6
+	VADDPD       64(R10), Y13, Y14
+	VMINPD       Y14, Y7, Y7
+	VMASKMOVPD   96(R10), Y4, Y14
+	VADDPD       Y14, Y13, Y13
+	VMINPD       Y13, Y8, Y8
+	SUBQ         $0x00000001, R13
+	CMPQ         R13, $0x00000001
+	JGE          l365
+
+l366:
+	VMINPD     Y9, Y5, Y5
+	VMINPD     Y10, Y6, Y6
+	VMINPD     Y11, Y7, Y7
+	VMINPD     Y12, Y8, Y8
+	VMOVUPD    Y5, (R8)(R9*8)
+	VMOVUPD    Y6, 32(R8)(R9*8)
+	VMOVUPD    Y7, 64(R8)(R9*8)
+	VTESTPD    cffffffffffffffff<>+0(SB), Y4
+	JC         l367
+	VMASKMOVPD Y8, Y4, 96(R8)(R9*8)
+	JMP        l368
+
+l367:
+	VMOVUPD Y8, 96(R8)(R9*8)
+
+l368:
+l340:
+	ADDQ $0x00000010, R9
+	CMPQ R9, CX
+	JL   l339
+	INCQ SI
+
+l335:
+	CMPQ SI, DI
+	JL   l334
+	ADDQ direction+208(FP), AX
+	SUBQ $0x00000001, BX
+	CMPQ BX, $0x00000001
+	JGE  l325
+
+l326:
+	MOVSD X1, ret+224(FP)
 	VZEROUPPER
 	RET
 
@@ -3949,18 +4961,18 @@ TEXT ·minScanAVX2(SB), NOSPLIT, $0-96
 	SHLQ $0x03, SI
 	MOVQ steps+72(FP), DI
 	CMPQ DI, $0x00000001
-	JL   l220
+	JL   l370
 
-l219:
+l369:
 	LEAQ (AX)(SI*1), R8
 	LEAQ (CX)(BX*8), CX
 	MOVQ $0x00000000, R9
 
-l221:
+l371:
 	MOVQ    BX, R10
 	SUBQ    R9, R10
 	CMPQ    R10, $0x00000004
-	JG      l223
+	JG      l373
 	SUBQ    $0x00000000, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -3974,9 +4986,9 @@ l221:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y4
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l225
+	JL      l375
 
-l224:
+l374:
 	VBROADCASTSD (R10), Y5
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -3999,13 +5011,13 @@ l224:
 	VMINPD       Y5, Y4, Y4
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l224
+	JGE          l374
 
-l225:
+l375:
 	CMPQ R12, $0x00000001
-	JL   l227
+	JL   l377
 
-l226:
+l376:
 	VBROADCASTSD (R10), Y5
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -4013,20 +5025,20 @@ l226:
 	VMINPD       Y5, Y1, Y1
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l226
+	JGE          l376
 
-l227:
+l377:
 	VMINPD     Y3, Y1, Y1
 	VMINPD     Y4, Y2, Y2
 	VMINPD     Y2, Y1, Y1
 	VMASKMOVPD (CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y1, Y1
 	VMOVUPD    Y1, (R8)(R9*8)
-	JMP        l222
+	JMP        l372
 
-l223:
+l373:
 	CMPQ    R10, $0x00000008
-	JG      l228
+	JG      l378
 	SUBQ    $0x00000004, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -4044,9 +5056,9 @@ l223:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y8
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l230
+	JL      l380
 
-l229:
+l379:
 	VBROADCASTSD (R10), Y9
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -4077,13 +5089,13 @@ l229:
 	VMINPD       Y9, Y8, Y8
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l229
+	JGE          l379
 
-l230:
+l380:
 	CMPQ R12, $0x00000001
-	JL   l232
+	JL   l382
 
-l231:
+l381:
 	VBROADCASTSD (R10), Y9
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -4093,9 +5105,9 @@ l231:
 	VMINPD       Y9, Y2, Y2
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l231
+	JGE          l381
 
-l232:
+l382:
 	VMINPD     Y5, Y1, Y1
 	VMINPD     Y6, Y2, Y2
 	VMINPD     Y7, Y3, Y3
@@ -4107,11 +5119,11 @@ l232:
 	VMASKMOVPD 32(CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y2, Y2
 	VMOVUPD    Y2, 32(R8)(R9*8)
-	JMP        l222
+	JMP        l372
 
-l228:
+l378:
 	CMPQ    R10, $0x0000000c
-	JG      l233
+	JG      l383
 	SUBQ    $0x00000008, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -4127,9 +5139,9 @@ l228:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y6
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l235
+	JL      l385
 
-l234:
+l384:
 	VBROADCASTSD (R10), Y7
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -4150,13 +5162,13 @@ l234:
 	VMINPD       Y7, Y6, Y6
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l234
+	JGE          l384
 
-l235:
+l385:
 	CMPQ R12, $0x00000001
-	JL   l237
+	JL   l387
 
-l236:
+l386:
 	VBROADCASTSD (R10), Y7
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -4168,9 +5180,9 @@ l236:
 	VMINPD       Y7, Y3, Y3
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l236
+	JGE          l386
 
-l237:
+l387:
 	VMINPD     Y4, Y1, Y1
 	VMINPD     Y5, Y2, Y2
 	VMINPD     Y6, Y3, Y3
@@ -4181,11 +5193,11 @@ l237:
 	VMASKMOVPD 64(CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y3, Y3
 	VMOVUPD    Y3, 64(R8)(R9*8)
-	JMP        l222
+	JMP        l372
 
-l233:
+l383:
 	CMPQ    R10, $0x00000010
-	JG      l238
+	JG      l388
 	SUBQ    $0x0000000c, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -4203,9 +5215,9 @@ l233:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y8
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l240
+	JL      l390
 
-l239:
+l389:
 	VBROADCASTSD (R10), Y9
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -4230,13 +5242,13 @@ l239:
 	VMINPD       Y9, Y8, Y8
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l239
+	JGE          l389
 
-l240:
+l390:
 	CMPQ R12, $0x00000001
-	JL   l242
+	JL   l392
 
-l241:
+l391:
 	VBROADCASTSD (R10), Y9
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -4250,9 +5262,9 @@ l241:
 	VMINPD       Y9, Y4, Y4
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l241
+	JGE          l391
 
-l242:
+l392:
 	VMINPD     Y5, Y1, Y1
 	VMINPD     Y6, Y2, Y2
 	VMINPD     Y7, Y3, Y3
@@ -4266,11 +5278,11 @@ l242:
 	VMASKMOVPD 96(CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y4, Y4
 	VMOVUPD    Y4, 96(R8)(R9*8)
-	JMP        l222
+	JMP        l372
 
-l238:
+l388:
 	CMPQ    R10, $0x00000014
-	JG      l243
+	JG      l393
 	SUBQ    $0x00000010, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -4285,9 +5297,9 @@ l238:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y5
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000001
-	JL      l245
+	JL      l395
 
-l244:
+l394:
 	VBROADCASTSD (R10), Y6
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -4303,9 +5315,9 @@ l244:
 	VMINPD       Y6, Y5, Y5
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l244
+	JGE          l394
 
-l245:
+l395:
 	VADDPD     (CX)(R9*8), Y1, Y1
 	VMOVUPD    Y1, (R8)(R9*8)
 	VADDPD     32(CX)(R9*8), Y2, Y2
@@ -4317,11 +5329,11 @@ l245:
 	VMASKMOVPD 128(CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y5, Y5
 	VMOVUPD    Y5, 128(R8)(R9*8)
-	JMP        l222
+	JMP        l372
 
-l243:
+l393:
 	CMPQ    R10, $0x00000018
-	JG      l246
+	JG      l396
 	SUBQ    $0x00000014, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -4337,9 +5349,9 @@ l243:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y6
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000001
-	JL      l248
+	JL      l398
 
-l247:
+l397:
 	VBROADCASTSD (R10), Y7
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -4357,9 +5369,9 @@ l247:
 	VMINPD       Y7, Y6, Y6
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l247
+	JGE          l397
 
-l248:
+l398:
 	VADDPD     (CX)(R9*8), Y1, Y1
 	VMOVUPD    Y1, (R8)(R9*8)
 	VADDPD     32(CX)(R9*8), Y2, Y2
@@ -4373,11 +5385,11 @@ l248:
 	VMASKMOVPD 160(CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y6, Y6
 	VMOVUPD    Y6, 160(R8)(R9*8)
-	JMP        l222
+	JMP        l372
 
-l246:
+l396:
 	CMPQ    R10, $0x0000001c
-	JG      l249
+	JG      l399
 	SUBQ    $0x00000018, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -4394,9 +5406,9 @@ l246:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y7
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000001
-	JL      l251
+	JL      l401
 
-l250:
+l400:
 	VBROADCASTSD (R10), Y8
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -4416,9 +5428,9 @@ l250:
 	VMINPD       Y8, Y7, Y7
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l250
+	JGE          l400
 
-l251:
+l401:
 	VADDPD     (CX)(R9*8), Y1, Y1
 	VMOVUPD    Y1, (R8)(R9*8)
 	VADDPD     32(CX)(R9*8), Y2, Y2
@@ -4434,9 +5446,9 @@ l251:
 	VMASKMOVPD 192(CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y7, Y7
 	VMOVUPD    Y7, 192(R8)(R9*8)
-	JMP        l222
+	JMP        l372
 
-l249:
+l399:
 	MOVQ    $0x00000020, R11
 	CMPQ    R10, R11
 	CMOVQGT R11, R10
@@ -4457,9 +5469,9 @@ l249:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y8
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000001
-	JL      l254
+	JL      l404
 
-l253:
+l403:
 	VBROADCASTSD (R10), Y9
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -4481,9 +5493,9 @@ l253:
 	VMINPD       Y9, Y8, Y8
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l253
+	JGE          l403
 
-l254:
+l404:
 	VADDPD     (CX)(R9*8), Y1, Y1
 	VMOVUPD    Y1, (R8)(R9*8)
 	VADDPD     32(CX)(R9*8), Y2, Y2
@@ -4502,16 +5514,16 @@ l254:
 	VADDPD     Y0, Y8, Y8
 	VMOVUPD    Y8, 224(R8)(R9*8)
 
-l222:
+l372:
 	ADDQ $0x00000020, R9
 	CMPQ R9, BX
-	JL   l221
+	JL   l371
 	MOVQ R8, AX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l219
+	JGE  l369
 
-l220:
+l370:
 	VZEROUPPER
 	RET
 
@@ -4537,9 +5549,9 @@ TEXT ·backtrackAVX2(SB), NOSPLIT, $0-112
 	MOVQ  k+96(FP), R10
 	SHLQ  $0x03, R10
 	CMPQ  CX, $0x00000001
-	JL    l256
+	JL    l406
 
-l255:
+l405:
 	VBROADCASTSD (DI)(R9*8), Y0
 	VBROADCASTSD (R8)(R9*8), Y1
 	SUBQ         SI, DI
@@ -4548,29 +5560,29 @@ l255:
 	LEAQ         (DX)(R9*1), R9
 	MOVQ         $0x00000000, R11
 
-l257:
+l407:
 	VMOVUPD   (DI)(R11*8), Y2
 	VADDPD    (R9)(R11*8), Y2, Y2
 	VADDPD    Y1, Y2, Y2
 	VCMPPD    $0x00, Y0, Y2, Y2
 	VMOVMSKPD Y2, R12
 	TESTL     R12, R12
-	JNZ       l258
+	JNZ       l408
 	ADDQ      $0x00000004, R11
 	CMPQ      R11, BX
-	JL        l257
+	JL        l407
 	MOVQ      $0x00000000, R11
 	MOVQ      $0x00000001, R12
 
-l258:
+l408:
 	TZCNTL R12, R12
 	LEAQ   (R11)(R12*1), R9
 	MOVQ   R9, -8(AX)(CX*8)
 	SUBQ   $0x00000001, CX
 	CMPQ   CX, $0x00000001
-	JGE    l255
+	JGE    l405
 
-l256:
+l406:
 	VZEROUPPER
 	RET
 
@@ -4601,9 +5613,9 @@ TEXT ·sumScanAVX2(SB), NOSPLIT, $0-160
 	VBROADCASTSD (BX), Y0
 	MOVQ         steps+128(FP), R8
 	CMPQ         R8, $0x00000001
-	JL           l260
+	JL           l410
 
-l259:
+l409:
 	MOVQ         direction+152(FP), R9
 	LEAQ         (BX)(R9*8), BX
 	MOVQ         R9, R10
@@ -4618,11 +5630,11 @@ l259:
 	VXORPD       Y0, Y0, Y0
 	MOVQ         $0x00000000, R10
 
-l261:
+l411:
 	MOVQ    SI, R11
 	SUBQ    R10, R11
 	CMPQ    R11, $0x00000004
-	JG      l263
+	JG      l413
 	SUBQ    $0x00000000, R11
 	NEGQ    R11
 	LEAQ    masks<>+0(SB), R12
@@ -4637,9 +5649,9 @@ l261:
 	VMOVUPD c0000000000000000<>+0(SB), Y6
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000004
-	JL      l265
+	JL      l415
 
-l264:
+l414:
 	VBROADCASTSD (R12), Y7
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -4658,22 +5670,22 @@ l264:
 	VFMADD231PD  (R11), Y7, Y6
 	SUBQ         $0x00000004, R13
 	CMPQ         R13, $0x00000004
-	JGE          l264
+	JGE          l414
 
-l265:
+l415:
 	CMPQ R13, $0x00000001
-	JL   l267
+	JL   l417
 
-l266:
+l416:
 	VBROADCASTSD (R12), Y7
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
 	VFMADD231PD  (R11), Y7, Y3
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l266
+	JGE          l416
 
-l267:
+l417:
 	VADDPD     Y5, Y3, Y3
 	VADDPD     Y6, Y4, Y4
 	VADDPD     Y4, Y3, Y3
@@ -4683,11 +5695,11 @@ l267:
 	VMULPD     Y2, Y3, Y3
 	VMOVUPD    Y3, (R9)(R10*8)
 	VADDPD     Y3, Y0, Y0
-	JMP        l262
+	JMP        l412
 
-l263:
+l413:
 	CMPQ    R11, $0x00000008
-	JG      l268
+	JG      l418
 	SUBQ    $0x00000004, R11
 	NEGQ    R11
 	LEAQ    masks<>+0(SB), R12
@@ -4706,9 +5718,9 @@ l263:
 	VMOVUPD c0000000000000000<>+0(SB), Y10
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000004
-	JL      l270
+	JL      l420
 
-l269:
+l419:
 	VBROADCASTSD (R12), Y11
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -4731,13 +5743,13 @@ l269:
 	VFMADD231PD  32(R11), Y11, Y10
 	SUBQ         $0x00000004, R13
 	CMPQ         R13, $0x00000004
-	JGE          l269
+	JGE          l419
 
-l270:
+l420:
 	CMPQ R13, $0x00000001
-	JL   l272
+	JL   l422
 
-l271:
+l421:
 	VBROADCASTSD (R12), Y11
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -4745,9 +5757,9 @@ l271:
 	VFMADD231PD  32(R11), Y11, Y4
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l271
+	JGE          l421
 
-l272:
+l422:
 	VADDPD     Y7, Y3, Y3
 	VADDPD     Y8, Y4, Y4
 	VADDPD     Y9, Y5, Y5
@@ -4765,11 +5777,11 @@ l272:
 	VMULPD     Y2, Y4, Y4
 	VMOVUPD    Y4, 32(R9)(R10*8)
 	VADDPD     Y4, Y0, Y0
-	JMP        l262
+	JMP        l412
 
-l268:
+l418:
 	CMPQ    R11, $0x0000000c
-	JG      l273
+	JG      l423
 	SUBQ    $0x00000008, R11
 	NEGQ    R11
 	LEAQ    masks<>+0(SB), R12
@@ -4786,9 +5798,9 @@ l268:
 	VMOVUPD c0000000000000000<>+0(SB), Y8
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000002
-	JL      l275
+	JL      l425
 
-l274:
+l424:
 	VBROADCASTSD (R12), Y9
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -4803,13 +5815,13 @@ l274:
 	VFMADD231PD  64(R11), Y9, Y8
 	SUBQ         $0x00000002, R13
 	CMPQ         R13, $0x00000002
-	JGE          l274
+	JGE          l424
 
-l275:
+l425:
 	CMPQ R13, $0x00000001
-	JL   l277
+	JL   l427
 
-l276:
+l426:
 	VBROADCASTSD (R12), Y9
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -4818,9 +5830,9 @@ l276:
 	VFMADD231PD  64(R11), Y9, Y5
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l276
+	JGE          l426
 
-l277:
+l427:
 	VADDPD     Y6, Y3, Y3
 	VADDPD     Y7, Y4, Y4
 	VADDPD     Y8, Y5, Y5
@@ -4840,11 +5852,11 @@ l277:
 	VMULPD     Y2, Y5, Y5
 	VMOVUPD    Y5, 64(R9)(R10*8)
 	VADDPD     Y5, Y0, Y0
-	JMP        l262
+	JMP        l412
 
-l273:
+l423:
 	CMPQ    R11, $0x00000010
-	JG      l278
+	JG      l428
 	SUBQ    $0x0000000c, R11
 	NEGQ    R11
 	LEAQ    masks<>+0(SB), R12
@@ -4863,9 +5875,9 @@ l273:
 	VMOVUPD c0000000000000000<>+0(SB), Y10
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000002
-	JL      l280
+	JL      l430
 
-l279:
+l429:
 	VBROADCASTSD (R12), Y11
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -4882,13 +5894,13 @@ l279:
 	VFMADD231PD  96(R11), Y11, Y10
 	SUBQ         $0x00000002, R13
 	CMPQ         R13, $0x00000002
-	JGE          l279
+	JGE          l429
 
-l280:
+l430:
 	CMPQ R13, $0x00000001
-	JL   l282
+	JL   l432
 
-l281:
+l431:
 	VBROADCASTSD (R12), Y11
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -4898,9 +5910,9 @@ l281:
 	VFMADD231PD  96(R11), Y11, Y6
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l281
+	JGE          l431
 
-l282:
+l432:
 	VADDPD     Y7, Y3, Y3
 	VADDPD     Y8, Y4, Y4
 	VADDPD     Y9, Y5, Y5
@@ -4926,11 +5938,11 @@ l282:
 	VMULPD     Y2, Y6, Y6
 	VMOVUPD    Y6, 96(R9)(R10*8)
 	VADDPD     Y6, Y0, Y0
-	JMP        l262
+	JMP        l412
 
-l278:
+l428:
 	CMPQ    R11, $0x00000014
-	JG      l283
+	JG      l433
 	SUBQ    $0x00000010, R11
 	NEGQ    R11
 	LEAQ    masks<>+0(SB), R12
@@ -4946,9 +5958,9 @@ l278:
 	VMOVUPD c0000000000000000<>+0(SB), Y7
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000001
-	JL      l285
+	JL      l435
 
-l284:
+l434:
 	VBROADCASTSD (R12), Y8
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -4959,9 +5971,9 @@ l284:
 	VFMADD231PD  128(R11), Y8, Y7
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l284
+	JGE          l434
 
-l285:
+l435:
 	VMULPD     Y1, Y3, Y3
 	VMOVUPD    Y3, (CX)(R10*8)
 	VMULPD     (DX)(R10*8), Y3, Y3
@@ -4988,11 +6000,11 @@ l285:
 	VMULPD     Y2, Y7, Y7
 	VMOVUPD    Y7, 128(R9)(R10*8)
 	VADDPD     Y7, Y0, Y0
-	JMP        l262
+	JMP        l412
 
-l283:
+l433:
 	CMPQ    R11, $0x00000018
-	JG      l286
+	JG      l436
 	SUBQ    $0x00000014, R11
 	NEGQ    R11
 	LEAQ    masks<>+0(SB), R12
@@ -5009,9 +6021,9 @@ l283:
 	VMOVUPD c0000000000000000<>+0(SB), Y8
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000001
-	JL      l288
+	JL      l438
 
-l287:
+l437:
 	VBROADCASTSD (R12), Y9
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -5023,9 +6035,9 @@ l287:
 	VFMADD231PD  160(R11), Y9, Y8
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l287
+	JGE          l437
 
-l288:
+l438:
 	VMULPD     Y1, Y3, Y3
 	VMOVUPD    Y3, (CX)(R10*8)
 	VMULPD     (DX)(R10*8), Y3, Y3
@@ -5057,11 +6069,11 @@ l288:
 	VMULPD     Y2, Y8, Y8
 	VMOVUPD    Y8, 160(R9)(R10*8)
 	VADDPD     Y8, Y0, Y0
-	JMP        l262
+	JMP        l412
 
-l286:
+l436:
 	CMPQ    R11, $0x0000001c
-	JG      l289
+	JG      l439
 	SUBQ    $0x00000018, R11
 	NEGQ    R11
 	LEAQ    masks<>+0(SB), R12
@@ -5079,9 +6091,9 @@ l286:
 	VMOVUPD c0000000000000000<>+0(SB), Y9
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000001
-	JL      l291
+	JL      l441
 
-l290:
+l440:
 	VBROADCASTSD (R12), Y10
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -5094,9 +6106,9 @@ l290:
 	VFMADD231PD  192(R11), Y10, Y9
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l290
+	JGE          l440
 
-l291:
+l441:
 	VMULPD     Y1, Y3, Y3
 	VMOVUPD    Y3, (CX)(R10*8)
 	VMULPD     (DX)(R10*8), Y3, Y3
@@ -5133,9 +6145,9 @@ l291:
 	VMULPD     Y2, Y9, Y9
 	VMOVUPD    Y9, 192(R9)(R10*8)
 	VADDPD     Y9, Y0, Y0
-	JMP        l262
+	JMP        l412
 
-l289:
+l439:
 	MOVQ    $0x00000020, R12
 	CMPQ    R11, R12
 	CMOVQGT R12, R11
@@ -5157,9 +6169,9 @@ l289:
 	VMOVUPD c0000000000000000<>+0(SB), Y10
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000001
-	JL      l294
+	JL      l444
 
-l293:
+l443:
 	VBROADCASTSD (R12), Y11
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -5173,9 +6185,9 @@ l293:
 	VFMADD231PD  224(R11), Y11, Y10
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l293
+	JGE          l443
 
-l294:
+l444:
 	VMULPD     Y1, Y3, Y3
 	VMOVUPD    Y3, (CX)(R10*8)
 	VMULPD     (DX)(R10*8), Y3, Y3
@@ -5218,10 +6230,10 @@ l294:
 	VMOVUPD    Y10, 224(R9)(R10*8)
 	VADDPD     Y10, Y0, Y0
 
-l262:
+l412:
 	ADDQ       $0x00000020, R10
 	CMPQ       R10, SI
-	JL         l261
+	JL         l411
 	VPERM2F128 $0x01, Y0, Y0, Y1
 	VADDPD     Y1, Y0, Y0
 	VPERMILPD  $0x55, Y0, Y1
@@ -5230,9 +6242,9 @@ l262:
 	MOVQ       R9, AX
 	SUBQ       $0x00000001, R8
 	CMPQ       R8, $0x00000001
-	JGE        l259
+	JGE        l409
 
-l260:
+l410:
 	VZEROUPPER
 	RET
 
@@ -5248,26 +6260,26 @@ TEXT ·posteriorAVX2(SB), NOSPLIT, $0-112
 	SHLQ $0x03, DI
 	MOVQ divisors_len+80(FP), R8
 	CMPQ R8, $0x00000001
-	JL   l296
+	JL   l446
 
-l295:
+l445:
 	VMOVUPD c0000000000000000<>+0(SB), Y0
 	MOVQ    $0x00000000, R9
 	MOVQ    SI, R10
 	CMPQ    R10, $0x00000004
-	JL      l298
+	JL      l448
 
-l297:
+l447:
 	VMOVUPD     (CX)(R9*8), Y1
 	VFMADD231PD (DX)(R9*8), Y1, Y0
 	ADDQ        $0x00000004, R9
 	SUBQ        $0x00000004, R10
 	CMPQ        R10, $0x00000004
-	JGE         l297
+	JGE         l447
 
-l298:
+l448:
 	TESTQ       R10, R10
-	JZ          l299
+	JZ          l449
 	NEGQ        R10
 	LEAQ        masks<>+0(SB), R11
 	VMOVUPD     32(R11)(R10*8), Y1
@@ -5276,7 +6288,7 @@ l298:
 	VFMADD231PD Y2, Y1, Y0
 	ADDQ        $0x00000004, R9
 
-l299:
+l449:
 	VMOVSD       c3ff0000000000000<>+0(SB), X1
 	VPERM2F128   $0x01, Y0, Y0, Y2
 	VADDPD       Y2, Y0, Y0
@@ -5289,9 +6301,9 @@ l299:
 	MOVQ         $0x00000000, R9
 	MOVQ         SI, R10
 	CMPQ         R10, $0x00000004
-	JL           l301
+	JL           l451
 
-l300:
+l450:
 	VMOVUPD (CX)(R9*8), Y2
 	VMULPD  (DX)(R9*8), Y2, Y3
 	VMULPD  Y1, Y3, Y3
@@ -5301,32 +6313,40 @@ l300:
 	ADDQ    $0x00000004, R9
 	SUBQ    $0x00000004, R10
 	CMPQ    R10, $0x00000004
-	JGE     l300
+	JGE     l450
 
-l301:
+l451:
 	TESTQ      R10, R10
-	JZ         l302
+	JZ         l452
 	NEGQ       R10
 	LEAQ       masks<>+0(SB), R11
 	VMOVUPD    32(R11)(R10*8), Y2
 	VMOVUPD    (CX)(R9*8), Y3
 	VMULPD     (DX)(R9*8), Y3, Y4
 	VMULPD     Y1, Y4, Y4
+	VTESTPD    cffffffffffffffff<>+0(SB), Y2
+	JC         l453
 	VMASKMOVPD Y4, Y2, (AX)(R9*8)
-	VMULPD     Y0, Y3, Y3
-	VMOVUPD    Y3, (CX)(R9*8)
-	ADDQ       $0x00000004, R9
+	JMP        l454
 
-l302:
+l453:
+	VMOVUPD Y4, (AX)(R9*8)
+
+l454:
+	VMULPD  Y0, Y3, Y3
+	VMOVUPD Y3, (CX)(R9*8)
+	ADDQ    $0x00000004, R9
+
+l452:
 	LEAQ (AX)(SI*8), AX
 	ADDQ DI, CX
 	ADDQ DI, DX
 	ADDQ $0x08, BX
 	SUBQ $0x00000001, R8
 	CMPQ R8, $0x00000001
-	JGE  l295
+	JGE  l445
 
-l296:
+l446:
 	VZEROUPPER
 	RET
 
@@ -5340,11 +6360,11 @@ TEXT ·warpStepAVX2(SB), NOSPLIT, $0-168
 	MOVQ dst_len+8(FP), DX
 	MOVQ $0x00000000, BX
 
-l303:
+l455:
 	MOVQ    DX, SI
 	SUBQ    BX, SI
 	CMPQ    SI, $0x00000004
-	JG      l305
+	JG      l457
 	SUBQ    $0x00000000, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -5356,9 +6376,9 @@ l303:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l307
+	JL      l459
 
-l306:
+l458:
 	VMASKMOVPD  (SI), Y0, Y2
 	VMASKMOVPD  (DI), Y0, Y3
 	VSUBPD      Y3, Y2, Y2
@@ -5367,9 +6387,9 @@ l306:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l306
+	JGE         l458
 
-l307:
+l459:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -5380,12 +6400,20 @@ l307:
 	VMASKMOVPD (R9)(BX*8), Y0, Y3
 	VMINPD     Y3, Y2, Y2
 	VADDPD     Y1, Y2, Y2
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l460
 	VMASKMOVPD Y2, Y0, (SI)(BX*8)
-	JMP        l304
+	JMP        l461
 
-l305:
+l460:
+	VMOVUPD Y2, (SI)(BX*8)
+
+l461:
+	JMP l456
+
+l457:
 	CMPQ    SI, $0x00000008
-	JG      l308
+	JG      l462
 	SUBQ    $0x00000004, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -5398,9 +6426,9 @@ l305:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l310
+	JL      l464
 
-l309:
+l463:
 	VMOVUPD     (SI), Y3
 	VSUBPD      (DI), Y3, Y3
 	VFMADD231PD Y3, Y3, Y1
@@ -5412,9 +6440,9 @@ l309:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l309
+	JGE         l463
 
-l310:
+l464:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -5430,12 +6458,20 @@ l310:
 	VMASKMOVPD 32(R9)(BX*8), Y0, Y3
 	VMINPD     Y3, Y1, Y1
 	VADDPD     Y2, Y1, Y1
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l465
 	VMASKMOVPD Y1, Y0, 32(SI)(BX*8)
-	JMP        l304
+	JMP        l466
 
-l308:
+l465:
+	VMOVUPD Y1, 32(SI)(BX*8)
+
+l466:
+	JMP l456
+
+l462:
 	CMPQ    SI, $0x0000000c
-	JG      l311
+	JG      l467
 	SUBQ    $0x00000008, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -5449,9 +6485,9 @@ l308:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l313
+	JL      l469
 
-l312:
+l468:
 	VMOVUPD     (SI), Y4
 	VSUBPD      (DI), Y4, Y4
 	VFMADD231PD Y4, Y4, Y1
@@ -5466,9 +6502,9 @@ l312:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l312
+	JGE         l468
 
-l313:
+l469:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -5489,12 +6525,20 @@ l313:
 	VMASKMOVPD 64(R9)(BX*8), Y0, Y2
 	VMINPD     Y2, Y1, Y1
 	VADDPD     Y3, Y1, Y1
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l470
 	VMASKMOVPD Y1, Y0, 64(SI)(BX*8)
-	JMP        l304
+	JMP        l471
 
-l311:
+l470:
+	VMOVUPD Y1, 64(SI)(BX*8)
+
+l471:
+	JMP l456
+
+l467:
 	CMPQ    SI, $0x00000010
-	JG      l314
+	JG      l472
 	SUBQ    $0x0000000c, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -5509,9 +6553,9 @@ l311:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l316
+	JL      l474
 
-l315:
+l473:
 	VMOVUPD     (SI), Y5
 	VSUBPD      (DI), Y5, Y5
 	VFMADD231PD Y5, Y5, Y1
@@ -5529,9 +6573,9 @@ l315:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l315
+	JGE         l473
 
-l316:
+l474:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -5557,12 +6601,20 @@ l316:
 	VMASKMOVPD 96(R9)(BX*8), Y0, Y2
 	VMINPD     Y2, Y1, Y1
 	VADDPD     Y4, Y1, Y1
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l475
 	VMASKMOVPD Y1, Y0, 96(SI)(BX*8)
-	JMP        l304
+	JMP        l476
 
-l314:
+l475:
+	VMOVUPD Y1, 96(SI)(BX*8)
+
+l476:
+	JMP l456
+
+l472:
 	CMPQ    SI, $0x00000014
-	JG      l317
+	JG      l477
 	SUBQ    $0x00000010, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -5578,9 +6630,9 @@ l314:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l319
+	JL      l479
 
-l318:
+l478:
 	VMOVUPD     (SI), Y6
 	VSUBPD      (DI), Y6, Y6
 	VFMADD231PD Y6, Y6, Y1
@@ -5601,9 +6653,9 @@ l318:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l318
+	JGE         l478
 
-l319:
+l479:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -5634,12 +6686,20 @@ l319:
 	VMASKMOVPD 128(R9)(BX*8), Y0, Y2
 	VMINPD     Y2, Y1, Y1
 	VADDPD     Y5, Y1, Y1
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l480
 	VMASKMOVPD Y1, Y0, 128(SI)(BX*8)
-	JMP        l304
+	JMP        l481
 
-l317:
+l480:
+	VMOVUPD Y1, 128(SI)(BX*8)
+
+l481:
+	JMP l456
+
+l477:
 	CMPQ    SI, $0x00000018
-	JG      l320
+	JG      l482
 	SUBQ    $0x00000014, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -5656,9 +6716,9 @@ l317:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l322
+	JL      l484
 
-l321:
+l483:
 	VMOVUPD     (SI), Y7
 	VSUBPD      (DI), Y7, Y7
 	VFMADD231PD Y7, Y7, Y1
@@ -5682,9 +6742,9 @@ l321:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l321
+	JGE         l483
 
-l322:
+l484:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -5720,12 +6780,20 @@ l322:
 	VMASKMOVPD 160(R9)(BX*8), Y0, Y2
 	VMINPD     Y2, Y1, Y1
 	VADDPD     Y6, Y1, Y1
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l485
 	VMASKMOVPD Y1, Y0, 160(SI)(BX*8)
-	JMP        l304
+	JMP        l486
 
-l320:
+l485:
+	VMOVUPD Y1, 160(SI)(BX*8)
+
+l486:
+	JMP l456
+
+l482:
 	CMPQ    SI, $0x0000001c
-	JG      l323
+	JG      l487
 	SUBQ    $0x00000018, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -5743,9 +6811,9 @@ l320:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l325
+	JL      l489
 
-l324:
+l488:
 	VMOVUPD     (SI), Y8
 	VSUBPD      (DI), Y8, Y8
 	VFMADD231PD Y8, Y8, Y1
@@ -5772,9 +6840,9 @@ l324:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l324
+	JGE         l488
 
-l325:
+l489:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -5815,10 +6883,18 @@ l325:
 	VMASKMOVPD 192(R9)(BX*8), Y0, Y2
 	VMINPD     Y2, Y1, Y1
 	VADDPD     Y7, Y1, Y1
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l490
 	VMASKMOVPD Y1, Y0, 192(SI)(BX*8)
-	JMP        l304
+	JMP        l491
 
-l323:
+l490:
+	VMOVUPD Y1, 192(SI)(BX*8)
+
+l491:
+	JMP l456
+
+l487:
 	MOVQ    $0x00000020, DI
 	CMPQ    SI, DI
 	CMOVQGT DI, SI
@@ -5840,9 +6916,9 @@ l323:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l328
+	JL      l494
 
-l327:
+l493:
 	VMOVUPD     (SI), Y9
 	VSUBPD      (DI), Y9, Y9
 	VFMADD231PD Y9, Y9, Y1
@@ -5872,9 +6948,9 @@ l327:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l327
+	JGE         l493
 
-l328:
+l494:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -5920,12 +6996,19 @@ l328:
 	VMASKMOVPD 224(R9)(BX*8), Y0, Y2
 	VMINPD     Y2, Y1, Y1
 	VADDPD     Y8, Y1, Y1
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l495
 	VMASKMOVPD Y1, Y0, 224(SI)(BX*8)
+	JMP        l496
 
-l304:
+l495:
+	VMOVUPD Y1, 224(SI)(BX*8)
+
+l496:
+l456:
 	ADDQ $0x00000020, BX
 	CMPQ BX, DX
-	JL   l303
+	JL   l455
 	VZEROUPPER
 	RET
 
@@ -5937,11 +7020,11 @@ TEXT ·spreadAVX2(SB), NOSPLIT, $0-128
 	VBROADCASTSD X0, Y0
 	MOVQ         $0x00000000, CX
 
-l329:
+l497:
 	MOVQ       AX, DX
 	SUBQ       CX, DX
 	CMPQ       DX, $0x00000004
-	JG         l331
+	JG         l499
 	SUBQ       $0x00000000, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
@@ -5954,9 +7037,9 @@ l329:
 	MOVQ       shares_base+96(FP), SI
 	MOVQ       shares_len+104(FP), DI
 	CMPQ       DI, $0x00000001
-	JL         l333
+	JL         l501
 
-l332:
+l500:
 	VBROADCASTSD (SI), Y4
 	VMASKMOVPD   (BX)(CX*8), Y1, Y5
 	VMULPD       Y3, Y5, Y5
@@ -5964,24 +7047,40 @@ l332:
 	VADDPD       Y5, Y2, Y2
 	VMASKMOVPD   (DX)(CX*8), Y1, Y4
 	VFMADD213PD  Y4, Y0, Y5
+	VTESTPD      cffffffffffffffff<>+0(SB), Y1
+	JC           l502
 	VMASKMOVPD   Y5, Y1, (DX)(CX*8)
-	ADDQ         $0x08, SI
-	LEAQ         (BX)(AX*8), BX
-	LEAQ         (DX)(AX*8), DX
-	SUBQ         $0x00000001, DI
-	CMPQ         DI, $0x00000001
-	JGE          l332
+	JMP          l503
 
-l333:
+l502:
+	VMOVUPD Y5, (DX)(CX*8)
+
+l503:
+	ADDQ $0x08, SI
+	LEAQ (BX)(AX*8), BX
+	LEAQ (DX)(AX*8), DX
+	SUBQ $0x00000001, DI
+	CMPQ DI, $0x00000001
+	JGE  l500
+
+l501:
 	MOVQ       flow_base+24(FP), DX
 	VMASKMOVPD (DX)(CX*8), Y1, Y3
 	VADDPD     Y3, Y2, Y2
+	VTESTPD    cffffffffffffffff<>+0(SB), Y1
+	JC         l504
 	VMASKMOVPD Y2, Y1, (DX)(CX*8)
-	JMP        l330
+	JMP        l505
 
-l331:
+l504:
+	VMOVUPD Y2, (DX)(CX*8)
+
+l505:
+	JMP l498
+
+l499:
 	CMPQ       DX, $0x00000008
-	JG         l334
+	JG         l506
 	SUBQ       $0x00000004, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
@@ -5997,9 +7096,9 @@ l331:
 	MOVQ       shares_base+96(FP), SI
 	MOVQ       shares_len+104(FP), DI
 	CMPQ       DI, $0x00000001
-	JL         l336
+	JL         l508
 
-l335:
+l507:
 	VBROADCASTSD (SI), Y6
 	VMOVUPD      (BX)(CX*8), Y7
 	VMULPD       Y4, Y7, Y7
@@ -6013,26 +7112,42 @@ l335:
 	VADDPD       Y7, Y3, Y3
 	VMASKMOVPD   32(DX)(CX*8), Y1, Y6
 	VFMADD213PD  Y6, Y0, Y7
+	VTESTPD      cffffffffffffffff<>+0(SB), Y1
+	JC           l509
 	VMASKMOVPD   Y7, Y1, 32(DX)(CX*8)
-	ADDQ         $0x08, SI
-	LEAQ         (BX)(AX*8), BX
-	LEAQ         (DX)(AX*8), DX
-	SUBQ         $0x00000001, DI
-	CMPQ         DI, $0x00000001
-	JGE          l335
+	JMP          l510
 
-l336:
+l509:
+	VMOVUPD Y7, 32(DX)(CX*8)
+
+l510:
+	ADDQ $0x08, SI
+	LEAQ (BX)(AX*8), BX
+	LEAQ (DX)(AX*8), DX
+	SUBQ $0x00000001, DI
+	CMPQ DI, $0x00000001
+	JGE  l507
+
+l508:
 	MOVQ       flow_base+24(FP), DX
 	VADDPD     (DX)(CX*8), Y2, Y2
 	VMOVUPD    Y2, (DX)(CX*8)
 	VMASKMOVPD 32(DX)(CX*8), Y1, Y2
 	VADDPD     Y2, Y3, Y3
+	VTESTPD    cffffffffffffffff<>+0(SB), Y1
+	JC         l511
 	VMASKMOVPD Y3, Y1, 32(DX)(CX*8)
-	JMP        l330
+	JMP        l512
 
-l334:
+l511:
+	VMOVUPD Y3, 32(DX)(CX*8)
+
+l512:
+	JMP l498
+
+l506:
 	CMPQ       DX, $0x0000000c
-	JG         l337
+	JG         l513
 	SUBQ       $0x00000008, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
@@ -6051,9 +7166,9 @@ l334:
 	MOVQ       shares_base+96(FP), SI
 	MOVQ       shares_len+104(FP), DI
 	CMPQ       DI, $0x00000001
-	JL         l339
+	JL         l515
 
-l338:
+l514:
 	VBROADCASTSD (SI), Y8
 	VMOVUPD      (BX)(CX*8), Y9
 	VMULPD       Y5, Y9, Y9
@@ -6073,15 +7188,23 @@ l338:
 	VADDPD       Y9, Y4, Y4
 	VMASKMOVPD   64(DX)(CX*8), Y1, Y8
 	VFMADD213PD  Y8, Y0, Y9
+	VTESTPD      cffffffffffffffff<>+0(SB), Y1
+	JC           l516
 	VMASKMOVPD   Y9, Y1, 64(DX)(CX*8)
-	ADDQ         $0x08, SI
-	LEAQ         (BX)(AX*8), BX
-	LEAQ         (DX)(AX*8), DX
-	SUBQ         $0x00000001, DI
-	CMPQ         DI, $0x00000001
-	JGE          l338
+	JMP          l517
 
-l339:
+l516:
+	VMOVUPD Y9, 64(DX)(CX*8)
+
+l517:
+	ADDQ $0x08, SI
+	LEAQ (BX)(AX*8), BX
+	LEAQ (DX)(AX*8), DX
+	SUBQ $0x00000001, DI
+	CMPQ DI, $0x00000001
+	JGE  l514
+
+l515:
 	MOVQ       flow_base+24(FP), DX
 	VADDPD     (DX)(CX*8), Y2, Y2
 	VMOVUPD    Y2, (DX)(CX*8)
@@ -6089,10 +7212,18 @@ l339:
 	VMOVUPD    Y3, 32(DX)(CX*8)
 	VMASKMOVPD 64(DX)(CX*8), Y1, Y2
 	VADDPD     Y2, Y4, Y4
+	VTESTPD    cffffffffffffffff<>+0(SB), Y1
+	JC         l518
 	VMASKMOVPD Y4, Y1, 64(DX)(CX*8)
-	JMP        l330
+	JMP        l519
 
-l337:
+l518:
+	VMOVUPD Y4, 64(DX)(CX*8)
+
+l519:
+	JMP l498
+
+l513:
 	MOVQ       $0x00000010, BX
 	CMPQ       DX, BX
 	CMOVQGT    BX, DX
@@ -6117,9 +7248,9 @@ l337:
 	MOVQ       shares_base+96(FP), SI
 	MOVQ       shares_len+104(FP), DI
 	CMPQ       DI, $0x00000001
-	JL         l342
+	JL         l522
 
-l341:
+l521:
 	VBROADCASTSD (SI), Y10
 	VMOVUPD      (BX)(CX*8), Y11
 	VMULPD       Y6, Y11, Y11
@@ -6145,15 +7276,23 @@ l341:
 	VADDPD       Y11, Y5, Y5
 	VMASKMOVPD   96(DX)(CX*8), Y1, Y10
 	VFMADD213PD  Y10, Y0, Y11
+	VTESTPD      cffffffffffffffff<>+0(SB), Y1
+	JC           l523
 	VMASKMOVPD   Y11, Y1, 96(DX)(CX*8)
-	ADDQ         $0x08, SI
-	LEAQ         (BX)(AX*8), BX
-	LEAQ         (DX)(AX*8), DX
-	SUBQ         $0x00000001, DI
-	CMPQ         DI, $0x00000001
-	JGE          l341
+	JMP          l524
 
-l342:
+l523:
+	VMOVUPD Y11, 96(DX)(CX*8)
+
+l524:
+	ADDQ $0x08, SI
+	LEAQ (BX)(AX*8), BX
+	LEAQ (DX)(AX*8), DX
+	SUBQ $0x00000001, DI
+	CMPQ DI, $0x00000001
+	JGE  l521
+
+l522:
 	MOVQ       flow_base+24(FP), DX
 	VADDPD     (DX)(CX*8), Y2, Y2
 	VMOVUPD    Y2, (DX)(CX*8)
@@ -6163,12 +7302,19 @@ l342:
 	VMOVUPD    Y4, 64(DX)(CX*8)
 	VMASKMOVPD 96(DX)(CX*8), Y1, Y2
 	VADDPD     Y2, Y5, Y5
+	VTESTPD    cffffffffffffffff<>+0(SB), Y1
+	JC         l525
 	VMASKMOVPD Y5, Y1, 96(DX)(CX*8)
+	JMP        l526
 
-l330:
+l525:
+	VMOVUPD Y5, 96(DX)(CX*8)
+
+l526:
+l498:
 	ADDQ $0x00000010, CX
 	CMPQ CX, AX
-	JL   l329
+	JL   l497
 	VZEROUPPER
 	RET
 
@@ -6181,9 +7327,9 @@ TEXT ·addAVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_len+8(FP), BX
 	MOVQ $0x00000000, SI
 	CMPQ BX, $0x00000020
-	JL   l344
+	JL   l528
 
-l343:
+l527:
 	VMOVUPD (DX)(SI*8), Z0
 	VADDPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
@@ -6199,34 +7345,42 @@ l343:
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     l343
+	JGE     l527
 
-l344:
+l528:
 	CMPQ BX, $0x00000008
-	JL   l346
+	JL   l530
 
-l345:
+l529:
 	VMOVUPD (DX)(SI*8), Z0
 	VADDPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     l345
+	JGE     l529
 
-l346:
+l530:
 	TESTQ     BX, BX
-	JZ        l347
+	JZ        l531
 	MOVQ      $-1, DI
 	BZHIQ     BX, DI, DI
 	KMOVB     DI, K1
 	VMOVUPD.Z (DX)(SI*8), K1, Z0
 	VMOVUPD.Z (AX)(SI*8), K1, Z1
 	VADDPD    Z1, Z0, Z0
+	KORTESTB  K1, K1
+	JC        l532
 	VMOVUPD   Z0, K1, (CX)(SI*8)
-	ADDQ      $0x00000008, SI
+	JMP       l533
 
-l347:
+l532:
+	VMOVUPD Z0, (CX)(SI*8)
+
+l533:
+	ADDQ $0x00000008, SI
+
+l531:
 	VZEROUPPER
 	RET
 
@@ -6239,9 +7393,9 @@ TEXT ·subAVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_len+8(FP), BX
 	MOVQ $0x00000000, SI
 	CMPQ BX, $0x00000020
-	JL   l349
+	JL   l535
 
-l348:
+l534:
 	VMOVUPD (DX)(SI*8), Z0
 	VSUBPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
@@ -6257,34 +7411,42 @@ l348:
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     l348
+	JGE     l534
 
-l349:
+l535:
 	CMPQ BX, $0x00000008
-	JL   l351
+	JL   l537
 
-l350:
+l536:
 	VMOVUPD (DX)(SI*8), Z0
 	VSUBPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     l350
+	JGE     l536
 
-l351:
+l537:
 	TESTQ     BX, BX
-	JZ        l352
+	JZ        l538
 	MOVQ      $-1, DI
 	BZHIQ     BX, DI, DI
 	KMOVB     DI, K1
 	VMOVUPD.Z (DX)(SI*8), K1, Z0
 	VMOVUPD.Z (AX)(SI*8), K1, Z1
 	VSUBPD    Z1, Z0, Z0
+	KORTESTB  K1, K1
+	JC        l539
 	VMOVUPD   Z0, K1, (CX)(SI*8)
-	ADDQ      $0x00000008, SI
+	JMP       l540
 
-l352:
+l539:
+	VMOVUPD Z0, (CX)(SI*8)
+
+l540:
+	ADDQ $0x00000008, SI
+
+l538:
 	VZEROUPPER
 	RET
 
@@ -6297,9 +7459,9 @@ TEXT ·mulAVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_len+8(FP), BX
 	MOVQ $0x00000000, SI
 	CMPQ BX, $0x00000020
-	JL   l354
+	JL   l542
 
-l353:
+l541:
 	VMOVUPD (DX)(SI*8), Z0
 	VMULPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
@@ -6315,34 +7477,42 @@ l353:
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     l353
+	JGE     l541
 
-l354:
+l542:
 	CMPQ BX, $0x00000008
-	JL   l356
+	JL   l544
 
-l355:
+l543:
 	VMOVUPD (DX)(SI*8), Z0
 	VMULPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     l355
+	JGE     l543
 
-l356:
+l544:
 	TESTQ     BX, BX
-	JZ        l357
+	JZ        l545
 	MOVQ      $-1, DI
 	BZHIQ     BX, DI, DI
 	KMOVB     DI, K1
 	VMOVUPD.Z (DX)(SI*8), K1, Z0
 	VMOVUPD.Z (AX)(SI*8), K1, Z1
 	VMULPD    Z1, Z0, Z0
+	KORTESTB  K1, K1
+	JC        l546
 	VMOVUPD   Z0, K1, (CX)(SI*8)
-	ADDQ      $0x00000008, SI
+	JMP       l547
 
-l357:
+l546:
+	VMOVUPD Z0, (CX)(SI*8)
+
+l547:
+	ADDQ $0x00000008, SI
+
+l545:
 	VZEROUPPER
 	RET
 
@@ -6355,9 +7525,9 @@ TEXT ·minAVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_len+8(FP), BX
 	MOVQ $0x00000000, SI
 	CMPQ BX, $0x00000020
-	JL   l359
+	JL   l549
 
-l358:
+l548:
 	VMOVUPD (DX)(SI*8), Z0
 	VMINPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
@@ -6373,34 +7543,42 @@ l358:
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     l358
+	JGE     l548
 
-l359:
+l549:
 	CMPQ BX, $0x00000008
-	JL   l361
+	JL   l551
 
-l360:
+l550:
 	VMOVUPD (DX)(SI*8), Z0
 	VMINPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     l360
+	JGE     l550
 
-l361:
+l551:
 	TESTQ     BX, BX
-	JZ        l362
+	JZ        l552
 	MOVQ      $-1, DI
 	BZHIQ     BX, DI, DI
 	KMOVB     DI, K1
 	VMOVUPD.Z (DX)(SI*8), K1, Z0
 	VMOVUPD.Z (AX)(SI*8), K1, Z1
 	VMINPD    Z1, Z0, Z0
+	KORTESTB  K1, K1
+	JC        l553
 	VMOVUPD   Z0, K1, (CX)(SI*8)
-	ADDQ      $0x00000008, SI
+	JMP       l554
 
-l362:
+l553:
+	VMOVUPD Z0, (CX)(SI*8)
+
+l554:
+	ADDQ $0x00000008, SI
+
+l552:
 	VZEROUPPER
 	RET
 
@@ -6416,9 +7594,9 @@ TEXT ·affineAVX512(SB), NOSPLIT, $0-64
 	MOVQ         dst_len+8(FP), DX
 	MOVQ         $0x00000000, BX
 	CMPQ         DX, $0x00000020
-	JL           l364
+	JL           l556
 
-l363:
+l555:
 	VMOVUPD     (CX)(BX*8), Z2
 	VFMADD213PD Z1, Z0, Z2
 	VMOVUPD     Z2, (AX)(BX*8)
@@ -6434,33 +7612,41 @@ l363:
 	ADDQ        $0x00000020, BX
 	SUBQ        $0x00000020, DX
 	CMPQ        DX, $0x00000020
-	JGE         l363
+	JGE         l555
 
-l364:
+l556:
 	CMPQ DX, $0x00000008
-	JL   l366
+	JL   l558
 
-l365:
+l557:
 	VMOVUPD     (CX)(BX*8), Z2
 	VFMADD213PD Z1, Z0, Z2
 	VMOVUPD     Z2, (AX)(BX*8)
 	ADDQ        $0x00000008, BX
 	SUBQ        $0x00000008, DX
 	CMPQ        DX, $0x00000008
-	JGE         l365
+	JGE         l557
 
-l366:
+l558:
 	TESTQ       DX, DX
-	JZ          l367
+	JZ          l559
 	MOVQ        $-1, SI
 	BZHIQ       DX, SI, SI
 	KMOVB       SI, K1
 	VMOVUPD.Z   (CX)(BX*8), K1, Z2
 	VFMADD213PD Z1, Z0, Z2
+	KORTESTB    K1, K1
+	JC          l560
 	VMOVUPD     Z2, K1, (AX)(BX*8)
-	ADDQ        $0x00000008, BX
+	JMP         l561
 
-l367:
+l560:
+	VMOVUPD Z2, (AX)(BX*8)
+
+l561:
+	ADDQ $0x00000008, BX
+
+l559:
 	VZEROUPPER
 	RET
 
@@ -6476,9 +7662,9 @@ TEXT ·cavityAVX512(SB), NOSPLIT, $0-80
 	MOVQ         dst_len+8(FP), BX
 	MOVQ         $0x00000000, SI
 	CMPQ         BX, $0x00000010
-	JL           l369
+	JL           l563
 
-l368:
+l562:
 	VMOVUPD     (DX)(SI*8), Z2
 	VCMPPD      $0x11, Z1, Z2, K1
 	VFMSUB213PD (AX)(SI*8), Z0, Z2
@@ -6492,13 +7678,13 @@ l368:
 	ADDQ        $0x00000010, SI
 	SUBQ        $0x00000010, BX
 	CMPQ        BX, $0x00000010
-	JGE         l368
+	JGE         l562
 
-l369:
+l563:
 	CMPQ BX, $0x00000008
-	JL   l371
+	JL   l565
 
-l370:
+l564:
 	VMOVUPD     (DX)(SI*8), Z2
 	VCMPPD      $0x11, Z1, Z2, K1
 	VFMSUB213PD (AX)(SI*8), Z0, Z2
@@ -6507,11 +7693,11 @@ l370:
 	ADDQ        $0x00000008, SI
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         l370
+	JGE         l564
 
-l371:
+l565:
 	TESTQ       BX, BX
-	JZ          l372
+	JZ          l566
 	MOVQ        $-1, DI
 	BZHIQ       BX, DI, DI
 	KMOVB       DI, K1
@@ -6520,10 +7706,18 @@ l371:
 	VMOVUPD.Z   (AX)(SI*8), K1, Z3
 	VFMSUB213PD Z3, Z0, Z2
 	VBLENDMPD   Z2, Z1, K2, Z2
+	KORTESTB    K1, K1
+	JC          l567
 	VMOVUPD     Z2, K1, (CX)(SI*8)
-	ADDQ        $0x00000008, SI
+	JMP         l568
 
-l372:
+l567:
+	VMOVUPD Z2, (CX)(SI*8)
+
+l568:
+	ADDQ $0x00000008, SI
+
+l566:
 	VZEROUPPER
 	RET
 
@@ -6538,9 +7732,9 @@ TEXT ·addScaledAVX512(SB), NOSPLIT, $0-56
 	MOVQ         dst_len+8(FP), BX
 	MOVQ         $0x00000000, SI
 	CMPQ         BX, $0x00000020
-	JL           l374
+	JL           l570
 
-l373:
+l569:
 	VMOVUPD     (DX)(SI*8), Z1
 	VFMADD213PD (AX)(SI*8), Z0, Z1
 	VMOVUPD     Z1, (CX)(SI*8)
@@ -6556,34 +7750,42 @@ l373:
 	ADDQ        $0x00000020, SI
 	SUBQ        $0x00000020, BX
 	CMPQ        BX, $0x00000020
-	JGE         l373
+	JGE         l569
 
-l374:
+l570:
 	CMPQ BX, $0x00000008
-	JL   l376
+	JL   l572
 
-l375:
+l571:
 	VMOVUPD     (DX)(SI*8), Z1
 	VFMADD213PD (AX)(SI*8), Z0, Z1
 	VMOVUPD     Z1, (CX)(SI*8)
 	ADDQ        $0x00000008, SI
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         l375
+	JGE         l571
 
-l376:
+l572:
 	TESTQ       BX, BX
-	JZ          l377
+	JZ          l573
 	MOVQ        $-1, DI
 	BZHIQ       BX, DI, DI
 	KMOVB       DI, K1
 	VMOVUPD.Z   (DX)(SI*8), K1, Z1
 	VMOVUPD.Z   (AX)(SI*8), K1, Z2
 	VFMADD213PD Z2, Z0, Z1
+	KORTESTB    K1, K1
+	JC          l574
 	VMOVUPD     Z1, K1, (CX)(SI*8)
-	ADDQ        $0x00000008, SI
+	JMP         l575
 
-l377:
+l574:
+	VMOVUPD Z1, (CX)(SI*8)
+
+l575:
+	ADDQ $0x00000008, SI
+
+l573:
 	VZEROUPPER
 	RET
 
@@ -6599,9 +7801,9 @@ TEXT ·sumAVX512(SB), NOSPLIT, $0-32
 	MOVQ    x_len+8(FP), CX
 	MOVQ    $0x00000000, DX
 	CMPQ    CX, $0x00000020
-	JL      l379
+	JL      l577
 
-l378:
+l576:
 	VMOVUPD (AX)(DX*8), Z5
 	VADDPD  Z5, Z0, Z0
 	VMOVUPD 64(AX)(DX*8), Z5
@@ -6613,23 +7815,23 @@ l378:
 	ADDQ    $0x00000020, DX
 	SUBQ    $0x00000020, CX
 	CMPQ    CX, $0x00000020
-	JGE     l378
+	JGE     l576
 
-l379:
+l577:
 	CMPQ CX, $0x00000008
-	JL   l381
+	JL   l579
 
-l380:
+l578:
 	VMOVUPD (AX)(DX*8), Z5
 	VADDPD  Z5, Z0, Z0
 	ADDQ    $0x00000008, DX
 	SUBQ    $0x00000008, CX
 	CMPQ    CX, $0x00000008
-	JGE     l380
+	JGE     l578
 
-l381:
+l579:
 	TESTQ     CX, CX
-	JZ        l382
+	JZ        l580
 	MOVQ      $-1, BX
 	BZHIQ     CX, BX, BX
 	KMOVB     BX, K1
@@ -6638,7 +7840,7 @@ l381:
 	VADDPD    Z5, Z0, Z0
 	ADDQ      $0x00000008, DX
 
-l382:
+l580:
 	VADDPD     Z1, Z0, Z0
 	VADDPD     Z2, Z0, Z0
 	VADDPD     Z3, Z0, Z0
@@ -6664,9 +7866,9 @@ TEXT ·lowestAVX512(SB), NOSPLIT, $0-32
 	MOVQ    x_len+8(FP), CX
 	MOVQ    $0x00000000, DX
 	CMPQ    CX, $0x00000020
-	JL      l384
+	JL      l582
 
-l383:
+l581:
 	VMOVUPD (AX)(DX*8), Z5
 	VMINPD  Z5, Z0, Z0
 	VMOVUPD 64(AX)(DX*8), Z5
@@ -6678,23 +7880,23 @@ l383:
 	ADDQ    $0x00000020, DX
 	SUBQ    $0x00000020, CX
 	CMPQ    CX, $0x00000020
-	JGE     l383
+	JGE     l581
 
-l384:
+l582:
 	CMPQ CX, $0x00000008
-	JL   l386
+	JL   l584
 
-l385:
+l583:
 	VMOVUPD (AX)(DX*8), Z5
 	VMINPD  Z5, Z0, Z0
 	ADDQ    $0x00000008, DX
 	SUBQ    $0x00000008, CX
 	CMPQ    CX, $0x00000008
-	JGE     l385
+	JGE     l583
 
-l386:
+l584:
 	TESTQ     CX, CX
-	JZ        l387
+	JZ        l585
 	MOVQ      $-1, BX
 	BZHIQ     CX, BX, BX
 	KMOVB     BX, K1
@@ -6703,7 +7905,7 @@ l386:
 	VMINPD    Z5, Z0, Z0
 	ADDQ      $0x00000008, DX
 
-l387:
+l585:
 	VMINPD     Z1, Z0, Z0
 	VMINPD     Z2, Z0, Z0
 	VMINPD     Z3, Z0, Z0
@@ -6729,9 +7931,9 @@ TEXT ·dotAVX512(SB), NOSPLIT, $0-56
 	MOVQ    x_len+8(FP), DX
 	MOVQ    $0x00000000, BX
 	CMPQ    DX, $0x00000020
-	JL      l389
+	JL      l587
 
-l388:
+l586:
 	VMOVUPD     (AX)(BX*8), Z4
 	VFMADD231PD (CX)(BX*8), Z4, Z0
 	VMOVUPD     64(AX)(BX*8), Z4
@@ -6743,23 +7945,23 @@ l388:
 	ADDQ        $0x00000020, BX
 	SUBQ        $0x00000020, DX
 	CMPQ        DX, $0x00000020
-	JGE         l388
+	JGE         l586
 
-l389:
+l587:
 	CMPQ DX, $0x00000008
-	JL   l391
+	JL   l589
 
-l390:
+l588:
 	VMOVUPD     (AX)(BX*8), Z4
 	VFMADD231PD (CX)(BX*8), Z4, Z0
 	ADDQ        $0x00000008, BX
 	SUBQ        $0x00000008, DX
 	CMPQ        DX, $0x00000008
-	JGE         l390
+	JGE         l588
 
-l391:
+l589:
 	TESTQ       DX, DX
-	JZ          l392
+	JZ          l590
 	MOVQ        $-1, SI
 	BZHIQ       DX, SI, SI
 	KMOVB       SI, K1
@@ -6768,7 +7970,7 @@ l391:
 	VFMADD231PD Z4, Z5, Z0
 	ADDQ        $0x00000008, BX
 
-l392:
+l590:
 	VADDPD     Z1, Z0, Z0
 	VADDPD     Z2, Z0, Z0
 	VADDPD     Z3, Z0, Z0
@@ -6799,9 +8001,9 @@ TEXT ·spanAVX512(SB), NOSPLIT, $0-40
 	MOVQ    x_len+8(FP), CX
 	MOVQ    $0x00000000, DX
 	CMPQ    CX, $0x00000020
-	JL      l394
+	JL      l592
 
-l393:
+l591:
 	VMOVUPD (AX)(DX*8), Z10
 	VMAXPD  Z9, Z10, Z10
 	VMINPD  Z10, Z0, Z0
@@ -6829,13 +8031,13 @@ l393:
 	ADDQ    $0x00000020, DX
 	SUBQ    $0x00000020, CX
 	CMPQ    CX, $0x00000020
-	JGE     l393
+	JGE     l591
 
-l394:
+l592:
 	CMPQ CX, $0x00000008
-	JL   l396
+	JL   l594
 
-l395:
+l593:
 	VMOVUPD (AX)(DX*8), Z10
 	VMAXPD  Z9, Z10, Z10
 	VMINPD  Z10, Z0, Z0
@@ -6845,11 +8047,11 @@ l395:
 	ADDQ    $0x00000008, DX
 	SUBQ    $0x00000008, CX
 	CMPQ    CX, $0x00000008
-	JGE     l395
+	JGE     l593
 
-l396:
+l594:
 	TESTQ     CX, CX
-	JZ        l397
+	JZ        l595
 	MOVQ      $-1, BX
 	BZHIQ     CX, BX, BX
 	KMOVB     BX, K1
@@ -6862,7 +8064,7 @@ l396:
 	VMAXPD    Z4, Z8, Z4
 	ADDQ      $0x00000008, DX
 
-l397:
+l595:
 	VMINPD     Z1, Z0, Z0
 	VMINPD     Z2, Z0, Z0
 	VMINPD     Z3, Z0, Z0
@@ -6897,9 +8099,9 @@ TEXT ·expNegAVX512(SB), NOSPLIT, $0-56
 	MOVQ         dst_len+8(FP), DX
 	MOVQ         $0x00000000, BX
 	CMPQ         DX, $0x00000010
-	JL           l399
+	JL           l597
 
-l398:
+l596:
 	VMOVUPD      (CX)(BX*8), Z2
 	VSUBPD       Z2, Z0, Z2
 	VCMPPD       $0x1d, cc086200000000000<>+0(SB), Z2, K1
@@ -6957,13 +8159,13 @@ l398:
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000010, DX
 	CMPQ         DX, $0x00000010
-	JGE          l398
+	JGE          l596
 
-l399:
+l597:
 	CMPQ DX, $0x00000008
-	JL   l401
+	JL   l599
 
-l400:
+l598:
 	VMOVUPD      (CX)(BX*8), Z2
 	VSUBPD       Z2, Z0, Z2
 	VCMPPD       $0x1d, cc086200000000000<>+0(SB), Z2, K1
@@ -6994,11 +8196,11 @@ l400:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
 	CMPQ         DX, $0x00000008
-	JGE          l400
+	JGE          l598
 
-l401:
+l599:
 	TESTQ        DX, DX
-	JZ           l402
+	JZ           l600
 	MOVQ         $-1, SI
 	BZHIQ        DX, SI, SI
 	KMOVB        SI, K1
@@ -7028,10 +8230,18 @@ l401:
 	VPSLLQ       $0x34, Z0, Z0
 	VPADDQ       Z0, Z3, Z3
 	VBLENDMPD    Z3, Z1, K2, Z3
+	KORTESTB     K1, K1
+	JC           l601
 	VMOVUPD      Z3, K1, (AX)(BX*8)
-	ADDQ         $0x00000008, BX
+	JMP          l602
 
-l402:
+l601:
+	VMOVUPD Z3, (AX)(BX*8)
+
+l602:
+	ADDQ $0x00000008, BX
+
+l600:
 	VZEROUPPER
 	RET
 
@@ -7045,9 +8255,9 @@ TEXT ·negLogAVX512(SB), NOSPLIT, $0-48
 	MOVQ    dst_len+8(FP), DX
 	MOVQ    $0x00000000, BX
 	CMPQ    DX, $0x00000010
-	JL      l404
+	JL      l604
 
-l403:
+l603:
 	VMOVUPD      (CX)(BX*8), Z2
 	VCMPPD       $0x1d, c0010000000000000<>+0(SB), Z2, K1
 	VPADDQ       c00095f619980c433<>+0(SB), Z2, Z2
@@ -7107,13 +8317,13 @@ l403:
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000010, DX
 	CMPQ         DX, $0x00000010
-	JGE          l403
+	JGE          l603
 
-l404:
+l604:
 	CMPQ DX, $0x00000008
-	JL   l406
+	JL   l606
 
-l405:
+l605:
 	VMOVUPD      (CX)(BX*8), Z2
 	VCMPPD       $0x1d, c0010000000000000<>+0(SB), Z2, K1
 	VPADDQ       c00095f619980c433<>+0(SB), Z2, Z2
@@ -7145,11 +8355,11 @@ l405:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
 	CMPQ         DX, $0x00000008
-	JGE          l405
+	JGE          l605
 
-l406:
+l606:
 	TESTQ        DX, DX
-	JZ           l407
+	JZ           l607
 	MOVQ         $-1, SI
 	BZHIQ        DX, SI, SI
 	KMOVB        SI, K1
@@ -7180,10 +8390,18 @@ l406:
 	VFNMADD231PD c3dea39ef35793c76<>+0(SB), Z3, Z0
 	VFNMADD231PD c3fe62e42fee00000<>+0(SB), Z3, Z0
 	VBLENDMPD    Z0, Z1, K2, Z0
+	KORTESTB     K1, K1
+	JC           l608
 	VMOVUPD      Z0, K1, (AX)(BX*8)
-	ADDQ         $0x00000008, BX
+	JMP          l609
 
-l407:
+l608:
+	VMOVUPD Z0, (AX)(BX*8)
+
+l609:
+	ADDQ $0x00000008, BX
+
+l607:
 	VZEROUPPER
 	RET
 
@@ -7199,11 +8417,11 @@ TEXT ·minPlusAVX512(SB), NOSPLIT, $0-72
 	SHLQ $0x03, DI
 	MOVQ $0x00000000, R8
 
-l408:
+l610:
 	MOVQ    CX, R9
 	SUBQ    R8, R9
 	CMPQ    R9, $0x00000008
-	JG      l410
+	JG      l612
 	SUBQ    $0x00000000, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -7217,9 +8435,9 @@ l408:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z3
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l412
+	JL      l614
 
-l411:
+l613:
 	VBROADCASTSD (R9), Z4
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -7246,13 +8464,13 @@ l411:
 	VMINPD       Z4, Z3, Z3
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l411
+	JGE          l613
 
-l412:
+l614:
 	CMPQ R11, $0x00000001
-	JL   l414
+	JL   l616
 
-l413:
+l615:
 	VBROADCASTSD (R9), Z4
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -7261,18 +8479,26 @@ l413:
 	VMINPD       Z4, Z0, Z0
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l413
+	JGE          l615
 
-l414:
-	VMINPD  Z2, Z0, Z0
-	VMINPD  Z3, Z1, Z1
-	VMINPD  Z1, Z0, Z0
-	VMOVUPD Z0, K1, (AX)(R8*8)
-	JMP     l409
+l616:
+	VMINPD   Z2, Z0, Z0
+	VMINPD   Z3, Z1, Z1
+	VMINPD   Z1, Z0, Z0
+	KORTESTB K1, K1
+	JC       l617
+	VMOVUPD  Z0, K1, (AX)(R8*8)
+	JMP      l618
 
-l410:
+l617:
+	VMOVUPD Z0, (AX)(R8*8)
+
+l618:
+	JMP l611
+
+l612:
 	CMPQ    R9, $0x00000010
-	JG      l415
+	JG      l619
 	SUBQ    $0x00000008, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -7290,9 +8516,9 @@ l410:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z7
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l417
+	JL      l621
 
-l416:
+l620:
 	VBROADCASTSD (R9), Z8
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -7327,13 +8553,13 @@ l416:
 	VMINPD       Z8, Z7, Z7
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l416
+	JGE          l620
 
-l417:
+l621:
 	CMPQ R11, $0x00000001
-	JL   l419
+	JL   l623
 
-l418:
+l622:
 	VBROADCASTSD (R9), Z8
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -7344,22 +8570,30 @@ l418:
 	VMINPD       Z8, Z1, Z1
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l418
+	JGE          l622
 
-l419:
-	VMINPD  Z4, Z0, Z0
-	VMINPD  Z5, Z1, Z1
-	VMINPD  Z6, Z2, Z2
-	VMINPD  Z7, Z3, Z3
-	VMINPD  Z2, Z0, Z0
-	VMINPD  Z3, Z1, Z1
-	VMOVUPD Z0, (AX)(R8*8)
-	VMOVUPD Z1, K1, 64(AX)(R8*8)
-	JMP     l409
+l623:
+	VMINPD   Z4, Z0, Z0
+	VMINPD   Z5, Z1, Z1
+	VMINPD   Z6, Z2, Z2
+	VMINPD   Z7, Z3, Z3
+	VMINPD   Z2, Z0, Z0
+	VMINPD   Z3, Z1, Z1
+	VMOVUPD  Z0, (AX)(R8*8)
+	KORTESTB K1, K1
+	JC       l624
+	VMOVUPD  Z1, K1, 64(AX)(R8*8)
+	JMP      l625
 
-l415:
+l624:
+	VMOVUPD Z1, 64(AX)(R8*8)
+
+l625:
+	JMP l611
+
+l619:
 	CMPQ    R9, $0x00000018
-	JG      l420
+	JG      l626
 	SUBQ    $0x00000010, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -7381,9 +8615,9 @@ l415:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l422
+	JL      l628
 
-l421:
+l627:
 	VBROADCASTSD (R9), Z12
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -7426,13 +8660,13 @@ l421:
 	VMINPD       Z12, Z11, Z11
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l421
+	JGE          l627
 
-l422:
+l628:
 	CMPQ R11, $0x00000001
-	JL   l424
+	JL   l630
 
-l423:
+l629:
 	VBROADCASTSD (R9), Z12
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -7445,26 +8679,34 @@ l423:
 	VMINPD       Z12, Z2, Z2
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l423
+	JGE          l629
 
-l424:
-	VMINPD  Z6, Z0, Z0
-	VMINPD  Z7, Z1, Z1
-	VMINPD  Z8, Z2, Z2
-	VMINPD  Z9, Z3, Z3
-	VMINPD  Z10, Z4, Z4
-	VMINPD  Z11, Z5, Z5
-	VMINPD  Z3, Z0, Z0
-	VMINPD  Z4, Z1, Z1
-	VMINPD  Z5, Z2, Z2
-	VMOVUPD Z0, (AX)(R8*8)
-	VMOVUPD Z1, 64(AX)(R8*8)
-	VMOVUPD Z2, K1, 128(AX)(R8*8)
-	JMP     l409
+l630:
+	VMINPD   Z6, Z0, Z0
+	VMINPD   Z7, Z1, Z1
+	VMINPD   Z8, Z2, Z2
+	VMINPD   Z9, Z3, Z3
+	VMINPD   Z10, Z4, Z4
+	VMINPD   Z11, Z5, Z5
+	VMINPD   Z3, Z0, Z0
+	VMINPD   Z4, Z1, Z1
+	VMINPD   Z5, Z2, Z2
+	VMOVUPD  Z0, (AX)(R8*8)
+	VMOVUPD  Z1, 64(AX)(R8*8)
+	KORTESTB K1, K1
+	JC       l631
+	VMOVUPD  Z2, K1, 128(AX)(R8*8)
+	JMP      l632
 
-l420:
+l631:
+	VMOVUPD Z2, 128(AX)(R8*8)
+
+l632:
+	JMP l611
+
+l626:
 	CMPQ    R9, $0x00000020
-	JG      l425
+	JG      l633
 	SUBQ    $0x00000018, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -7490,9 +8732,9 @@ l420:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l427
+	JL      l635
 
-l426:
+l634:
 	VBROADCASTSD (R9), Z16
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -7543,13 +8785,13 @@ l426:
 	VMINPD       Z16, Z15, Z15
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l426
+	JGE          l634
 
-l427:
+l635:
 	CMPQ R11, $0x00000001
-	JL   l429
+	JL   l637
 
-l428:
+l636:
 	VBROADCASTSD (R9), Z16
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -7564,30 +8806,38 @@ l428:
 	VMINPD       Z16, Z3, Z3
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l428
+	JGE          l636
 
-l429:
-	VMINPD  Z8, Z0, Z0
-	VMINPD  Z9, Z1, Z1
-	VMINPD  Z10, Z2, Z2
-	VMINPD  Z11, Z3, Z3
-	VMINPD  Z12, Z4, Z4
-	VMINPD  Z13, Z5, Z5
-	VMINPD  Z14, Z6, Z6
-	VMINPD  Z15, Z7, Z7
-	VMINPD  Z4, Z0, Z0
-	VMINPD  Z5, Z1, Z1
-	VMINPD  Z6, Z2, Z2
-	VMINPD  Z7, Z3, Z3
-	VMOVUPD Z0, (AX)(R8*8)
-	VMOVUPD Z1, 64(AX)(R8*8)
-	VMOVUPD Z2, 128(AX)(R8*8)
-	VMOVUPD Z3, K1, 192(AX)(R8*8)
-	JMP     l409
+l637:
+	VMINPD   Z8, Z0, Z0
+	VMINPD   Z9, Z1, Z1
+	VMINPD   Z10, Z2, Z2
+	VMINPD   Z11, Z3, Z3
+	VMINPD   Z12, Z4, Z4
+	VMINPD   Z13, Z5, Z5
+	VMINPD   Z14, Z6, Z6
+	VMINPD   Z15, Z7, Z7
+	VMINPD   Z4, Z0, Z0
+	VMINPD   Z5, Z1, Z1
+	VMINPD   Z6, Z2, Z2
+	VMINPD   Z7, Z3, Z3
+	VMOVUPD  Z0, (AX)(R8*8)
+	VMOVUPD  Z1, 64(AX)(R8*8)
+	VMOVUPD  Z2, 128(AX)(R8*8)
+	KORTESTB K1, K1
+	JC       l638
+	VMOVUPD  Z3, K1, 192(AX)(R8*8)
+	JMP      l639
 
-l425:
+l638:
+	VMOVUPD Z3, 192(AX)(R8*8)
+
+l639:
+	JMP l611
+
+l633:
 	CMPQ    R9, $0x00000028
-	JG      l430
+	JG      l640
 	SUBQ    $0x00000020, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -7607,9 +8857,9 @@ l425:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z9
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l432
+	JL      l642
 
-l431:
+l641:
 	VBROADCASTSD (R9), Z10
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -7640,13 +8890,13 @@ l431:
 	VMINPD       Z10, Z9, Z9
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l431
+	JGE          l641
 
-l432:
+l642:
 	CMPQ R11, $0x00000001
-	JL   l434
+	JL   l644
 
-l433:
+l643:
 	VBROADCASTSD (R9), Z10
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -7663,24 +8913,32 @@ l433:
 	VMINPD       Z10, Z4, Z4
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l433
+	JGE          l643
 
-l434:
-	VMINPD  Z5, Z0, Z0
-	VMINPD  Z6, Z1, Z1
-	VMINPD  Z7, Z2, Z2
-	VMINPD  Z8, Z3, Z3
-	VMINPD  Z9, Z4, Z4
-	VMOVUPD Z0, (AX)(R8*8)
-	VMOVUPD Z1, 64(AX)(R8*8)
-	VMOVUPD Z2, 128(AX)(R8*8)
-	VMOVUPD Z3, 192(AX)(R8*8)
-	VMOVUPD Z4, K1, 256(AX)(R8*8)
-	JMP     l409
+l644:
+	VMINPD   Z5, Z0, Z0
+	VMINPD   Z6, Z1, Z1
+	VMINPD   Z7, Z2, Z2
+	VMINPD   Z8, Z3, Z3
+	VMINPD   Z9, Z4, Z4
+	VMOVUPD  Z0, (AX)(R8*8)
+	VMOVUPD  Z1, 64(AX)(R8*8)
+	VMOVUPD  Z2, 128(AX)(R8*8)
+	VMOVUPD  Z3, 192(AX)(R8*8)
+	KORTESTB K1, K1
+	JC       l645
+	VMOVUPD  Z4, K1, 256(AX)(R8*8)
+	JMP      l646
 
-l430:
+l645:
+	VMOVUPD Z4, 256(AX)(R8*8)
+
+l646:
+	JMP l611
+
+l640:
 	CMPQ    R9, $0x00000030
-	JG      l435
+	JG      l647
 	SUBQ    $0x00000028, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -7702,9 +8960,9 @@ l430:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l437
+	JL      l649
 
-l436:
+l648:
 	VBROADCASTSD (R9), Z12
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -7739,13 +8997,13 @@ l436:
 	VMINPD       Z12, Z11, Z11
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l436
+	JGE          l648
 
-l437:
+l649:
 	CMPQ R11, $0x00000001
-	JL   l439
+	JL   l651
 
-l438:
+l650:
 	VBROADCASTSD (R9), Z12
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -7764,26 +9022,34 @@ l438:
 	VMINPD       Z12, Z5, Z5
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l438
+	JGE          l650
 
-l439:
-	VMINPD  Z6, Z0, Z0
-	VMINPD  Z7, Z1, Z1
-	VMINPD  Z8, Z2, Z2
-	VMINPD  Z9, Z3, Z3
-	VMINPD  Z10, Z4, Z4
-	VMINPD  Z11, Z5, Z5
-	VMOVUPD Z0, (AX)(R8*8)
-	VMOVUPD Z1, 64(AX)(R8*8)
-	VMOVUPD Z2, 128(AX)(R8*8)
-	VMOVUPD Z3, 192(AX)(R8*8)
-	VMOVUPD Z4, 256(AX)(R8*8)
-	VMOVUPD Z5, K1, 320(AX)(R8*8)
-	JMP     l409
+l651:
+	VMINPD   Z6, Z0, Z0
+	VMINPD   Z7, Z1, Z1
+	VMINPD   Z8, Z2, Z2
+	VMINPD   Z9, Z3, Z3
+	VMINPD   Z10, Z4, Z4
+	VMINPD   Z11, Z5, Z5
+	VMOVUPD  Z0, (AX)(R8*8)
+	VMOVUPD  Z1, 64(AX)(R8*8)
+	VMOVUPD  Z2, 128(AX)(R8*8)
+	VMOVUPD  Z3, 192(AX)(R8*8)
+	VMOVUPD  Z4, 256(AX)(R8*8)
+	KORTESTB K1, K1
+	JC       l652
+	VMOVUPD  Z5, K1, 320(AX)(R8*8)
+	JMP      l653
 
-l435:
+l652:
+	VMOVUPD Z5, 320(AX)(R8*8)
+
+l653:
+	JMP l611
+
+l647:
 	CMPQ    R9, $0x00000038
-	JG      l440
+	JG      l654
 	SUBQ    $0x00000030, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -7807,9 +9073,9 @@ l435:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z13
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l442
+	JL      l656
 
-l441:
+l655:
 	VBROADCASTSD (R9), Z14
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -7848,13 +9114,13 @@ l441:
 	VMINPD       Z14, Z13, Z13
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l441
+	JGE          l655
 
-l442:
+l656:
 	CMPQ R11, $0x00000001
-	JL   l444
+	JL   l658
 
-l443:
+l657:
 	VBROADCASTSD (R9), Z14
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -7875,26 +9141,34 @@ l443:
 	VMINPD       Z14, Z6, Z6
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l443
+	JGE          l657
 
-l444:
-	VMINPD  Z7, Z0, Z0
-	VMINPD  Z8, Z1, Z1
-	VMINPD  Z9, Z2, Z2
-	VMINPD  Z10, Z3, Z3
-	VMINPD  Z11, Z4, Z4
-	VMINPD  Z12, Z5, Z5
-	VMINPD  Z13, Z6, Z6
-	VMOVUPD Z0, (AX)(R8*8)
-	VMOVUPD Z1, 64(AX)(R8*8)
-	VMOVUPD Z2, 128(AX)(R8*8)
-	VMOVUPD Z3, 192(AX)(R8*8)
-	VMOVUPD Z4, 256(AX)(R8*8)
-	VMOVUPD Z5, 320(AX)(R8*8)
-	VMOVUPD Z6, K1, 384(AX)(R8*8)
-	JMP     l409
+l658:
+	VMINPD   Z7, Z0, Z0
+	VMINPD   Z8, Z1, Z1
+	VMINPD   Z9, Z2, Z2
+	VMINPD   Z10, Z3, Z3
+	VMINPD   Z11, Z4, Z4
+	VMINPD   Z12, Z5, Z5
+	VMINPD   Z13, Z6, Z6
+	VMOVUPD  Z0, (AX)(R8*8)
+	VMOVUPD  Z1, 64(AX)(R8*8)
+	VMOVUPD  Z2, 128(AX)(R8*8)
+	VMOVUPD  Z3, 192(AX)(R8*8)
+	VMOVUPD  Z4, 256(AX)(R8*8)
+	VMOVUPD  Z5, 320(AX)(R8*8)
+	KORTESTB K1, K1
+	JC       l659
+	VMOVUPD  Z6, K1, 384(AX)(R8*8)
+	JMP      l660
 
-l440:
+l659:
+	VMOVUPD Z6, 384(AX)(R8*8)
+
+l660:
+	JMP l611
+
+l654:
 	MOVQ    $0x00000040, R10
 	CMPQ    R9, R10
 	CMOVQGT R10, R9
@@ -7923,9 +9197,9 @@ l440:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l447
+	JL      l663
 
-l446:
+l662:
 	VBROADCASTSD (R9), Z16
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -7968,13 +9242,13 @@ l446:
 	VMINPD       Z16, Z15, Z15
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l446
+	JGE          l662
 
-l447:
+l663:
 	CMPQ R11, $0x00000001
-	JL   l449
+	JL   l665
 
-l448:
+l664:
 	VBROADCASTSD (R9), Z16
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -7997,30 +9271,37 @@ l448:
 	VMINPD       Z16, Z7, Z7
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l448
+	JGE          l664
 
-l449:
-	VMINPD  Z8, Z0, Z0
-	VMINPD  Z9, Z1, Z1
-	VMINPD  Z10, Z2, Z2
-	VMINPD  Z11, Z3, Z3
-	VMINPD  Z12, Z4, Z4
-	VMINPD  Z13, Z5, Z5
-	VMINPD  Z14, Z6, Z6
-	VMINPD  Z15, Z7, Z7
-	VMOVUPD Z0, (AX)(R8*8)
-	VMOVUPD Z1, 64(AX)(R8*8)
-	VMOVUPD Z2, 128(AX)(R8*8)
-	VMOVUPD Z3, 192(AX)(R8*8)
-	VMOVUPD Z4, 256(AX)(R8*8)
-	VMOVUPD Z5, 320(AX)(R8*8)
-	VMOVUPD Z6, 384(AX)(R8*8)
-	VMOVUPD Z7, K1, 448(AX)(R8*8)
+l665:
+	VMINPD   Z8, Z0, Z0
+	VMINPD   Z9, Z1, Z1
+	VMINPD   Z10, Z2, Z2
+	VMINPD   Z11, Z3, Z3
+	VMINPD   Z12, Z4, Z4
+	VMINPD   Z13, Z5, Z5
+	VMINPD   Z14, Z6, Z6
+	VMINPD   Z15, Z7, Z7
+	VMOVUPD  Z0, (AX)(R8*8)
+	VMOVUPD  Z1, 64(AX)(R8*8)
+	VMOVUPD  Z2, 128(AX)(R8*8)
+	VMOVUPD  Z3, 192(AX)(R8*8)
+	VMOVUPD  Z4, 256(AX)(R8*8)
+	VMOVUPD  Z5, 320(AX)(R8*8)
+	VMOVUPD  Z6, 384(AX)(R8*8)
+	KORTESTB K1, K1
+	JC       l666
+	VMOVUPD  Z7, K1, 448(AX)(R8*8)
+	JMP      l667
 
-l409:
+l666:
+	VMOVUPD Z7, 448(AX)(R8*8)
+
+l667:
+l611:
 	ADDQ $0x00000040, R8
 	CMPQ R8, CX
-	JL   l408
+	JL   l610
 	VZEROUPPER
 	RET
 
@@ -8034,27 +9315,27 @@ TEXT ·minPlusRowsAVX512(SB), NOSPLIT, $0-72
 	VMOVUPD c7ff0000000000000<>+0(SB), Z0
 	MOVQ    dst_len+8(FP), SI
 	CMPQ    SI, $0x00000001
-	JL      l451
+	JL      l669
 
-l450:
+l668:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z1
 	MOVQ    $0x00000000, DI
 	MOVQ    DX, R8
 	CMPQ    R8, $0x00000008
-	JL      l453
+	JL      l671
 
-l452:
+l670:
 	VMOVUPD (CX)(DI*8), Z2
 	VADDPD  (BX)(DI*8), Z2, Z2
 	VMINPD  Z2, Z1, Z1
 	ADDQ    $0x00000008, DI
 	SUBQ    $0x00000008, R8
 	CMPQ    R8, $0x00000008
-	JGE     l452
+	JGE     l670
 
-l453:
+l671:
 	TESTQ     R8, R8
-	JZ        l454
+	JZ        l672
 	MOVQ      $-1, R9
 	BZHIQ     R8, R9, R9
 	KMOVB     R9, K1
@@ -8065,7 +9346,7 @@ l453:
 	VMINPD    Z2, Z1, Z1
 	ADDQ      $0x00000008, DI
 
-l454:
+l672:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMINPD     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -8077,9 +9358,9 @@ l454:
 	LEAQ       (BX)(DX*8), BX
 	SUBQ       $0x00000001, SI
 	CMPQ       SI, $0x00000001
-	JGE        l450
+	JGE        l668
 
-l451:
+l669:
 	VZEROUPPER
 	RET
 
@@ -8094,11 +9375,11 @@ TEXT ·matMulAVX512(SB), NOSPLIT, $0-128
 	SHLQ $0x03, DX
 	MOVQ $0x00000000, BX
 
-l455:
+l673:
 	MOVQ  columns+80(FP), SI
 	SUBQ  BX, SI
 	CMPQ  SI, $0x00000008
-	JG    l457
+	JG    l675
 	SUBQ  $0x00000000, SI
 	MOVQ  $-1, DI
 	BZHIQ SI, DI, DI
@@ -8107,9 +9388,9 @@ l455:
 	MOVQ  a_base+24(FP), DI
 	MOVQ  rows+72(FP), R8
 	CMPQ  R8, $0x00000004
-	JL    l459
+	JL    l677
 
-l458:
+l676:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -8119,9 +9400,9 @@ l458:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l461
+	JL      l679
 
-l460:
+l678:
 	VMOVUPD.Z    (R10), K1, Z4
 	MOVQ         R9, R12
 	VBROADCASTSD (R12), Z5
@@ -8140,49 +9421,81 @@ l460:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l460
+	JGE          l678
 
-l461:
+l679:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VMOVUPD.Z (SI)(BX*8), K1, Z4
 	VADDPD    Z4, Z0, Z0
+	KORTESTB  K1, K1
+	JC        l680
 	VMOVUPD   Z0, K1, (SI)(BX*8)
+	JMP       l681
+
+l680:
+	VMOVUPD Z0, (SI)(BX*8)
+
+l681:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VMOVUPD.Z (SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z1, Z1
+	KORTESTB  K1, K1
+	JC        l682
 	VMOVUPD   Z1, K1, (SI)(BX*8)
+	JMP       l683
+
+l682:
+	VMOVUPD Z1, (SI)(BX*8)
+
+l683:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VMOVUPD.Z (SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z2, Z2
+	KORTESTB  K1, K1
+	JC        l684
 	VMOVUPD   Z2, K1, (SI)(BX*8)
+	JMP       l685
+
+l684:
+	VMOVUPD Z2, (SI)(BX*8)
+
+l685:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VMOVUPD.Z (SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
+	KORTESTB  K1, K1
+	JC        l686
 	VMOVUPD   Z3, K1, (SI)(BX*8)
-	ADDQ      R9, SI
-	ADDQ      AX, DI
-	SUBQ      $0x00000004, R8
-	CMPQ      R8, $0x00000004
-	JGE       l458
+	JMP       l687
 
-l459:
+l686:
+	VMOVUPD Z3, (SI)(BX*8)
+
+l687:
+	ADDQ R9, SI
+	ADDQ AX, DI
+	SUBQ $0x00000004, R8
+	CMPQ R8, $0x00000004
+	JGE  l676
+
+l677:
 	CMPQ R8, $0x00000001
-	JL   l463
+	JL   l689
 
-l462:
+l688:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	MOVQ    DI, R9
 	MOVQ    b_base+48(FP), R10
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l465
+	JL      l691
 
-l464:
+l690:
 	VMOVUPD.Z    (R10), K1, Z1
 	MOVQ         R9, R12
 	VBROADCASTSD (R12), Z2
@@ -8192,26 +9505,34 @@ l464:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l464
+	JGE          l690
 
-l465:
+l691:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VMOVUPD.Z (SI)(BX*8), K1, Z1
 	VADDPD    Z1, Z0, Z0
+	KORTESTB  K1, K1
+	JC        l692
 	VMOVUPD   Z0, K1, (SI)(BX*8)
-	ADDQ      R9, SI
-	ADDQ      AX, DI
-	SUBQ      $0x00000001, R8
-	CMPQ      R8, $0x00000001
-	JGE       l462
+	JMP       l693
 
-l463:
-	JMP l456
+l692:
+	VMOVUPD Z0, (SI)(BX*8)
 
-l457:
+l693:
+	ADDQ R9, SI
+	ADDQ AX, DI
+	SUBQ $0x00000001, R8
+	CMPQ R8, $0x00000001
+	JGE  l688
+
+l689:
+	JMP l674
+
+l675:
 	CMPQ  SI, $0x00000010
-	JG    l466
+	JG    l694
 	SUBQ  $0x00000008, SI
 	MOVQ  $-1, DI
 	BZHIQ SI, DI, DI
@@ -8220,9 +9541,9 @@ l457:
 	MOVQ  a_base+24(FP), DI
 	MOVQ  rows+72(FP), R8
 	CMPQ  R8, $0x00000004
-	JL    l468
+	JL    l696
 
-l467:
+l695:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -8236,9 +9557,9 @@ l467:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l470
+	JL      l698
 
-l469:
+l697:
 	VMOVUPD      (R10), Z8
 	VMOVUPD.Z    64(R10), K1, Z9
 	MOVQ         R9, R12
@@ -8262,48 +9583,80 @@ l469:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l469
+	JGE          l697
 
-l470:
+l698:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
 	VMOVUPD   Z0, (SI)(BX*8)
 	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z1, Z1
+	KORTESTB  K1, K1
+	JC        l699
 	VMOVUPD   Z1, K1, 64(SI)(BX*8)
+	JMP       l700
+
+l699:
+	VMOVUPD Z1, 64(SI)(BX*8)
+
+l700:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z2, Z2
 	VMOVUPD   Z2, (SI)(BX*8)
 	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
+	KORTESTB  K1, K1
+	JC        l701
 	VMOVUPD   Z3, K1, 64(SI)(BX*8)
+	JMP       l702
+
+l701:
+	VMOVUPD Z3, 64(SI)(BX*8)
+
+l702:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z4, Z4
 	VMOVUPD   Z4, (SI)(BX*8)
 	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z5, Z5
+	KORTESTB  K1, K1
+	JC        l703
 	VMOVUPD   Z5, K1, 64(SI)(BX*8)
+	JMP       l704
+
+l703:
+	VMOVUPD Z5, 64(SI)(BX*8)
+
+l704:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z6, Z6
 	VMOVUPD   Z6, (SI)(BX*8)
 	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z7, Z7
+	KORTESTB  K1, K1
+	JC        l705
 	VMOVUPD   Z7, K1, 64(SI)(BX*8)
-	ADDQ      R9, SI
-	ADDQ      AX, DI
-	SUBQ      $0x00000004, R8
-	CMPQ      R8, $0x00000004
-	JGE       l467
+	JMP       l706
 
-l468:
+l705:
+	VMOVUPD Z7, 64(SI)(BX*8)
+
+l706:
+	ADDQ R9, SI
+	ADDQ AX, DI
+	SUBQ $0x00000004, R8
+	CMPQ R8, $0x00000004
+	JGE  l695
+
+l696:
 	CMPQ R8, $0x00000001
-	JL   l472
+	JL   l708
 
-l471:
+l707:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	MOVQ    DI, R9
@@ -8311,9 +9664,9 @@ l471:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l474
+	JL      l710
 
-l473:
+l709:
 	VMOVUPD      (R10), Z2
 	VMOVUPD.Z    64(R10), K1, Z3
 	MOVQ         R9, R12
@@ -8325,28 +9678,36 @@ l473:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l473
+	JGE          l709
 
-l474:
+l710:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
 	VMOVUPD   Z0, (SI)(BX*8)
 	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z1, Z1
+	KORTESTB  K1, K1
+	JC        l711
 	VMOVUPD   Z1, K1, 64(SI)(BX*8)
-	ADDQ      R9, SI
-	ADDQ      AX, DI
-	SUBQ      $0x00000001, R8
-	CMPQ      R8, $0x00000001
-	JGE       l471
+	JMP       l712
 
-l472:
-	JMP l456
+l711:
+	VMOVUPD Z1, 64(SI)(BX*8)
 
-l466:
+l712:
+	ADDQ R9, SI
+	ADDQ AX, DI
+	SUBQ $0x00000001, R8
+	CMPQ R8, $0x00000001
+	JGE  l707
+
+l708:
+	JMP l674
+
+l694:
 	CMPQ  SI, $0x00000018
-	JG    l475
+	JG    l713
 	SUBQ  $0x00000010, SI
 	MOVQ  $-1, DI
 	BZHIQ SI, DI, DI
@@ -8355,9 +9716,9 @@ l466:
 	MOVQ  a_base+24(FP), DI
 	MOVQ  rows+72(FP), R8
 	CMPQ  R8, $0x00000004
-	JL    l477
+	JL    l715
 
-l476:
+l714:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -8375,9 +9736,9 @@ l476:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l479
+	JL      l717
 
-l478:
+l716:
 	VMOVUPD      (R10), Z12
 	VMOVUPD      64(R10), Z13
 	VMOVUPD.Z    128(R10), K1, Z14
@@ -8406,9 +9767,9 @@ l478:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l478
+	JGE          l716
 
-l479:
+l717:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -8417,7 +9778,15 @@ l479:
 	VMOVUPD   Z1, 64(SI)(BX*8)
 	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z2, Z2
+	KORTESTB  K1, K1
+	JC        l718
 	VMOVUPD   Z2, K1, 128(SI)(BX*8)
+	JMP       l719
+
+l718:
+	VMOVUPD Z2, 128(SI)(BX*8)
+
+l719:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z3, Z3
@@ -8426,7 +9795,15 @@ l479:
 	VMOVUPD   Z4, 64(SI)(BX*8)
 	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z5, Z5
+	KORTESTB  K1, K1
+	JC        l720
 	VMOVUPD   Z5, K1, 128(SI)(BX*8)
+	JMP       l721
+
+l720:
+	VMOVUPD Z5, 128(SI)(BX*8)
+
+l721:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z6, Z6
@@ -8435,7 +9812,15 @@ l479:
 	VMOVUPD   Z7, 64(SI)(BX*8)
 	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z8, Z8
+	KORTESTB  K1, K1
+	JC        l722
 	VMOVUPD   Z8, K1, 128(SI)(BX*8)
+	JMP       l723
+
+l722:
+	VMOVUPD Z8, 128(SI)(BX*8)
+
+l723:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z9, Z9
@@ -8444,18 +9829,26 @@ l479:
 	VMOVUPD   Z10, 64(SI)(BX*8)
 	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z11, Z11
+	KORTESTB  K1, K1
+	JC        l724
 	VMOVUPD   Z11, K1, 128(SI)(BX*8)
-	ADDQ      R9, SI
-	ADDQ      AX, DI
-	SUBQ      $0x00000004, R8
-	CMPQ      R8, $0x00000004
-	JGE       l476
+	JMP       l725
 
-l477:
+l724:
+	VMOVUPD Z11, 128(SI)(BX*8)
+
+l725:
+	ADDQ R9, SI
+	ADDQ AX, DI
+	SUBQ $0x00000004, R8
+	CMPQ R8, $0x00000004
+	JGE  l714
+
+l715:
 	CMPQ R8, $0x00000001
-	JL   l481
+	JL   l727
 
-l480:
+l726:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -8464,9 +9857,9 @@ l480:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l483
+	JL      l729
 
-l482:
+l728:
 	VMOVUPD      (R10), Z3
 	VMOVUPD      64(R10), Z4
 	VMOVUPD.Z    128(R10), K1, Z5
@@ -8480,9 +9873,9 @@ l482:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l482
+	JGE          l728
 
-l483:
+l729:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -8491,17 +9884,25 @@ l483:
 	VMOVUPD   Z1, 64(SI)(BX*8)
 	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z2, Z2
+	KORTESTB  K1, K1
+	JC        l730
 	VMOVUPD   Z2, K1, 128(SI)(BX*8)
-	ADDQ      R9, SI
-	ADDQ      AX, DI
-	SUBQ      $0x00000001, R8
-	CMPQ      R8, $0x00000001
-	JGE       l480
+	JMP       l731
 
-l481:
-	JMP l456
+l730:
+	VMOVUPD Z2, 128(SI)(BX*8)
 
-l475:
+l731:
+	ADDQ R9, SI
+	ADDQ AX, DI
+	SUBQ $0x00000001, R8
+	CMPQ R8, $0x00000001
+	JGE  l726
+
+l727:
+	JMP l674
+
+l713:
 	MOVQ    $0x00000020, DI
 	CMPQ    SI, DI
 	CMOVQGT DI, SI
@@ -8513,9 +9914,9 @@ l475:
 	MOVQ    a_base+24(FP), DI
 	MOVQ    rows+72(FP), R8
 	CMPQ    R8, $0x00000004
-	JL      l486
+	JL      l734
 
-l485:
+l733:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -8537,9 +9938,9 @@ l485:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l488
+	JL      l736
 
-l487:
+l735:
 	VMOVUPD      (R10), Z16
 	VMOVUPD      64(R10), Z17
 	VMOVUPD      128(R10), Z18
@@ -8573,9 +9974,9 @@ l487:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l487
+	JGE          l735
 
-l488:
+l736:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -8586,7 +9987,15 @@ l488:
 	VMOVUPD   Z2, 128(SI)(BX*8)
 	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
+	KORTESTB  K1, K1
+	JC        l737
 	VMOVUPD   Z3, K1, 192(SI)(BX*8)
+	JMP       l738
+
+l737:
+	VMOVUPD Z3, 192(SI)(BX*8)
+
+l738:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z4, Z4
@@ -8597,7 +10006,15 @@ l488:
 	VMOVUPD   Z6, 128(SI)(BX*8)
 	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z7, Z7
+	KORTESTB  K1, K1
+	JC        l739
 	VMOVUPD   Z7, K1, 192(SI)(BX*8)
+	JMP       l740
+
+l739:
+	VMOVUPD Z7, 192(SI)(BX*8)
+
+l740:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z8, Z8
@@ -8608,7 +10025,15 @@ l488:
 	VMOVUPD   Z10, 128(SI)(BX*8)
 	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z11, Z11
+	KORTESTB  K1, K1
+	JC        l741
 	VMOVUPD   Z11, K1, 192(SI)(BX*8)
+	JMP       l742
+
+l741:
+	VMOVUPD Z11, 192(SI)(BX*8)
+
+l742:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z12, Z12
@@ -8619,18 +10044,26 @@ l488:
 	VMOVUPD   Z14, 128(SI)(BX*8)
 	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z15, Z15
+	KORTESTB  K1, K1
+	JC        l743
 	VMOVUPD   Z15, K1, 192(SI)(BX*8)
-	ADDQ      R9, SI
-	ADDQ      AX, DI
-	SUBQ      $0x00000004, R8
-	CMPQ      R8, $0x00000004
-	JGE       l485
+	JMP       l744
 
-l486:
+l743:
+	VMOVUPD Z15, 192(SI)(BX*8)
+
+l744:
+	ADDQ R9, SI
+	ADDQ AX, DI
+	SUBQ $0x00000004, R8
+	CMPQ R8, $0x00000004
+	JGE  l733
+
+l734:
 	CMPQ R8, $0x00000001
-	JL   l490
+	JL   l746
 
-l489:
+l745:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -8640,9 +10073,9 @@ l489:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l492
+	JL      l748
 
-l491:
+l747:
 	VMOVUPD      (R10), Z4
 	VMOVUPD      64(R10), Z5
 	VMOVUPD      128(R10), Z6
@@ -8658,9 +10091,9 @@ l491:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l491
+	JGE          l747
 
-l492:
+l748:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -8671,18 +10104,26 @@ l492:
 	VMOVUPD   Z2, 128(SI)(BX*8)
 	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
+	KORTESTB  K1, K1
+	JC        l749
 	VMOVUPD   Z3, K1, 192(SI)(BX*8)
-	ADDQ      R9, SI
-	ADDQ      AX, DI
-	SUBQ      $0x00000001, R8
-	CMPQ      R8, $0x00000001
-	JGE       l489
+	JMP       l750
 
-l490:
-l456:
+l749:
+	VMOVUPD Z3, 192(SI)(BX*8)
+
+l750:
+	ADDQ R9, SI
+	ADDQ AX, DI
+	SUBQ $0x00000001, R8
+	CMPQ R8, $0x00000001
+	JGE  l745
+
+l746:
+l674:
 	ADDQ $0x00000020, BX
 	CMPQ BX, columns+80(FP)
-	JL   l455
+	JL   l673
 	VZEROUPPER
 	RET
 
@@ -8692,11 +10133,11 @@ TEXT ·gatherAVX512(SB), NOSPLIT, $0-104
 	MOVQ x_len+8(FP), AX
 	MOVQ $0x00000000, CX
 
-l493:
+l751:
 	MOVQ    AX, DX
 	SUBQ    CX, DX
 	CMPQ    DX, $0x00000008
-	JG      l495
+	JG      l753
 	SUBQ    $0x00000000, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -8713,9 +10154,9 @@ l493:
 	VMOVUPD c0000000000000000<>+0(SB), Z2
 	VMOVUPD c0000000000000000<>+0(SB), Z3
 	CMPQ    DX, $0x00000004
-	JL      l497
+	JL      l755
 
-l496:
+l754:
 	VBROADCASTSD (DI), Z4
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -8746,13 +10187,13 @@ l496:
 	VFMADD231PD  Z5, Z4, Z3
 	SUBQ         $0x00000004, DX
 	CMPQ         DX, $0x00000004
-	JGE          l496
+	JGE          l754
 
-l497:
+l755:
 	CMPQ DX, $0x00000001
-	JL   l499
+	JL   l757
 
-l498:
+l756:
 	VBROADCASTSD (DI), Z4
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -8762,21 +10203,29 @@ l498:
 	VFMADD231PD  Z5, Z4, Z0
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l498
+	JGE          l756
 
-l499:
+l757:
 	VADDPD    Z2, Z0, Z0
 	VADDPD    Z3, Z1, Z1
 	VADDPD    Z1, Z0, Z0
 	MOVQ      x_base+0(FP), DX
 	VMOVUPD.Z (DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z0, Z0
+	KORTESTB  K1, K1
+	JC        l758
 	VMOVUPD   Z0, K1, (DX)(CX*8)
-	JMP       l494
+	JMP       l759
 
-l495:
+l758:
+	VMOVUPD Z0, (DX)(CX*8)
+
+l759:
+	JMP l752
+
+l753:
 	CMPQ    DX, $0x00000010
-	JG      l500
+	JG      l760
 	SUBQ    $0x00000008, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -8797,9 +10246,9 @@ l495:
 	VMOVUPD c0000000000000000<>+0(SB), Z6
 	VMOVUPD c0000000000000000<>+0(SB), Z7
 	CMPQ    DX, $0x00000004
-	JL      l502
+	JL      l762
 
-l501:
+l761:
 	VBROADCASTSD (DI), Z8
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -8834,13 +10283,13 @@ l501:
 	VFMADD231PD  Z9, Z8, Z7
 	SUBQ         $0x00000004, DX
 	CMPQ         DX, $0x00000004
-	JGE          l501
+	JGE          l761
 
-l502:
+l762:
 	CMPQ DX, $0x00000001
-	JL   l504
+	JL   l764
 
-l503:
+l763:
 	VBROADCASTSD (DI), Z8
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -8851,9 +10300,9 @@ l503:
 	VFMADD231PD  Z9, Z8, Z1
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l503
+	JGE          l763
 
-l504:
+l764:
 	VADDPD    Z4, Z0, Z0
 	VADDPD    Z5, Z1, Z1
 	VADDPD    Z6, Z2, Z2
@@ -8865,12 +10314,20 @@ l504:
 	VMOVUPD   Z0, (DX)(CX*8)
 	VMOVUPD.Z 64(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z1, Z1
+	KORTESTB  K1, K1
+	JC        l765
 	VMOVUPD   Z1, K1, 64(DX)(CX*8)
-	JMP       l494
+	JMP       l766
 
-l500:
+l765:
+	VMOVUPD Z1, 64(DX)(CX*8)
+
+l766:
+	JMP l752
+
+l760:
 	CMPQ    DX, $0x00000018
-	JG      l505
+	JG      l767
 	SUBQ    $0x00000010, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -8895,9 +10352,9 @@ l500:
 	VMOVUPD c0000000000000000<>+0(SB), Z10
 	VMOVUPD c0000000000000000<>+0(SB), Z11
 	CMPQ    DX, $0x00000004
-	JL      l507
+	JL      l769
 
-l506:
+l768:
 	VBROADCASTSD (DI), Z12
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -8936,13 +10393,13 @@ l506:
 	VFMADD231PD  Z13, Z12, Z11
 	SUBQ         $0x00000004, DX
 	CMPQ         DX, $0x00000004
-	JGE          l506
+	JGE          l768
 
-l507:
+l769:
 	CMPQ DX, $0x00000001
-	JL   l509
+	JL   l771
 
-l508:
+l770:
 	VBROADCASTSD (DI), Z12
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -8954,9 +10411,9 @@ l508:
 	VFMADD231PD  Z13, Z12, Z2
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l508
+	JGE          l770
 
-l509:
+l771:
 	VADDPD    Z6, Z0, Z0
 	VADDPD    Z7, Z1, Z1
 	VADDPD    Z8, Z2, Z2
@@ -8973,12 +10430,20 @@ l509:
 	VMOVUPD   Z1, 64(DX)(CX*8)
 	VMOVUPD.Z 128(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z2, Z2
+	KORTESTB  K1, K1
+	JC        l772
 	VMOVUPD   Z2, K1, 128(DX)(CX*8)
-	JMP       l494
+	JMP       l773
 
-l505:
+l772:
+	VMOVUPD Z2, 128(DX)(CX*8)
+
+l773:
+	JMP l752
+
+l767:
 	CMPQ    DX, $0x00000020
-	JG      l510
+	JG      l774
 	SUBQ    $0x00000018, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -9007,9 +10472,9 @@ l505:
 	VMOVUPD c0000000000000000<>+0(SB), Z14
 	VMOVUPD c0000000000000000<>+0(SB), Z15
 	CMPQ    DX, $0x00000004
-	JL      l512
+	JL      l776
 
-l511:
+l775:
 	VBROADCASTSD (DI), Z16
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -9052,13 +10517,13 @@ l511:
 	VFMADD231PD  Z17, Z16, Z15
 	SUBQ         $0x00000004, DX
 	CMPQ         DX, $0x00000004
-	JGE          l511
+	JGE          l775
 
-l512:
+l776:
 	CMPQ DX, $0x00000001
-	JL   l514
+	JL   l778
 
-l513:
+l777:
 	VBROADCASTSD (DI), Z16
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -9071,9 +10536,9 @@ l513:
 	VFMADD231PD  Z17, Z16, Z3
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l513
+	JGE          l777
 
-l514:
+l778:
 	VADDPD    Z8, Z0, Z0
 	VADDPD    Z9, Z1, Z1
 	VADDPD    Z10, Z2, Z2
@@ -9095,12 +10560,20 @@ l514:
 	VMOVUPD   Z2, 128(DX)(CX*8)
 	VMOVUPD.Z 192(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
+	KORTESTB  K1, K1
+	JC        l779
 	VMOVUPD   Z3, K1, 192(DX)(CX*8)
-	JMP       l494
+	JMP       l780
 
-l510:
+l779:
+	VMOVUPD Z3, 192(DX)(CX*8)
+
+l780:
+	JMP l752
+
+l774:
 	CMPQ    DX, $0x00000028
-	JG      l515
+	JG      l781
 	SUBQ    $0x00000020, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -9123,9 +10596,9 @@ l510:
 	VMOVUPD c0000000000000000<>+0(SB), Z8
 	VMOVUPD c0000000000000000<>+0(SB), Z9
 	CMPQ    DX, $0x00000002
-	JL      l517
+	JL      l783
 
-l516:
+l782:
 	VBROADCASTSD (DI), Z10
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -9150,13 +10623,13 @@ l516:
 	VFMADD231PD  Z11, Z10, Z9
 	SUBQ         $0x00000002, DX
 	CMPQ         DX, $0x00000002
-	JGE          l516
+	JGE          l782
 
-l517:
+l783:
 	CMPQ DX, $0x00000001
-	JL   l519
+	JL   l785
 
-l518:
+l784:
 	VBROADCASTSD (DI), Z10
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -9170,9 +10643,9 @@ l518:
 	VFMADD231PD  Z11, Z10, Z4
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l518
+	JGE          l784
 
-l519:
+l785:
 	VADDPD    Z5, Z0, Z0
 	VADDPD    Z6, Z1, Z1
 	VADDPD    Z7, Z2, Z2
@@ -9189,12 +10662,20 @@ l519:
 	VMOVUPD   Z3, 192(DX)(CX*8)
 	VMOVUPD.Z 256(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z4, Z4
+	KORTESTB  K1, K1
+	JC        l786
 	VMOVUPD   Z4, K1, 256(DX)(CX*8)
-	JMP       l494
+	JMP       l787
 
-l515:
+l786:
+	VMOVUPD Z4, 256(DX)(CX*8)
+
+l787:
+	JMP l752
+
+l781:
 	CMPQ    DX, $0x00000030
-	JG      l520
+	JG      l788
 	SUBQ    $0x00000028, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -9219,9 +10700,9 @@ l515:
 	VMOVUPD c0000000000000000<>+0(SB), Z10
 	VMOVUPD c0000000000000000<>+0(SB), Z11
 	CMPQ    DX, $0x00000002
-	JL      l522
+	JL      l790
 
-l521:
+l789:
 	VBROADCASTSD (DI), Z12
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -9248,13 +10729,13 @@ l521:
 	VFMADD231PD  Z13, Z12, Z11
 	SUBQ         $0x00000002, DX
 	CMPQ         DX, $0x00000002
-	JGE          l521
+	JGE          l789
 
-l522:
+l790:
 	CMPQ DX, $0x00000001
-	JL   l524
+	JL   l792
 
-l523:
+l791:
 	VBROADCASTSD (DI), Z12
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -9269,9 +10750,9 @@ l523:
 	VFMADD231PD  Z13, Z12, Z5
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l523
+	JGE          l791
 
-l524:
+l792:
 	VADDPD    Z6, Z0, Z0
 	VADDPD    Z7, Z1, Z1
 	VADDPD    Z8, Z2, Z2
@@ -9291,12 +10772,20 @@ l524:
 	VMOVUPD   Z4, 256(DX)(CX*8)
 	VMOVUPD.Z 320(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z5, Z5
+	KORTESTB  K1, K1
+	JC        l793
 	VMOVUPD   Z5, K1, 320(DX)(CX*8)
-	JMP       l494
+	JMP       l794
 
-l520:
+l793:
+	VMOVUPD Z5, 320(DX)(CX*8)
+
+l794:
+	JMP l752
+
+l788:
 	CMPQ    DX, $0x00000038
-	JG      l525
+	JG      l795
 	SUBQ    $0x00000030, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -9323,9 +10812,9 @@ l520:
 	VMOVUPD c0000000000000000<>+0(SB), Z12
 	VMOVUPD c0000000000000000<>+0(SB), Z13
 	CMPQ    DX, $0x00000002
-	JL      l527
+	JL      l797
 
-l526:
+l796:
 	VBROADCASTSD (DI), Z14
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -9354,13 +10843,13 @@ l526:
 	VFMADD231PD  Z15, Z14, Z13
 	SUBQ         $0x00000002, DX
 	CMPQ         DX, $0x00000002
-	JGE          l526
+	JGE          l796
 
-l527:
+l797:
 	CMPQ DX, $0x00000001
-	JL   l529
+	JL   l799
 
-l528:
+l798:
 	VBROADCASTSD (DI), Z14
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -9376,9 +10865,9 @@ l528:
 	VFMADD231PD  Z15, Z14, Z6
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l528
+	JGE          l798
 
-l529:
+l799:
 	VADDPD    Z7, Z0, Z0
 	VADDPD    Z8, Z1, Z1
 	VADDPD    Z9, Z2, Z2
@@ -9401,10 +10890,18 @@ l529:
 	VMOVUPD   Z5, 320(DX)(CX*8)
 	VMOVUPD.Z 384(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z6, Z6
+	KORTESTB  K1, K1
+	JC        l800
 	VMOVUPD   Z6, K1, 384(DX)(CX*8)
-	JMP       l494
+	JMP       l801
 
-l525:
+l800:
+	VMOVUPD Z6, 384(DX)(CX*8)
+
+l801:
+	JMP l752
+
+l795:
 	MOVQ    $0x00000040, BX
 	CMPQ    DX, BX
 	CMOVQGT BX, DX
@@ -9436,9 +10933,9 @@ l525:
 	VMOVUPD c0000000000000000<>+0(SB), Z14
 	VMOVUPD c0000000000000000<>+0(SB), Z15
 	CMPQ    DX, $0x00000002
-	JL      l532
+	JL      l804
 
-l531:
+l803:
 	VBROADCASTSD (DI), Z16
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -9469,13 +10966,13 @@ l531:
 	VFMADD231PD  Z17, Z16, Z15
 	SUBQ         $0x00000002, DX
 	CMPQ         DX, $0x00000002
-	JGE          l531
+	JGE          l803
 
-l532:
+l804:
 	CMPQ DX, $0x00000001
-	JL   l534
+	JL   l806
 
-l533:
+l805:
 	VBROADCASTSD (DI), Z16
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -9492,9 +10989,9 @@ l533:
 	VFMADD231PD  Z17, Z16, Z7
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l533
+	JGE          l805
 
-l534:
+l806:
 	VADDPD    Z8, Z0, Z0
 	VADDPD    Z9, Z1, Z1
 	VADDPD    Z10, Z2, Z2
@@ -9520,12 +11017,19 @@ l534:
 	VMOVUPD   Z6, 384(DX)(CX*8)
 	VMOVUPD.Z 448(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z7, Z7
+	KORTESTB  K1, K1
+	JC        l807
 	VMOVUPD   Z7, K1, 448(DX)(CX*8)
+	JMP       l808
 
-l494:
+l807:
+	VMOVUPD Z7, 448(DX)(CX*8)
+
+l808:
+l752:
 	ADDQ $0x00000040, CX
 	CMPQ CX, AX
-	JL   l493
+	JL   l751
 	VZEROUPPER
 	RET
 
@@ -9535,11 +11039,11 @@ TEXT ·minGatherAVX512(SB), NOSPLIT, $0-104
 	MOVQ x_len+8(FP), AX
 	MOVQ $0x00000000, CX
 
-l535:
+l809:
 	MOVQ    AX, DX
 	SUBQ    CX, DX
 	CMPQ    DX, $0x00000008
-	JG      l537
+	JG      l811
 	SUBQ    $0x00000000, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -9556,9 +11060,9 @@ l535:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z2
 	VMOVUPD c7ff0000000000000<>+0(SB), Z3
 	CMPQ    DX, $0x00000004
-	JL      l539
+	JL      l813
 
-l538:
+l812:
 	VBROADCASTSD (DI), Z4
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -9593,13 +11097,13 @@ l538:
 	VMINPD       Z4, Z3, Z3
 	SUBQ         $0x00000004, DX
 	CMPQ         DX, $0x00000004
-	JGE          l538
+	JGE          l812
 
-l539:
+l813:
 	CMPQ DX, $0x00000001
-	JL   l541
+	JL   l815
 
-l540:
+l814:
 	VBROADCASTSD (DI), Z4
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -9610,21 +11114,29 @@ l540:
 	VMINPD       Z4, Z0, Z0
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l540
+	JGE          l814
 
-l541:
+l815:
 	VMINPD    Z2, Z0, Z0
 	VMINPD    Z3, Z1, Z1
 	VMINPD    Z1, Z0, Z0
 	MOVQ      x_base+0(FP), DX
 	VMOVUPD.Z (DX)(CX*8), K1, Z1
 	VMINPD    Z1, Z0, Z0
+	KORTESTB  K1, K1
+	JC        l816
 	VMOVUPD   Z0, K1, (DX)(CX*8)
-	JMP       l536
+	JMP       l817
 
-l537:
+l816:
+	VMOVUPD Z0, (DX)(CX*8)
+
+l817:
+	JMP l810
+
+l811:
 	CMPQ    DX, $0x00000010
-	JG      l542
+	JG      l818
 	SUBQ    $0x00000008, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -9645,9 +11157,9 @@ l537:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z6
 	VMOVUPD c7ff0000000000000<>+0(SB), Z7
 	CMPQ    DX, $0x00000004
-	JL      l544
+	JL      l820
 
-l543:
+l819:
 	VBROADCASTSD (DI), Z8
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -9690,13 +11202,13 @@ l543:
 	VMINPD       Z8, Z7, Z7
 	SUBQ         $0x00000004, DX
 	CMPQ         DX, $0x00000004
-	JGE          l543
+	JGE          l819
 
-l544:
+l820:
 	CMPQ DX, $0x00000001
-	JL   l546
+	JL   l822
 
-l545:
+l821:
 	VBROADCASTSD (DI), Z8
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -9709,9 +11221,9 @@ l545:
 	VMINPD       Z8, Z1, Z1
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l545
+	JGE          l821
 
-l546:
+l822:
 	VMINPD    Z4, Z0, Z0
 	VMINPD    Z5, Z1, Z1
 	VMINPD    Z6, Z2, Z2
@@ -9723,12 +11235,20 @@ l546:
 	VMOVUPD   Z0, (DX)(CX*8)
 	VMOVUPD.Z 64(DX)(CX*8), K1, Z0
 	VMINPD    Z0, Z1, Z1
+	KORTESTB  K1, K1
+	JC        l823
 	VMOVUPD   Z1, K1, 64(DX)(CX*8)
-	JMP       l536
+	JMP       l824
 
-l542:
+l823:
+	VMOVUPD Z1, 64(DX)(CX*8)
+
+l824:
+	JMP l810
+
+l818:
 	CMPQ    DX, $0x00000018
-	JG      l547
+	JG      l825
 	SUBQ    $0x00000010, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -9753,9 +11273,9 @@ l542:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z10
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
 	CMPQ    DX, $0x00000004
-	JL      l549
+	JL      l827
 
-l548:
+l826:
 	VBROADCASTSD (DI), Z12
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -9806,13 +11326,13 @@ l548:
 	VMINPD       Z12, Z11, Z11
 	SUBQ         $0x00000004, DX
 	CMPQ         DX, $0x00000004
-	JGE          l548
+	JGE          l826
 
-l549:
+l827:
 	CMPQ DX, $0x00000001
-	JL   l551
+	JL   l829
 
-l550:
+l828:
 	VBROADCASTSD (DI), Z12
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -9827,9 +11347,9 @@ l550:
 	VMINPD       Z12, Z2, Z2
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l550
+	JGE          l828
 
-l551:
+l829:
 	VMINPD    Z6, Z0, Z0
 	VMINPD    Z7, Z1, Z1
 	VMINPD    Z8, Z2, Z2
@@ -9846,12 +11366,20 @@ l551:
 	VMOVUPD   Z1, 64(DX)(CX*8)
 	VMOVUPD.Z 128(DX)(CX*8), K1, Z0
 	VMINPD    Z0, Z2, Z2
+	KORTESTB  K1, K1
+	JC        l830
 	VMOVUPD   Z2, K1, 128(DX)(CX*8)
-	JMP       l536
+	JMP       l831
 
-l547:
+l830:
+	VMOVUPD Z2, 128(DX)(CX*8)
+
+l831:
+	JMP l810
+
+l825:
 	CMPQ    DX, $0x00000020
-	JG      l552
+	JG      l832
 	SUBQ    $0x00000018, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -9880,9 +11408,9 @@ l547:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z14
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
 	CMPQ    DX, $0x00000004
-	JL      l554
+	JL      l834
 
-l553:
+l833:
 	VBROADCASTSD (DI), Z16
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -9941,13 +11469,13 @@ l553:
 	VMINPD       Z16, Z15, Z15
 	SUBQ         $0x00000004, DX
 	CMPQ         DX, $0x00000004
-	JGE          l553
+	JGE          l833
 
-l554:
+l834:
 	CMPQ DX, $0x00000001
-	JL   l556
+	JL   l836
 
-l555:
+l835:
 	VBROADCASTSD (DI), Z16
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -9964,9 +11492,9 @@ l555:
 	VMINPD       Z16, Z3, Z3
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l555
+	JGE          l835
 
-l556:
+l836:
 	VMINPD    Z8, Z0, Z0
 	VMINPD    Z9, Z1, Z1
 	VMINPD    Z10, Z2, Z2
@@ -9988,12 +11516,20 @@ l556:
 	VMOVUPD   Z2, 128(DX)(CX*8)
 	VMOVUPD.Z 192(DX)(CX*8), K1, Z0
 	VMINPD    Z0, Z3, Z3
+	KORTESTB  K1, K1
+	JC        l837
 	VMOVUPD   Z3, K1, 192(DX)(CX*8)
-	JMP       l536
+	JMP       l838
 
-l552:
+l837:
+	VMOVUPD Z3, 192(DX)(CX*8)
+
+l838:
+	JMP l810
+
+l832:
 	CMPQ    DX, $0x00000028
-	JG      l557
+	JG      l839
 	SUBQ    $0x00000020, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -10016,9 +11552,9 @@ l552:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z8
 	VMOVUPD c7ff0000000000000<>+0(SB), Z9
 	CMPQ    DX, $0x00000002
-	JL      l559
+	JL      l841
 
-l558:
+l840:
 	VBROADCASTSD (DI), Z10
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -10053,13 +11589,13 @@ l558:
 	VMINPD       Z10, Z9, Z9
 	SUBQ         $0x00000002, DX
 	CMPQ         DX, $0x00000002
-	JGE          l558
+	JGE          l840
 
-l559:
+l841:
 	CMPQ DX, $0x00000001
-	JL   l561
+	JL   l843
 
-l560:
+l842:
 	VBROADCASTSD (DI), Z10
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -10078,9 +11614,9 @@ l560:
 	VMINPD       Z10, Z4, Z4
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l560
+	JGE          l842
 
-l561:
+l843:
 	VMINPD    Z5, Z0, Z0
 	VMINPD    Z6, Z1, Z1
 	VMINPD    Z7, Z2, Z2
@@ -10097,12 +11633,20 @@ l561:
 	VMOVUPD   Z3, 192(DX)(CX*8)
 	VMOVUPD.Z 256(DX)(CX*8), K1, Z0
 	VMINPD    Z0, Z4, Z4
+	KORTESTB  K1, K1
+	JC        l844
 	VMOVUPD   Z4, K1, 256(DX)(CX*8)
-	JMP       l536
+	JMP       l845
 
-l557:
+l844:
+	VMOVUPD Z4, 256(DX)(CX*8)
+
+l845:
+	JMP l810
+
+l839:
 	CMPQ    DX, $0x00000030
-	JG      l562
+	JG      l846
 	SUBQ    $0x00000028, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -10127,9 +11671,9 @@ l557:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z10
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
 	CMPQ    DX, $0x00000002
-	JL      l564
+	JL      l848
 
-l563:
+l847:
 	VBROADCASTSD (DI), Z12
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -10168,13 +11712,13 @@ l563:
 	VMINPD       Z12, Z11, Z11
 	SUBQ         $0x00000002, DX
 	CMPQ         DX, $0x00000002
-	JGE          l563
+	JGE          l847
 
-l564:
+l848:
 	CMPQ DX, $0x00000001
-	JL   l566
+	JL   l850
 
-l565:
+l849:
 	VBROADCASTSD (DI), Z12
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -10195,9 +11739,9 @@ l565:
 	VMINPD       Z12, Z5, Z5
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l565
+	JGE          l849
 
-l566:
+l850:
 	VMINPD    Z6, Z0, Z0
 	VMINPD    Z7, Z1, Z1
 	VMINPD    Z8, Z2, Z2
@@ -10217,12 +11761,20 @@ l566:
 	VMOVUPD   Z4, 256(DX)(CX*8)
 	VMOVUPD.Z 320(DX)(CX*8), K1, Z0
 	VMINPD    Z0, Z5, Z5
+	KORTESTB  K1, K1
+	JC        l851
 	VMOVUPD   Z5, K1, 320(DX)(CX*8)
-	JMP       l536
+	JMP       l852
 
-l562:
+l851:
+	VMOVUPD Z5, 320(DX)(CX*8)
+
+l852:
+	JMP l810
+
+l846:
 	CMPQ    DX, $0x00000038
-	JG      l567
+	JG      l853
 	SUBQ    $0x00000030, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -10249,9 +11801,9 @@ l562:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z12
 	VMOVUPD c7ff0000000000000<>+0(SB), Z13
 	CMPQ    DX, $0x00000002
-	JL      l569
+	JL      l855
 
-l568:
+l854:
 	VBROADCASTSD (DI), Z14
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -10294,13 +11846,13 @@ l568:
 	VMINPD       Z14, Z13, Z13
 	SUBQ         $0x00000002, DX
 	CMPQ         DX, $0x00000002
-	JGE          l568
+	JGE          l854
 
-l569:
+l855:
 	CMPQ DX, $0x00000001
-	JL   l571
+	JL   l857
 
-l570:
+l856:
 	VBROADCASTSD (DI), Z14
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -10323,9 +11875,9 @@ l570:
 	VMINPD       Z14, Z6, Z6
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l570
+	JGE          l856
 
-l571:
+l857:
 	VMINPD    Z7, Z0, Z0
 	VMINPD    Z8, Z1, Z1
 	VMINPD    Z9, Z2, Z2
@@ -10348,10 +11900,18 @@ l571:
 	VMOVUPD   Z5, 320(DX)(CX*8)
 	VMOVUPD.Z 384(DX)(CX*8), K1, Z0
 	VMINPD    Z0, Z6, Z6
+	KORTESTB  K1, K1
+	JC        l858
 	VMOVUPD   Z6, K1, 384(DX)(CX*8)
-	JMP       l536
+	JMP       l859
 
-l567:
+l858:
+	VMOVUPD Z6, 384(DX)(CX*8)
+
+l859:
+	JMP l810
+
+l853:
 	MOVQ    $0x00000040, BX
 	CMPQ    DX, BX
 	CMOVQGT BX, DX
@@ -10383,9 +11943,9 @@ l567:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z14
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
 	CMPQ    DX, $0x00000002
-	JL      l574
+	JL      l862
 
-l573:
+l861:
 	VBROADCASTSD (DI), Z16
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -10432,13 +11992,13 @@ l573:
 	VMINPD       Z16, Z15, Z15
 	SUBQ         $0x00000002, DX
 	CMPQ         DX, $0x00000002
-	JGE          l573
+	JGE          l861
 
-l574:
+l862:
 	CMPQ DX, $0x00000001
-	JL   l576
+	JL   l864
 
-l575:
+l863:
 	VBROADCASTSD (DI), Z16
 	MOVLQSX      (SI), R9
 	ADDQ         $0x04, SI
@@ -10463,9 +12023,9 @@ l575:
 	VMINPD       Z16, Z7, Z7
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          l575
+	JGE          l863
 
-l576:
+l864:
 	VMINPD    Z8, Z0, Z0
 	VMINPD    Z9, Z1, Z1
 	VMINPD    Z10, Z2, Z2
@@ -10491,12 +12051,19 @@ l576:
 	VMOVUPD   Z6, 384(DX)(CX*8)
 	VMOVUPD.Z 448(DX)(CX*8), K1, Z0
 	VMINPD    Z0, Z7, Z7
+	KORTESTB  K1, K1
+	JC        l865
 	VMOVUPD   Z7, K1, 448(DX)(CX*8)
+	JMP       l866
 
-l536:
+l865:
+	VMOVUPD Z7, 448(DX)(CX*8)
+
+l866:
+l810:
 	ADDQ $0x00000040, CX
 	CMPQ CX, AX
-	JL   l535
+	JL   l809
 	VZEROUPPER
 	RET
 
@@ -10506,11 +12073,11 @@ TEXT ·scatterAVX512(SB), NOSPLIT, $0-104
 	MOVQ x_len+8(FP), AX
 	MOVQ $0x00000000, CX
 
-l577:
+l867:
 	MOVQ      AX, DX
 	SUBQ      CX, DX
 	CMPQ      DX, $0x00000008
-	JG        l579
+	JG        l869
 	SUBQ      $0x00000000, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -10525,9 +12092,9 @@ l577:
 	VMOVUPD.Z (R8)(CX*8), K1, Z0
 	MOVQ      starts_len+56(FP), R8
 	CMPQ      R8, $0x00000001
-	JL        l581
+	JL        l871
 
-l580:
+l870:
 	VBROADCASTSD (SI), Z1
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -10535,17 +12102,25 @@ l580:
 	LEAQ         (DX)(R9*8), R9
 	VMOVUPD.Z    (R9), K1, Z2
 	VFMADD231PD  Z0, Z1, Z2
+	KORTESTB     K1, K1
+	JC           l872
 	VMOVUPD      Z2, K1, (R9)
-	SUBQ         $0x00000001, R8
-	CMPQ         R8, $0x00000001
-	JGE          l580
+	JMP          l873
 
-l581:
-	JMP l578
+l872:
+	VMOVUPD Z2, (R9)
 
-l579:
+l873:
+	SUBQ $0x00000001, R8
+	CMPQ R8, $0x00000001
+	JGE  l870
+
+l871:
+	JMP l868
+
+l869:
 	CMPQ      DX, $0x00000010
-	JG        l582
+	JG        l874
 	SUBQ      $0x00000008, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -10562,9 +12137,9 @@ l579:
 	VMOVUPD.Z 64(R8)(CX*8), K1, Z1
 	MOVQ      starts_len+56(FP), R8
 	CMPQ      R8, $0x00000001
-	JL        l584
+	JL        l876
 
-l583:
+l875:
 	VBROADCASTSD (SI), Z2
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -10575,17 +12150,25 @@ l583:
 	VMOVUPD      Z3, (R9)
 	VMOVUPD.Z    64(R9), K1, Z3
 	VFMADD231PD  Z1, Z2, Z3
+	KORTESTB     K1, K1
+	JC           l877
 	VMOVUPD      Z3, K1, 64(R9)
-	SUBQ         $0x00000001, R8
-	CMPQ         R8, $0x00000001
-	JGE          l583
+	JMP          l878
 
-l584:
-	JMP l578
+l877:
+	VMOVUPD Z3, 64(R9)
 
-l582:
+l878:
+	SUBQ $0x00000001, R8
+	CMPQ R8, $0x00000001
+	JGE  l875
+
+l876:
+	JMP l868
+
+l874:
 	CMPQ      DX, $0x00000018
-	JG        l585
+	JG        l879
 	SUBQ      $0x00000010, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -10604,9 +12187,9 @@ l582:
 	VMOVUPD.Z 128(R8)(CX*8), K1, Z2
 	MOVQ      starts_len+56(FP), R8
 	CMPQ      R8, $0x00000001
-	JL        l587
+	JL        l881
 
-l586:
+l880:
 	VBROADCASTSD (SI), Z3
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -10620,17 +12203,25 @@ l586:
 	VMOVUPD      Z4, 64(R9)
 	VMOVUPD.Z    128(R9), K1, Z4
 	VFMADD231PD  Z2, Z3, Z4
+	KORTESTB     K1, K1
+	JC           l882
 	VMOVUPD      Z4, K1, 128(R9)
-	SUBQ         $0x00000001, R8
-	CMPQ         R8, $0x00000001
-	JGE          l586
+	JMP          l883
 
-l587:
-	JMP l578
+l882:
+	VMOVUPD Z4, 128(R9)
 
-l585:
+l883:
+	SUBQ $0x00000001, R8
+	CMPQ R8, $0x00000001
+	JGE  l880
+
+l881:
+	JMP l868
+
+l879:
 	CMPQ      DX, $0x00000020
-	JG        l588
+	JG        l884
 	SUBQ      $0x00000018, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -10651,9 +12242,9 @@ l585:
 	VMOVUPD.Z 192(R8)(CX*8), K1, Z3
 	MOVQ      starts_len+56(FP), R8
 	CMPQ      R8, $0x00000001
-	JL        l590
+	JL        l886
 
-l589:
+l885:
 	VBROADCASTSD (SI), Z4
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -10670,17 +12261,25 @@ l589:
 	VMOVUPD      Z5, 128(R9)
 	VMOVUPD.Z    192(R9), K1, Z5
 	VFMADD231PD  Z3, Z4, Z5
+	KORTESTB     K1, K1
+	JC           l887
 	VMOVUPD      Z5, K1, 192(R9)
-	SUBQ         $0x00000001, R8
-	CMPQ         R8, $0x00000001
-	JGE          l589
+	JMP          l888
 
-l590:
-	JMP l578
+l887:
+	VMOVUPD Z5, 192(R9)
 
-l588:
+l888:
+	SUBQ $0x00000001, R8
+	CMPQ R8, $0x00000001
+	JGE  l885
+
+l886:
+	JMP l868
+
+l884:
 	CMPQ      DX, $0x00000028
-	JG        l591
+	JG        l889
 	SUBQ      $0x00000020, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -10703,9 +12302,9 @@ l588:
 	VMOVUPD.Z 256(R8)(CX*8), K1, Z4
 	MOVQ      starts_len+56(FP), R8
 	CMPQ      R8, $0x00000001
-	JL        l593
+	JL        l891
 
-l592:
+l890:
 	VBROADCASTSD (SI), Z5
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -10725,17 +12324,25 @@ l592:
 	VMOVUPD      Z6, 192(R9)
 	VMOVUPD.Z    256(R9), K1, Z6
 	VFMADD231PD  Z4, Z5, Z6
+	KORTESTB     K1, K1
+	JC           l892
 	VMOVUPD      Z6, K1, 256(R9)
-	SUBQ         $0x00000001, R8
-	CMPQ         R8, $0x00000001
-	JGE          l592
+	JMP          l893
 
-l593:
-	JMP l578
+l892:
+	VMOVUPD Z6, 256(R9)
 
-l591:
+l893:
+	SUBQ $0x00000001, R8
+	CMPQ R8, $0x00000001
+	JGE  l890
+
+l891:
+	JMP l868
+
+l889:
 	CMPQ      DX, $0x00000030
-	JG        l594
+	JG        l894
 	SUBQ      $0x00000028, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -10760,9 +12367,9 @@ l591:
 	VMOVUPD.Z 320(R8)(CX*8), K1, Z5
 	MOVQ      starts_len+56(FP), R8
 	CMPQ      R8, $0x00000001
-	JL        l596
+	JL        l896
 
-l595:
+l895:
 	VBROADCASTSD (SI), Z6
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -10785,17 +12392,25 @@ l595:
 	VMOVUPD      Z7, 256(R9)
 	VMOVUPD.Z    320(R9), K1, Z7
 	VFMADD231PD  Z5, Z6, Z7
+	KORTESTB     K1, K1
+	JC           l897
 	VMOVUPD      Z7, K1, 320(R9)
-	SUBQ         $0x00000001, R8
-	CMPQ         R8, $0x00000001
-	JGE          l595
+	JMP          l898
 
-l596:
-	JMP l578
+l897:
+	VMOVUPD Z7, 320(R9)
 
-l594:
+l898:
+	SUBQ $0x00000001, R8
+	CMPQ R8, $0x00000001
+	JGE  l895
+
+l896:
+	JMP l868
+
+l894:
 	CMPQ      DX, $0x00000038
-	JG        l597
+	JG        l899
 	SUBQ      $0x00000030, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -10822,9 +12437,9 @@ l594:
 	VMOVUPD.Z 384(R8)(CX*8), K1, Z6
 	MOVQ      starts_len+56(FP), R8
 	CMPQ      R8, $0x00000001
-	JL        l599
+	JL        l901
 
-l598:
+l900:
 	VBROADCASTSD (SI), Z7
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -10850,15 +12465,23 @@ l598:
 	VMOVUPD      Z8, 320(R9)
 	VMOVUPD.Z    384(R9), K1, Z8
 	VFMADD231PD  Z6, Z7, Z8
+	KORTESTB     K1, K1
+	JC           l902
 	VMOVUPD      Z8, K1, 384(R9)
-	SUBQ         $0x00000001, R8
-	CMPQ         R8, $0x00000001
-	JGE          l598
+	JMP          l903
 
-l599:
-	JMP l578
+l902:
+	VMOVUPD Z8, 384(R9)
 
-l597:
+l903:
+	SUBQ $0x00000001, R8
+	CMPQ R8, $0x00000001
+	JGE  l900
+
+l901:
+	JMP l868
+
+l899:
 	MOVQ      $0x00000040, BX
 	CMPQ      DX, BX
 	CMOVQGT   BX, DX
@@ -10890,9 +12513,9 @@ l597:
 	VMOVUPD.Z 448(R8)(CX*8), K1, Z7
 	MOVQ      starts_len+56(FP), R8
 	CMPQ      R8, $0x00000001
-	JL        l602
+	JL        l906
 
-l601:
+l905:
 	VBROADCASTSD (SI), Z8
 	MOVLQSX      (BX), R9
 	ADDQ         $0x04, BX
@@ -10921,16 +12544,695 @@ l601:
 	VMOVUPD      Z9, 384(R9)
 	VMOVUPD.Z    448(R9), K1, Z9
 	VFMADD231PD  Z7, Z8, Z9
+	KORTESTB     K1, K1
+	JC           l907
 	VMOVUPD      Z9, K1, 448(R9)
-	SUBQ         $0x00000001, R8
-	CMPQ         R8, $0x00000001
-	JGE          l601
+	JMP          l908
 
-l602:
-l578:
+l907:
+	VMOVUPD Z9, 448(R9)
+
+l908:
+	SUBQ $0x00000001, R8
+	CMPQ R8, $0x00000001
+	JGE  l905
+
+l906:
+l868:
 	ADDQ $0x00000040, CX
 	CMPQ CX, AX
-	JL   l577
+	JL   l867
+	VZEROUPPER
+	RET
+
+// func prefetchAVX512(table []float64, starts []int32, width int)
+// Requires: AVX, MMX+
+TEXT ·prefetchAVX512(SB), NOSPLIT, $0-56
+	MOVQ table_base+0(FP), AX
+	MOVQ starts_base+24(FP), CX
+	MOVQ width+48(FP), DX
+	ADDQ $0x07, DX
+	MOVQ starts_len+32(FP), BX
+	CMPQ BX, $0x00000001
+	JL   l910
+
+l909:
+	MOVLQSX (CX), SI
+	ADDQ    $0x04, CX
+	MOVQ    DX, DI
+	CMPQ    DI, $0x00000008
+	JL      l912
+
+l911:
+	PREFETCHT0 (AX)(SI*8)
+	ADDQ       $0x08, SI
+	SUBQ       $0x00000008, DI
+	CMPQ       DI, $0x00000008
+	JGE        l911
+
+l912:
+	SUBQ $0x00000001, BX
+	CMPQ BX, $0x00000001
+	JGE  l909
+
+l910:
+	VZEROUPPER
+	RET
+
+// func relayAVX512(slots []float64, unary []float64, tables []float64, scratch []float64, links []int32, turns []int32, slotOf []int32, tableOf []int32, first int, count int, direction int, k int) float64
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV, MMX+, SSE2
+TEXT ·relayAVX512(SB), NOSPLIT, $0-232
+	MOVQ    first+192(FP), AX
+	MOVQ    k+216(FP), CX
+	MOVQ    slots_base+0(FP), DX
+	VMOVUPD c7ff0000000000000<>+0(SB), Z0
+	VMOVUPD c0000000000000000<>+0(SB), Z1
+	MOVQ    count+200(FP), BX
+	CMPQ    BX, $0x00000001
+	JL      l914
+
+l913:
+	MOVQ    links_base+96(FP), SI
+	MOVLQSX (SI)(AX*4), SI
+	MOVQ    links_base+96(FP), DI
+	MOVLQSX 4(DI)(AX*4), DI
+	MOVQ    AX, R8
+	VMOVUPD c7ff0000000000000<>+0(SB), Z2
+	IMULQ   CX, R8
+	MOVQ    unary_base+24(FP), R9
+	LEAQ    (R9)(R8*8), R8
+	MOVQ    scratch_base+72(FP), R9
+	MOVQ    $0x00000000, R10
+	MOVQ    CX, R11
+	CMPQ    R11, $0x00000008
+	JL      l916
+
+l915:
+	VMOVUPD    (R8)(R10*8), Z3
+	MOVQ       direction+208(FP), R12
+	SHLQ       $0x07, R12
+	LEAQ       (R8)(R12*8), R12
+	PREFETCHT0 (R12)(R10*8)
+	MOVQ       SI, R12
+	JMP        l918
+
+l917:
+	MOVQ       slotOf_base+144(FP), R13
+	MOVLQSX    (R13)(R12*4), R13
+	LEAQ       (DX)(R13*8), R13
+	VADDPD     (R13)(R10*8), Z3, Z3
+	MOVQ       direction+208(FP), R13
+	SHLQ       $0x05, R13
+	ADDQ       R12, R13
+	MOVQ       slotOf_len+152(FP), R14
+	CMPQ       R13, R14
+	MOVQ       $0x00000000, R14
+	CMOVQCC    R14, R13
+	MOVQ       slotOf_base+144(FP), R14
+	MOVLQSX    (R14)(R13*4), R13
+	LEAQ       (DX)(R13*8), R13
+	PREFETCHT0 (R13)(R10*8)
+	INCQ       R12
+
+l918:
+	CMPQ    R12, DI
+	JL      l917
+	VMOVUPD Z3, (R9)(R10*8)
+	VMINPD  Z3, Z2, Z2
+	ADDQ    $0x00000008, R10
+	SUBQ    $0x00000008, R11
+	CMPQ    R11, $0x00000008
+	JGE     l915
+
+l916:
+	TESTQ      R11, R11
+	JZ         l919
+	MOVQ       $-1, R12
+	BZHIQ      R11, R12, R12
+	KMOVB      R12, K1
+	VMOVUPD.Z  (R8)(R10*8), K1, Z3
+	MOVQ       direction+208(FP), R11
+	SHLQ       $0x07, R11
+	LEAQ       (R8)(R11*8), R8
+	PREFETCHT0 (R8)(R10*8)
+	MOVQ       SI, R8
+	JMP        l921
+
+l920:
+	MOVQ       slotOf_base+144(FP), R11
+	MOVLQSX    (R11)(R8*4), R11
+	LEAQ       (DX)(R11*8), R11
+	VMOVUPD.Z  (R11)(R10*8), K1, Z4
+	VADDPD     Z4, Z3, Z3
+	MOVQ       direction+208(FP), R11
+	SHLQ       $0x05, R11
+	ADDQ       R8, R11
+	MOVQ       slotOf_len+152(FP), R12
+	CMPQ       R11, R12
+	MOVQ       $0x00000000, R12
+	CMOVQCC    R12, R11
+	MOVQ       slotOf_base+144(FP), R12
+	MOVLQSX    (R12)(R11*4), R11
+	LEAQ       (DX)(R11*8), R11
+	PREFETCHT0 (R11)(R10*8)
+	INCQ       R8
+
+l921:
+	CMPQ      R8, DI
+	JL        l920
+	VMOVUPD   Z3, (R9)(R10*8)
+	VBLENDMPD Z3, Z0, K1, Z3
+	VMINPD    Z3, Z2, Z2
+	ADDQ      $0x00000008, R10
+
+l919:
+	VSHUFF64X2   $0x4e, Z2, Z2, Z3
+	VMINPD       Z3, Z2, Z2
+	VSHUFF64X2   $0xb1, Z2, Z2, Z3
+	VMINPD       Z3, Z2, Z2
+	VPERMILPD    $0x55, Z2, Z3
+	VMINPD       Z3, Z2, Z2
+	VADDPD       Z2, Z1, Z1
+	MOVQ         turns_base+120(FP), R8
+	MOVLQSX      (R8)(AX*4), R8
+	MOVQ         R8, R9
+	MOVQ         DI, R10
+	SUBQ         SI, R9
+	SUBQ         R8, R10
+	CMPQ         R9, R10
+	CMOVQGT      R9, R10
+	VMOVUPD      c0000000000000000<>+0(SB), Z3
+	VCVTSI2SDQ   R10, X3, X3
+	VMOVSD       c3ff0000000000000<>+0(SB), X4
+	VDIVSD       X3, X4, X3
+	VBROADCASTSD X3, Z3
+	CMPQ         direction+208(FP), $0x00
+	CMOVQGT      R8, SI
+	CMOVQLT      R8, DI
+	JMP          l923
+
+l922:
+	MOVQ    slotOf_base+144(FP), R8
+	MOVLQSX (R8)(SI*4), R8
+	LEAQ    (DX)(R8*8), R8
+	MOVQ    scratch_base+72(FP), R9
+	LEAQ    256(R9), R10
+	MOVQ    $0x00000000, R11
+	MOVQ    CX, R12
+	CMPQ    R12, $0x00000008
+	JL      l925
+
+l924:
+	VMOVUPD     (R9)(R11*8), Z4
+	VCMPPD      $0x11, Z0, Z4, K1
+	VSUBPD      Z2, Z4, Z4
+	VFMSUB213PD (R8)(R11*8), Z3, Z4
+	VBLENDMPD   Z4, Z0, K1, Z4
+	VMOVUPD     Z4, (R10)(R11*8)
+	ADDQ        $0x00000008, R11
+	SUBQ        $0x00000008, R12
+	CMPQ        R12, $0x00000008
+	JGE         l924
+
+l925:
+	TESTQ       R12, R12
+	JZ          l926
+	MOVQ        $-1, R13
+	BZHIQ       R12, R13, R13
+	KMOVB       R13, K1
+	VMOVUPD     (R9)(R11*8), Z4
+	VCMPPD      $0x11, Z0, Z4, K2
+	VSUBPD      Z2, Z4, Z4
+	VMOVUPD.Z   (R8)(R11*8), K1, Z5
+	VFMSUB213PD Z5, Z3, Z4
+	VBLENDMPD   Z4, Z0, K2, Z4
+	VMOVUPD     Z4, (R10)(R11*8)
+	ADDQ        $0x00000008, R11
+
+l926:
+	MOVQ $0x00000000, R9
+
+l927:
+	MOVQ    CX, R10
+	SUBQ    R9, R10
+	CMPQ    R10, $0x00000008
+	JG      l929
+	SUBQ    $0x00000000, R10
+	MOVQ    $-1, R11
+	BZHIQ   R10, R11, R11
+	KMOVB   R11, K1
+	MOVQ    tables_base+48(FP), R10
+	MOVQ    tableOf_base+168(FP), R11
+	MOVLQSX (R11)(SI*4), R11
+	LEAQ    (R10)(R11*8), R10
+	MOVQ    scratch_base+72(FP), R11
+	LEAQ    256(R11), R11
+	MOVQ    k+216(FP), R12
+	SHLQ    $0x03, R12
+	LEAQ    (R10)(R9*8), R10
+	SUBQ    R12, R10
+	VMOVUPD c7ff0000000000000<>+0(SB), Z4
+	VMOVUPD c7ff0000000000000<>+0(SB), Z5
+	VMOVUPD c7ff0000000000000<>+0(SB), Z6
+	VMOVUPD c7ff0000000000000<>+0(SB), Z7
+	MOVQ    CX, R13
+	CMPQ    R13, $0x00000004
+	JL      l931
+
+l930:
+	VBROADCASTSD (R11), Z8
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VMOVUPD.Z    (R10), K1, Z9
+	VADDPD       Z9, Z8, Z8
+	VMINPD       Z8, Z4, Z4
+	VBROADCASTSD (R11), Z8
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VMOVUPD.Z    (R10), K1, Z9
+	VADDPD       Z9, Z8, Z8
+	VMINPD       Z8, Z5, Z5
+	VBROADCASTSD (R11), Z8
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VMOVUPD.Z    (R10), K1, Z9
+	VADDPD       Z9, Z8, Z8
+	VMINPD       Z8, Z6, Z6
+	VBROADCASTSD (R11), Z8
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VMOVUPD.Z    (R10), K1, Z9
+	VADDPD       Z9, Z8, Z8
+	VMINPD       Z8, Z7, Z7
+	SUBQ         $0x00000004, R13
+	CMPQ         R13, $0x00000004
+	JGE          l930
+
+l931:
+	CMPQ R13, $0x00000001
+	JL   l933
+
+l932:
+	VBROADCASTSD (R11), Z8
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VMOVUPD.Z    (R10), K1, Z9
+	VADDPD       Z9, Z8, Z8
+	VMINPD       Z8, Z4, Z4
+	SUBQ         $0x00000001, R13
+	CMPQ         R13, $0x00000001
+	JGE          l932
+
+l933:
+	VMINPD   Z6, Z4, Z4
+	VMINPD   Z7, Z5, Z5
+	VMINPD   Z5, Z4, Z4
+	KORTESTB K1, K1
+	JC       l934
+	VMOVUPD  Z4, K1, (R8)(R9*8)
+	JMP      l935
+
+l934:
+	VMOVUPD Z4, (R8)(R9*8)
+
+l935:
+	JMP l928
+
+l929:
+	CMPQ    R10, $0x00000010
+	JG      l936
+	SUBQ    $0x00000008, R10
+	MOVQ    $-1, R11
+	BZHIQ   R10, R11, R11
+	KMOVB   R11, K1
+	MOVQ    tables_base+48(FP), R10
+	MOVQ    tableOf_base+168(FP), R11
+	MOVLQSX (R11)(SI*4), R11
+	LEAQ    (R10)(R11*8), R10
+	MOVQ    scratch_base+72(FP), R11
+	LEAQ    256(R11), R11
+	MOVQ    k+216(FP), R12
+	SHLQ    $0x03, R12
+	LEAQ    (R10)(R9*8), R10
+	SUBQ    R12, R10
+	VMOVUPD c7ff0000000000000<>+0(SB), Z4
+	VMOVUPD c7ff0000000000000<>+0(SB), Z5
+	VMOVUPD c7ff0000000000000<>+0(SB), Z6
+	VMOVUPD c7ff0000000000000<>+0(SB), Z7
+	VMOVUPD c7ff0000000000000<>+0(SB), Z8
+	VMOVUPD c7ff0000000000000<>+0(SB), Z9
+	VMOVUPD c7ff0000000000000<>+0(SB), Z10
+	VMOVUPD c7ff0000000000000<>+0(SB), Z11
+	MOVQ    CX, R13
+	CMPQ    R13, $0x00000004
+	JL      l938
+
+l937:
+	VBROADCASTSD (R11), Z12
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VADDPD       (R10), Z12, Z13
+	VMINPD       Z13, Z4, Z4
+	VMOVUPD.Z    64(R10), K1, Z13
+	VADDPD       Z13, Z12, Z12
+	VMINPD       Z12, Z5, Z5
+	VBROADCASTSD (R11), Z12
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VADDPD       (R10), Z12, Z13
+	VMINPD       Z13, Z6, Z6
+	VMOVUPD.Z    64(R10), K1, Z13
+	VADDPD       Z13, Z12, Z12
+	VMINPD       Z12, Z7, Z7
+	VBROADCASTSD (R11), Z12
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VADDPD       (R10), Z12, Z13
+	VMINPD       Z13, Z8, Z8
+	VMOVUPD.Z    64(R10), K1, Z13
+	VADDPD       Z13, Z12, Z12
+	VMINPD       Z12, Z9, Z9
+	VBROADCASTSD (R11), Z12
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VADDPD       (R10), Z12, Z13
+	VMINPD       Z13, Z10, Z10
+	VMOVUPD.Z    64(R10), K1, Z13
+	VADDPD       Z13, Z12, Z12
+	VMINPD       Z12, Z11, Z11
+	SUBQ         $0x00000004, R13
+	CMPQ         R13, $0x00000004
+	JGE          l937
+
+l938:
+	CMPQ R13, $0x00000001
+	JL   l940
+
+l939:
+	VBROADCASTSD (R11), Z12
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VADDPD       (R10), Z12, Z13
+	VMINPD       Z13, Z4, Z4
+	VMOVUPD.Z    64(R10), K1, Z13
+	VADDPD       Z13, Z12, Z12
+	VMINPD       Z12, Z5, Z5
+	SUBQ         $0x00000001, R13
+	CMPQ         R13, $0x00000001
+	JGE          l939
+
+l940:
+	VMINPD   Z8, Z4, Z4
+	VMINPD   Z9, Z5, Z5
+	VMINPD   Z10, Z6, Z6
+	VMINPD   Z11, Z7, Z7
+	VMINPD   Z6, Z4, Z4
+	VMINPD   Z7, Z5, Z5
+	VMOVUPD  Z4, (R8)(R9*8)
+	KORTESTB K1, K1
+	JC       l941
+	VMOVUPD  Z5, K1, 64(R8)(R9*8)
+	JMP      l942
+
+l941:
+	VMOVUPD Z5, 64(R8)(R9*8)
+
+l942:
+	JMP l928
+
+l936:
+	CMPQ    R10, $0x00000018
+	JG      l943
+	SUBQ    $0x00000010, R10
+	MOVQ    $-1, R11
+	BZHIQ   R10, R11, R11
+	KMOVB   R11, K1
+	MOVQ    tables_base+48(FP), R10
+	MOVQ    tableOf_base+168(FP), R11
+	MOVLQSX (R11)(SI*4), R11
+	LEAQ    (R10)(R11*8), R10
+	MOVQ    scratch_base+72(FP), R11
+	LEAQ    256(R11), R11
+	MOVQ    k+216(FP), R12
+	SHLQ    $0x03, R12
+	LEAQ    (R10)(R9*8), R10
+	SUBQ    R12, R10
+	VMOVUPD c7ff0000000000000<>+0(SB), Z4
+	VMOVUPD c7ff0000000000000<>+0(SB), Z5
+	VMOVUPD c7ff0000000000000<>+0(SB), Z6
+	VMOVUPD c7ff0000000000000<>+0(SB), Z7
+	VMOVUPD c7ff0000000000000<>+0(SB), Z8
+	VMOVUPD c7ff0000000000000<>+0(SB), Z9
+	VMOVUPD c7ff0000000000000<>+0(SB), Z10
+	VMOVUPD c7ff0000000000000<>+0(SB), Z11
+	VMOVUPD c7ff0000000000000<>+0(SB), Z12
+	VMOVUPD c7ff0000000000000<>+0(SB), Z13
+	VMOVUPD c7ff0000000000000<>+0(SB), Z14
+	VMOVUPD c7ff0000000000000<>+0(SB), Z15
+	MOVQ    CX, R13
+	CMPQ    R13, $0x00000004
+	JL      l945
+
+l944:
+	VBROADCASTSD (R11), Z16
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VADDPD       (R10), Z16, Z17
+	VMINPD       Z17, Z4, Z4
+	VADDPD       64(R10), Z16, Z17
+	VMINPD       Z17, Z5, Z5
+	VMOVUPD.Z    128(R10), K1, Z17
+	VADDPD       Z17, Z16, Z16
+	VMINPD       Z16, Z6, Z6
+	VBROADCASTSD (R11), Z16
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VADDPD       (R10), Z16, Z17
+	VMINPD       Z17, Z7, Z7
+	VADDPD       64(R10), Z16, Z17
+	VMINPD       Z17, Z8, Z8
+	VMOVUPD.Z    128(R10), K1, Z17
+	VADDPD       Z17, Z16, Z16
+	VMINPD       Z16, Z9, Z9
+	VBROADCASTSD (R11), Z16
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VADDPD       (R10), Z16, Z17
+	VMINPD       Z17, Z10, Z10
+	VADDPD       64(R10), Z16, Z17
+	VMINPD       Z17, Z11, Z11
+	VMOVUPD.Z    128(R10), K1, Z17
+	VADDPD       Z17, Z16, Z16
+	VMINPD       Z16, Z12, Z12
+	VBROADCASTSD (R11), Z16
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VADDPD       (R10), Z16, Z17
+	VMINPD       Z17, Z13, Z13
+	VADDPD       64(R10), Z16, Z17
+	VMINPD       Z17, Z14, Z14
+	VMOVUPD.Z    128(R10), K1, Z17
+	VADDPD       Z17, Z16, Z16
+	VMINPD       Z16, Z15, Z15
+	SUBQ         $0x00000004, R13
+	CMPQ         R13, $0x00000004
+	JGE          l944
+
+l945:
+	CMPQ R13, $0x00000001
+	JL   l947
+
+l946:
+	VBROADCASTSD (R11), Z16
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VADDPD       (R10), Z16, Z17
+	VMINPD       Z17, Z4, Z4
+	VADDPD       64(R10), Z16, Z17
+	VMINPD       Z17, Z5, Z5
+	VMOVUPD.Z    128(R10), K1, Z17
+	VADDPD       Z17, Z16, Z16
+	VMINPD       Z16, Z6, Z6
+	SUBQ         $0x00000001, R13
+	CMPQ         R13, $0x00000001
+	JGE          l946
+
+l947:
+	VMINPD   Z10, Z4, Z4
+	VMINPD   Z11, Z5, Z5
+	VMINPD   Z12, Z6, Z6
+	VMINPD   Z13, Z7, Z7
+	VMINPD   Z14, Z8, Z8
+	VMINPD   Z15, Z9, Z9
+	VMINPD   Z7, Z4, Z4
+	VMINPD   Z8, Z5, Z5
+	VMINPD   Z9, Z6, Z6
+	VMOVUPD  Z4, (R8)(R9*8)
+	VMOVUPD  Z5, 64(R8)(R9*8)
+	KORTESTB K1, K1
+	JC       l948
+	VMOVUPD  Z6, K1, 128(R8)(R9*8)
+	JMP      l949
+
+l948:
+	VMOVUPD Z6, 128(R8)(R9*8)
+
+l949:
+	JMP l928
+
+l943:
+	MOVQ    $0x00000020, R11
+	CMPQ    R10, R11
+	CMOVQGT R11, R10
+	SUBQ    $0x00000018, R10
+	MOVQ    $-1, R11
+	BZHIQ   R10, R11, R11
+	KMOVB   R11, K1
+	MOVQ    tables_base+48(FP), R10
+	MOVQ    tableOf_base+168(FP), R11
+	MOVLQSX (R11)(SI*4), R11
+	LEAQ    (R10)(R11*8), R10
+	MOVQ    scratch_base+72(FP), R11
+	LEAQ    256(R11), R11
+	MOVQ    k+216(FP), R12
+	SHLQ    $0x03, R12
+	LEAQ    (R10)(R9*8), R10
+	SUBQ    R12, R10
+	VMOVUPD c7ff0000000000000<>+0(SB), Z4
+	VMOVUPD c7ff0000000000000<>+0(SB), Z5
+	VMOVUPD c7ff0000000000000<>+0(SB), Z6
+	VMOVUPD c7ff0000000000000<>+0(SB), Z7
+	VMOVUPD c7ff0000000000000<>+0(SB), Z8
+	VMOVUPD c7ff0000000000000<>+0(SB), Z9
+	VMOVUPD c7ff0000000000000<>+0(SB), Z10
+	VMOVUPD c7ff0000000000000<>+0(SB), Z11
+	VMOVUPD c7ff0000000000000<>+0(SB), Z12
+	VMOVUPD c7ff0000000000000<>+0(SB), Z13
+	VMOVUPD c7ff0000000000000<>+0(SB), Z14
+	VMOVUPD c7ff0000000000000<>+0(SB), Z15
+	VMOVUPD c7ff0000000000000<>+0(SB), Z16
+	VMOVUPD c7ff0000000000000<>+0(SB), Z17
+	VMOVUPD c7ff0000000000000<>+0(SB), Z18
+	VMOVUPD c7ff0000000000000<>+0(SB), Z19
+	MOVQ    CX, R13
+	CMPQ    R13, $0x00000004
+	JL      l952
+
+l951:
+	VBROADCASTSD (R11), Z20
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VADDPD       (R10), Z20, Z21
+	VMINPD       Z21, Z4, Z4
+	VADDPD       64(R10), Z20, Z21
+	VMINPD       Z21, Z5, Z5
+	VADDPD       128(R10), Z20, Z21
+	VMINPD       Z21, Z6, Z6
+	VMOVUPD.Z    192(R10), K1, Z21
+	VADDPD       Z21, Z20, Z20
+	VMINPD       Z20, Z7, Z7
+	VBROADCASTSD (R11), Z20
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VADDPD       (R10), Z20, Z21
+	VMINPD       Z21, Z8, Z8
+	VADDPD       64(R10), Z20, Z21
+	VMINPD       Z21, Z9, Z9
+	VADDPD       128(R10), Z20, Z21
+	VMINPD       Z21, Z10, Z10
+	VMOVUPD.Z    192(R10), K1, Z21
+	VADDPD       Z21, Z20, Z20
+	VMINPD       Z20, Z11, Z11
+	VBROADCASTSD (R11), Z20
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VADDPD       (R10), Z20, Z21
+	VMINPD       Z21, Z12, Z12
+	VADDPD       64(R10), Z20, Z21
+	VMINPD       Z21, Z13, Z13
+	VADDPD       128(R10), Z20, Z21
+	VMINPD       Z21, Z14, Z14
+	VMOVUPD.Z    192(R10), K1, Z21
+	VADDPD       Z21, Z20, Z20
+	VMINPD       Z20, Z15, Z15
+	VBROADCASTSD (R11), Z20
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VADDPD       (R10), Z20, Z21
+	VMINPD       Z21, Z16, Z16
+	VADDPD       64(R10), Z20, Z21
+	VMINPD       Z21, Z17, Z17
+	VADDPD       128(R10), Z20, Z21
+	VMINPD       Z21, Z18, Z18
+	VMOVUPD.Z    192(R10), K1, Z21
+	VADDPD       Z21, Z20, Z20
+	VMINPD       Z20, Z19, Z19
+	SUBQ         $0x00000004, R13
+	CMPQ         R13, $0x00000004
+	JGE          l951
+
+l952:
+	CMPQ R13, $0x00000001
+	JL   l954
+
+l953:
+	VBROADCASTSD (R11), Z20
+	ADDQ         $0x08, R11
+	ADDQ         R12, R10
+	VADDPD       (R10), Z20, Z21
+	VMINPD       Z21, Z4, Z4
+	VADDPD       64(R10), Z20, Z21
+	VMINPD       Z21, Z5, Z5
+	VADDPD       128(R10), Z20, Z21
+	VMINPD       Z21, Z6, Z6
+	VMOVUPD.Z    192(R10), K1, Z21
+	VADDPD       Z21, Z20, Z20
+	VMINPD       Z20, Z7, Z7
+	SUBQ         $0x00000001, R13
+	CMPQ         R13, $0x00000001
+	JGE          l953
+
+l954:
+	VMINPD   Z12, Z4, Z4
+	VMINPD   Z13, Z5, Z5
+	VMINPD   Z14, Z6, Z6
+	VMINPD   Z15, Z7, Z7
+	VMINPD   Z16, Z8, Z8
+	VMINPD   Z17, Z9, Z9
+	VMINPD   Z18, Z10, Z10
+	VMINPD   Z19, Z11, Z11
+	VMINPD   Z8, Z4, Z4
+	VMINPD   Z9, Z5, Z5
+	VMINPD   Z10, Z6, Z6
+	VMINPD   Z11, Z7, Z7
+	VMOVUPD  Z4, (R8)(R9*8)
+	VMOVUPD  Z5, 64(R8)(R9*8)
+	VMOVUPD  Z6, 128(R8)(R9*8)
+	KORTESTB K1, K1
+	JC       l955
+	VMOVUPD  Z7, K1, 192(R8)(R9*8)
+	JMP      l956
+
+l955:
+	VMOVUPD Z7, 192(R8)(R9*8)
+
+l956:
+l928:
+	ADDQ $0x00000020, R9
+	CMPQ R9, CX
+	JL   l927
+	INCQ SI
+
+l923:
+	CMPQ SI, DI
+	JL   l922
+	ADDQ direction+208(FP), AX
+	SUBQ $0x00000001, BX
+	CMPQ BX, $0x00000001
+	JGE  l913
+
+l914:
+	MOVSD X1, ret+224(FP)
 	VZEROUPPER
 	RET
 
@@ -10945,18 +13247,18 @@ TEXT ·minScanAVX512(SB), NOSPLIT, $0-96
 	SHLQ $0x03, SI
 	MOVQ steps+72(FP), DI
 	CMPQ DI, $0x00000001
-	JL   l604
+	JL   l958
 
-l603:
+l957:
 	LEAQ (AX)(SI*1), R8
 	LEAQ (CX)(BX*8), CX
 	MOVQ $0x00000000, R9
 
-l605:
+l959:
 	MOVQ    BX, R10
 	SUBQ    R9, R10
 	CMPQ    R10, $0x00000008
-	JG      l607
+	JG      l961
 	SUBQ    $0x00000000, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -10970,9 +13272,9 @@ l605:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z3
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l609
+	JL      l963
 
-l608:
+l962:
 	VBROADCASTSD (R10), Z4
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -10995,13 +13297,13 @@ l608:
 	VMINPD       Z4, Z3, Z3
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l608
+	JGE          l962
 
-l609:
+l963:
 	CMPQ R12, $0x00000001
-	JL   l611
+	JL   l965
 
-l610:
+l964:
 	VBROADCASTSD (R10), Z4
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -11009,20 +13311,20 @@ l610:
 	VMINPD       Z4, Z0, Z0
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l610
+	JGE          l964
 
-l611:
+l965:
 	VMINPD    Z2, Z0, Z0
 	VMINPD    Z3, Z1, Z1
 	VMINPD    Z1, Z0, Z0
 	VMOVUPD.Z (CX)(R9*8), K1, Z1
 	VADDPD    Z1, Z0, Z0
 	VMOVUPD   Z0, (R8)(R9*8)
-	JMP       l606
+	JMP       l960
 
-l607:
+l961:
 	CMPQ    R10, $0x00000010
-	JG      l612
+	JG      l966
 	SUBQ    $0x00000008, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -11040,9 +13342,9 @@ l607:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z7
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l614
+	JL      l968
 
-l613:
+l967:
 	VBROADCASTSD (R10), Z8
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -11073,13 +13375,13 @@ l613:
 	VMINPD       Z8, Z7, Z7
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l613
+	JGE          l967
 
-l614:
+l968:
 	CMPQ R12, $0x00000001
-	JL   l616
+	JL   l970
 
-l615:
+l969:
 	VBROADCASTSD (R10), Z8
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -11089,9 +13391,9 @@ l615:
 	VMINPD       Z8, Z1, Z1
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l615
+	JGE          l969
 
-l616:
+l970:
 	VMINPD    Z4, Z0, Z0
 	VMINPD    Z5, Z1, Z1
 	VMINPD    Z6, Z2, Z2
@@ -11103,11 +13405,11 @@ l616:
 	VMOVUPD.Z 64(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z1, Z1
 	VMOVUPD   Z1, 64(R8)(R9*8)
-	JMP       l606
+	JMP       l960
 
-l612:
+l966:
 	CMPQ    R10, $0x00000018
-	JG      l617
+	JG      l971
 	SUBQ    $0x00000010, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -11129,9 +13431,9 @@ l612:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l619
+	JL      l973
 
-l618:
+l972:
 	VBROADCASTSD (R10), Z12
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -11170,13 +13472,13 @@ l618:
 	VMINPD       Z12, Z11, Z11
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l618
+	JGE          l972
 
-l619:
+l973:
 	CMPQ R12, $0x00000001
-	JL   l621
+	JL   l975
 
-l620:
+l974:
 	VBROADCASTSD (R10), Z12
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -11188,9 +13490,9 @@ l620:
 	VMINPD       Z12, Z2, Z2
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l620
+	JGE          l974
 
-l621:
+l975:
 	VMINPD    Z6, Z0, Z0
 	VMINPD    Z7, Z1, Z1
 	VMINPD    Z8, Z2, Z2
@@ -11207,11 +13509,11 @@ l621:
 	VMOVUPD.Z 128(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z2, Z2
 	VMOVUPD   Z2, 128(R8)(R9*8)
-	JMP       l606
+	JMP       l960
 
-l617:
+l971:
 	CMPQ    R10, $0x00000020
-	JG      l622
+	JG      l976
 	SUBQ    $0x00000018, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -11237,9 +13539,9 @@ l617:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l624
+	JL      l978
 
-l623:
+l977:
 	VBROADCASTSD (R10), Z16
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -11286,13 +13588,13 @@ l623:
 	VMINPD       Z16, Z15, Z15
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l623
+	JGE          l977
 
-l624:
+l978:
 	CMPQ R12, $0x00000001
-	JL   l626
+	JL   l980
 
-l625:
+l979:
 	VBROADCASTSD (R10), Z16
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -11306,9 +13608,9 @@ l625:
 	VMINPD       Z16, Z3, Z3
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l625
+	JGE          l979
 
-l626:
+l980:
 	VMINPD    Z8, Z0, Z0
 	VMINPD    Z9, Z1, Z1
 	VMINPD    Z10, Z2, Z2
@@ -11330,11 +13632,11 @@ l626:
 	VMOVUPD.Z 192(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
 	VMOVUPD   Z3, 192(R8)(R9*8)
-	JMP       l606
+	JMP       l960
 
-l622:
+l976:
 	CMPQ    R10, $0x00000028
-	JG      l627
+	JG      l981
 	SUBQ    $0x00000020, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -11354,9 +13656,9 @@ l622:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z9
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l629
+	JL      l983
 
-l628:
+l982:
 	VBROADCASTSD (R10), Z10
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -11385,13 +13687,13 @@ l628:
 	VMINPD       Z10, Z9, Z9
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l628
+	JGE          l982
 
-l629:
+l983:
 	CMPQ R12, $0x00000001
-	JL   l631
+	JL   l985
 
-l630:
+l984:
 	VBROADCASTSD (R10), Z10
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -11407,9 +13709,9 @@ l630:
 	VMINPD       Z10, Z4, Z4
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l630
+	JGE          l984
 
-l631:
+l985:
 	VMINPD    Z5, Z0, Z0
 	VMINPD    Z6, Z1, Z1
 	VMINPD    Z7, Z2, Z2
@@ -11426,11 +13728,11 @@ l631:
 	VMOVUPD.Z 256(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z4, Z4
 	VMOVUPD   Z4, 256(R8)(R9*8)
-	JMP       l606
+	JMP       l960
 
-l627:
+l981:
 	CMPQ    R10, $0x00000030
-	JG      l632
+	JG      l986
 	SUBQ    $0x00000028, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -11452,9 +13754,9 @@ l627:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l634
+	JL      l988
 
-l633:
+l987:
 	VBROADCASTSD (R10), Z12
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -11487,13 +13789,13 @@ l633:
 	VMINPD       Z12, Z11, Z11
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l633
+	JGE          l987
 
-l634:
+l988:
 	CMPQ R12, $0x00000001
-	JL   l636
+	JL   l990
 
-l635:
+l989:
 	VBROADCASTSD (R10), Z12
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -11511,9 +13813,9 @@ l635:
 	VMINPD       Z12, Z5, Z5
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l635
+	JGE          l989
 
-l636:
+l990:
 	VMINPD    Z6, Z0, Z0
 	VMINPD    Z7, Z1, Z1
 	VMINPD    Z8, Z2, Z2
@@ -11533,11 +13835,11 @@ l636:
 	VMOVUPD.Z 320(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z5, Z5
 	VMOVUPD   Z5, 320(R8)(R9*8)
-	JMP       l606
+	JMP       l960
 
-l632:
+l986:
 	CMPQ    R10, $0x00000038
-	JG      l637
+	JG      l991
 	SUBQ    $0x00000030, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -11561,9 +13863,9 @@ l632:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z13
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l639
+	JL      l993
 
-l638:
+l992:
 	VBROADCASTSD (R10), Z14
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -11600,13 +13902,13 @@ l638:
 	VMINPD       Z14, Z13, Z13
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l638
+	JGE          l992
 
-l639:
+l993:
 	CMPQ R12, $0x00000001
-	JL   l641
+	JL   l995
 
-l640:
+l994:
 	VBROADCASTSD (R10), Z14
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -11626,9 +13928,9 @@ l640:
 	VMINPD       Z14, Z6, Z6
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l640
+	JGE          l994
 
-l641:
+l995:
 	VMINPD    Z7, Z0, Z0
 	VMINPD    Z8, Z1, Z1
 	VMINPD    Z9, Z2, Z2
@@ -11651,9 +13953,9 @@ l641:
 	VMOVUPD.Z 384(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z6, Z6
 	VMOVUPD   Z6, 384(R8)(R9*8)
-	JMP       l606
+	JMP       l960
 
-l637:
+l991:
 	MOVQ    $0x00000040, R11
 	CMPQ    R10, R11
 	CMOVQGT R11, R10
@@ -11682,9 +13984,9 @@ l637:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l644
+	JL      l998
 
-l643:
+l997:
 	VBROADCASTSD (R10), Z16
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -11725,13 +14027,13 @@ l643:
 	VMINPD       Z16, Z15, Z15
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l643
+	JGE          l997
 
-l644:
+l998:
 	CMPQ R12, $0x00000001
-	JL   l646
+	JL   l1000
 
-l645:
+l999:
 	VBROADCASTSD (R10), Z16
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -11753,9 +14055,9 @@ l645:
 	VMINPD       Z16, Z7, Z7
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l645
+	JGE          l999
 
-l646:
+l1000:
 	VMINPD    Z8, Z0, Z0
 	VMINPD    Z9, Z1, Z1
 	VMINPD    Z10, Z2, Z2
@@ -11782,16 +14084,16 @@ l646:
 	VADDPD    Z0, Z7, Z7
 	VMOVUPD   Z7, 448(R8)(R9*8)
 
-l606:
+l960:
 	ADDQ $0x00000040, R9
 	CMPQ R9, BX
-	JL   l605
+	JL   l959
 	MOVQ R8, AX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l603
+	JGE  l957
 
-l604:
+l958:
 	VZEROUPPER
 	RET
 
@@ -11817,9 +14119,9 @@ TEXT ·backtrackAVX512(SB), NOSPLIT, $0-112
 	MOVQ  k+96(FP), R10
 	SHLQ  $0x03, R10
 	CMPQ  CX, $0x00000001
-	JL    l648
+	JL    l1002
 
-l647:
+l1001:
 	VBROADCASTSD (DI)(R9*8), Z0
 	VBROADCASTSD (R8)(R9*8), Z1
 	SUBQ         SI, DI
@@ -11828,29 +14130,29 @@ l647:
 	LEAQ         (DX)(R9*1), R9
 	MOVQ         $0x00000000, R11
 
-l649:
+l1003:
 	VMOVUPD (DI)(R11*8), Z2
 	VADDPD  (R9)(R11*8), Z2, Z2
 	VADDPD  Z1, Z2, Z2
 	VCMPPD  $0x00, Z0, Z2, K1
 	KMOVB   K1, R12
 	TESTL   R12, R12
-	JNZ     l650
+	JNZ     l1004
 	ADDQ    $0x00000008, R11
 	CMPQ    R11, BX
-	JL      l649
+	JL      l1003
 	MOVQ    $0x00000000, R11
 	MOVQ    $0x00000001, R12
 
-l650:
+l1004:
 	TZCNTL R12, R12
 	LEAQ   (R11)(R12*1), R9
 	MOVQ   R9, -8(AX)(CX*8)
 	SUBQ   $0x00000001, CX
 	CMPQ   CX, $0x00000001
-	JGE    l647
+	JGE    l1001
 
-l648:
+l1002:
 	VZEROUPPER
 	RET
 
@@ -11881,9 +14183,9 @@ TEXT ·sumScanAVX512(SB), NOSPLIT, $0-160
 	VBROADCASTSD (BX), Z0
 	MOVQ         steps+128(FP), R8
 	CMPQ         R8, $0x00000001
-	JL           l652
+	JL           l1006
 
-l651:
+l1005:
 	MOVQ         direction+152(FP), R9
 	LEAQ         (BX)(R9*8), BX
 	MOVQ         R9, R10
@@ -11898,11 +14200,11 @@ l651:
 	VXORPD       Z0, Z0, Z0
 	MOVQ         $0x00000000, R10
 
-l653:
+l1007:
 	MOVQ    SI, R11
 	SUBQ    R10, R11
 	CMPQ    R11, $0x00000008
-	JG      l655
+	JG      l1009
 	SUBQ    $0x00000000, R11
 	MOVQ    $-1, R12
 	BZHIQ   R11, R12, R12
@@ -11917,9 +14219,9 @@ l653:
 	VMOVUPD c0000000000000000<>+0(SB), Z5
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000004
-	JL      l657
+	JL      l1011
 
-l656:
+l1010:
 	VBROADCASTSD (R12), Z6
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -11938,22 +14240,22 @@ l656:
 	VFMADD231PD  (R11), Z6, Z5
 	SUBQ         $0x00000004, R13
 	CMPQ         R13, $0x00000004
-	JGE          l656
+	JGE          l1010
 
-l657:
+l1011:
 	CMPQ R13, $0x00000001
-	JL   l659
+	JL   l1013
 
-l658:
+l1012:
 	VBROADCASTSD (R12), Z6
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
 	VFMADD231PD  (R11), Z6, Z2
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l658
+	JGE          l1012
 
-l659:
+l1013:
 	VADDPD    Z4, Z2, Z2
 	VADDPD    Z5, Z3, Z3
 	VADDPD    Z3, Z2, Z2
@@ -11963,11 +14265,11 @@ l659:
 	VMULPD    Z3, Z2, Z2
 	VMOVUPD   Z2, (R9)(R10*8)
 	VADDPD    Z2, Z0, Z0
-	JMP       l654
+	JMP       l1008
 
-l655:
+l1009:
 	CMPQ    R11, $0x00000010
-	JG      l660
+	JG      l1014
 	SUBQ    $0x00000008, R11
 	MOVQ    $-1, R12
 	BZHIQ   R11, R12, R12
@@ -11986,9 +14288,9 @@ l655:
 	VMOVUPD c0000000000000000<>+0(SB), Z9
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000004
-	JL      l662
+	JL      l1016
 
-l661:
+l1015:
 	VBROADCASTSD (R12), Z10
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -12011,13 +14313,13 @@ l661:
 	VFMADD231PD  64(R11), Z10, Z9
 	SUBQ         $0x00000004, R13
 	CMPQ         R13, $0x00000004
-	JGE          l661
+	JGE          l1015
 
-l662:
+l1016:
 	CMPQ R13, $0x00000001
-	JL   l664
+	JL   l1018
 
-l663:
+l1017:
 	VBROADCASTSD (R12), Z10
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -12025,9 +14327,9 @@ l663:
 	VFMADD231PD  64(R11), Z10, Z3
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l663
+	JGE          l1017
 
-l664:
+l1018:
 	VADDPD    Z6, Z2, Z2
 	VADDPD    Z7, Z3, Z3
 	VADDPD    Z8, Z4, Z4
@@ -12045,11 +14347,11 @@ l664:
 	VMULPD    Z2, Z3, Z3
 	VMOVUPD   Z3, 64(R9)(R10*8)
 	VADDPD    Z3, Z0, Z0
-	JMP       l654
+	JMP       l1008
 
-l660:
+l1014:
 	CMPQ    R11, $0x00000018
-	JG      l665
+	JG      l1019
 	SUBQ    $0x00000010, R11
 	MOVQ    $-1, R12
 	BZHIQ   R11, R12, R12
@@ -12072,9 +14374,9 @@ l660:
 	VMOVUPD c0000000000000000<>+0(SB), Z13
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000004
-	JL      l667
+	JL      l1021
 
-l666:
+l1020:
 	VBROADCASTSD (R12), Z14
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -12101,13 +14403,13 @@ l666:
 	VFMADD231PD  128(R11), Z14, Z13
 	SUBQ         $0x00000004, R13
 	CMPQ         R13, $0x00000004
-	JGE          l666
+	JGE          l1020
 
-l667:
+l1021:
 	CMPQ R13, $0x00000001
-	JL   l669
+	JL   l1023
 
-l668:
+l1022:
 	VBROADCASTSD (R12), Z14
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -12116,9 +14418,9 @@ l668:
 	VFMADD231PD  128(R11), Z14, Z4
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l668
+	JGE          l1022
 
-l669:
+l1023:
 	VADDPD    Z8, Z2, Z2
 	VADDPD    Z9, Z3, Z3
 	VADDPD    Z10, Z4, Z4
@@ -12144,11 +14446,11 @@ l669:
 	VMULPD    Z2, Z4, Z4
 	VMOVUPD   Z4, 128(R9)(R10*8)
 	VADDPD    Z4, Z0, Z0
-	JMP       l654
+	JMP       l1008
 
-l665:
+l1019:
 	CMPQ    R11, $0x00000020
-	JG      l670
+	JG      l1024
 	SUBQ    $0x00000018, R11
 	MOVQ    $-1, R12
 	BZHIQ   R11, R12, R12
@@ -12175,9 +14477,9 @@ l665:
 	VMOVUPD c0000000000000000<>+0(SB), Z17
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000004
-	JL      l672
+	JL      l1026
 
-l671:
+l1025:
 	VBROADCASTSD (R12), Z18
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -12208,13 +14510,13 @@ l671:
 	VFMADD231PD  192(R11), Z18, Z17
 	SUBQ         $0x00000004, R13
 	CMPQ         R13, $0x00000004
-	JGE          l671
+	JGE          l1025
 
-l672:
+l1026:
 	CMPQ R13, $0x00000001
-	JL   l674
+	JL   l1028
 
-l673:
+l1027:
 	VBROADCASTSD (R12), Z18
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -12224,9 +14526,9 @@ l673:
 	VFMADD231PD  192(R11), Z18, Z5
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l673
+	JGE          l1027
 
-l674:
+l1028:
 	VADDPD    Z10, Z2, Z2
 	VADDPD    Z11, Z3, Z3
 	VADDPD    Z12, Z4, Z4
@@ -12260,11 +14562,11 @@ l674:
 	VMULPD    Z2, Z5, Z5
 	VMOVUPD   Z5, 192(R9)(R10*8)
 	VADDPD    Z5, Z0, Z0
-	JMP       l654
+	JMP       l1008
 
-l670:
+l1024:
 	CMPQ    R11, $0x00000028
-	JG      l675
+	JG      l1029
 	SUBQ    $0x00000020, R11
 	MOVQ    $-1, R12
 	BZHIQ   R11, R12, R12
@@ -12285,9 +14587,9 @@ l670:
 	VMOVUPD c0000000000000000<>+0(SB), Z11
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000002
-	JL      l677
+	JL      l1031
 
-l676:
+l1030:
 	VBROADCASTSD (R12), Z12
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -12306,13 +14608,13 @@ l676:
 	VFMADD231PD  256(R11), Z12, Z11
 	SUBQ         $0x00000002, R13
 	CMPQ         R13, $0x00000002
-	JGE          l676
+	JGE          l1030
 
-l677:
+l1031:
 	CMPQ R13, $0x00000001
-	JL   l679
+	JL   l1033
 
-l678:
+l1032:
 	VBROADCASTSD (R12), Z12
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -12323,9 +14625,9 @@ l678:
 	VFMADD231PD  256(R11), Z12, Z6
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l678
+	JGE          l1032
 
-l679:
+l1033:
 	VADDPD    Z7, Z2, Z2
 	VADDPD    Z8, Z3, Z3
 	VADDPD    Z9, Z4, Z4
@@ -12357,11 +14659,11 @@ l679:
 	VMULPD    Z2, Z6, Z6
 	VMOVUPD   Z6, 256(R9)(R10*8)
 	VADDPD    Z6, Z0, Z0
-	JMP       l654
+	JMP       l1008
 
-l675:
+l1029:
 	CMPQ    R11, $0x00000030
-	JG      l680
+	JG      l1034
 	SUBQ    $0x00000028, R11
 	MOVQ    $-1, R12
 	BZHIQ   R11, R12, R12
@@ -12384,9 +14686,9 @@ l675:
 	VMOVUPD c0000000000000000<>+0(SB), Z13
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000002
-	JL      l682
+	JL      l1036
 
-l681:
+l1035:
 	VBROADCASTSD (R12), Z14
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -12407,13 +14709,13 @@ l681:
 	VFMADD231PD  320(R11), Z14, Z13
 	SUBQ         $0x00000002, R13
 	CMPQ         R13, $0x00000002
-	JGE          l681
+	JGE          l1035
 
-l682:
+l1036:
 	CMPQ R13, $0x00000001
-	JL   l684
+	JL   l1038
 
-l683:
+l1037:
 	VBROADCASTSD (R12), Z14
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -12425,9 +14727,9 @@ l683:
 	VFMADD231PD  320(R11), Z14, Z7
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l683
+	JGE          l1037
 
-l684:
+l1038:
 	VADDPD    Z8, Z2, Z2
 	VADDPD    Z9, Z3, Z3
 	VADDPD    Z10, Z4, Z4
@@ -12465,11 +14767,11 @@ l684:
 	VMULPD    Z2, Z7, Z7
 	VMOVUPD   Z7, 320(R9)(R10*8)
 	VADDPD    Z7, Z0, Z0
-	JMP       l654
+	JMP       l1008
 
-l680:
+l1034:
 	CMPQ    R11, $0x00000038
-	JG      l685
+	JG      l1039
 	SUBQ    $0x00000030, R11
 	MOVQ    $-1, R12
 	BZHIQ   R11, R12, R12
@@ -12494,9 +14796,9 @@ l680:
 	VMOVUPD c0000000000000000<>+0(SB), Z15
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000002
-	JL      l687
+	JL      l1041
 
-l686:
+l1040:
 	VBROADCASTSD (R12), Z16
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -12519,13 +14821,13 @@ l686:
 	VFMADD231PD  384(R11), Z16, Z15
 	SUBQ         $0x00000002, R13
 	CMPQ         R13, $0x00000002
-	JGE          l686
+	JGE          l1040
 
-l687:
+l1041:
 	CMPQ R13, $0x00000001
-	JL   l689
+	JL   l1043
 
-l688:
+l1042:
 	VBROADCASTSD (R12), Z16
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -12538,9 +14840,9 @@ l688:
 	VFMADD231PD  384(R11), Z16, Z8
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l688
+	JGE          l1042
 
-l689:
+l1043:
 	VADDPD    Z9, Z2, Z2
 	VADDPD    Z10, Z3, Z3
 	VADDPD    Z11, Z4, Z4
@@ -12584,9 +14886,9 @@ l689:
 	VMULPD    Z2, Z8, Z8
 	VMOVUPD   Z8, 384(R9)(R10*8)
 	VADDPD    Z8, Z0, Z0
-	JMP       l654
+	JMP       l1008
 
-l685:
+l1039:
 	MOVQ    $0x00000040, R12
 	CMPQ    R11, R12
 	CMOVQGT R12, R11
@@ -12616,9 +14918,9 @@ l685:
 	VMOVUPD c0000000000000000<>+0(SB), Z17
 	MOVQ    SI, R13
 	CMPQ    R13, $0x00000002
-	JL      l692
+	JL      l1046
 
-l691:
+l1045:
 	VBROADCASTSD (R12), Z18
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -12643,13 +14945,13 @@ l691:
 	VFMADD231PD  448(R11), Z18, Z17
 	SUBQ         $0x00000002, R13
 	CMPQ         R13, $0x00000002
-	JGE          l691
+	JGE          l1045
 
-l692:
+l1046:
 	CMPQ R13, $0x00000001
-	JL   l694
+	JL   l1048
 
-l693:
+l1047:
 	VBROADCASTSD (R12), Z18
 	ADDQ         $0x08, R12
 	ADDQ         DI, R11
@@ -12663,9 +14965,9 @@ l693:
 	VFMADD231PD  448(R11), Z18, Z9
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l693
+	JGE          l1047
 
-l694:
+l1048:
 	VADDPD    Z10, Z2, Z2
 	VADDPD    Z11, Z3, Z3
 	VADDPD    Z12, Z4, Z4
@@ -12716,10 +15018,10 @@ l694:
 	VMOVUPD   Z9, 448(R9)(R10*8)
 	VADDPD    Z9, Z0, Z0
 
-l654:
+l1008:
 	ADDQ       $0x00000040, R10
 	CMPQ       R10, SI
-	JL         l653
+	JL         l1007
 	VSHUFF64X2 $0x4e, Z0, Z0, Z1
 	VADDPD     Z1, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z1
@@ -12730,9 +15032,9 @@ l654:
 	MOVQ       R9, AX
 	SUBQ       $0x00000001, R8
 	CMPQ       R8, $0x00000001
-	JGE        l651
+	JGE        l1005
 
-l652:
+l1006:
 	VZEROUPPER
 	RET
 
@@ -12748,26 +15050,26 @@ TEXT ·posteriorAVX512(SB), NOSPLIT, $0-112
 	SHLQ $0x03, DI
 	MOVQ divisors_len+80(FP), R8
 	CMPQ R8, $0x00000001
-	JL   l696
+	JL   l1050
 
-l695:
+l1049:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	MOVQ    $0x00000000, R9
 	MOVQ    SI, R10
 	CMPQ    R10, $0x00000008
-	JL      l698
+	JL      l1052
 
-l697:
+l1051:
 	VMOVUPD     (CX)(R9*8), Z1
 	VFMADD231PD (DX)(R9*8), Z1, Z0
 	ADDQ        $0x00000008, R9
 	SUBQ        $0x00000008, R10
 	CMPQ        R10, $0x00000008
-	JGE         l697
+	JGE         l1051
 
-l698:
+l1052:
 	TESTQ       R10, R10
-	JZ          l699
+	JZ          l1053
 	MOVQ        $-1, R11
 	BZHIQ       R10, R11, R11
 	KMOVB       R11, K1
@@ -12776,7 +15078,7 @@ l698:
 	VFMADD231PD Z1, Z2, Z0
 	ADDQ        $0x00000008, R9
 
-l699:
+l1053:
 	VMOVSD       c3ff0000000000000<>+0(SB), X1
 	VSHUFF64X2   $0x4e, Z0, Z0, Z2
 	VADDPD       Z2, Z0, Z0
@@ -12791,9 +15093,9 @@ l699:
 	MOVQ         $0x00000000, R9
 	MOVQ         SI, R10
 	CMPQ         R10, $0x00000008
-	JL           l701
+	JL           l1055
 
-l700:
+l1054:
 	VMOVUPD (CX)(R9*8), Z2
 	VMULPD  (DX)(R9*8), Z2, Z3
 	VMULPD  Z1, Z3, Z3
@@ -12803,32 +15105,40 @@ l700:
 	ADDQ    $0x00000008, R9
 	SUBQ    $0x00000008, R10
 	CMPQ    R10, $0x00000008
-	JGE     l700
+	JGE     l1054
 
-l701:
-	TESTQ   R10, R10
-	JZ      l702
-	MOVQ    $-1, R11
-	BZHIQ   R10, R11, R11
-	KMOVB   R11, K1
-	VMOVUPD (CX)(R9*8), Z2
-	VMULPD  (DX)(R9*8), Z2, Z3
-	VMULPD  Z1, Z3, Z3
-	VMOVUPD Z3, K1, (AX)(R9*8)
+l1055:
+	TESTQ    R10, R10
+	JZ       l1056
+	MOVQ     $-1, R11
+	BZHIQ    R10, R11, R11
+	KMOVB    R11, K1
+	VMOVUPD  (CX)(R9*8), Z2
+	VMULPD   (DX)(R9*8), Z2, Z3
+	VMULPD   Z1, Z3, Z3
+	KORTESTB K1, K1
+	JC       l1057
+	VMOVUPD  Z3, K1, (AX)(R9*8)
+	JMP      l1058
+
+l1057:
+	VMOVUPD Z3, (AX)(R9*8)
+
+l1058:
 	VMULPD  Z0, Z2, Z2
 	VMOVUPD Z2, (CX)(R9*8)
 	ADDQ    $0x00000008, R9
 
-l702:
+l1056:
 	LEAQ (AX)(SI*8), AX
 	ADDQ DI, CX
 	ADDQ DI, DX
 	ADDQ $0x08, BX
 	SUBQ $0x00000001, R8
 	CMPQ R8, $0x00000001
-	JGE  l695
+	JGE  l1049
 
-l696:
+l1050:
 	VZEROUPPER
 	RET
 
@@ -12842,11 +15152,11 @@ TEXT ·warpStepAVX512(SB), NOSPLIT, $0-168
 	MOVQ dst_len+8(FP), DX
 	MOVQ $0x00000000, BX
 
-l703:
+l1059:
 	MOVQ    DX, SI
 	SUBQ    BX, SI
 	CMPQ    SI, $0x00000008
-	JG      l705
+	JG      l1061
 	SUBQ    $0x00000000, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -12858,9 +15168,9 @@ l703:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l707
+	JL      l1063
 
-l706:
+l1062:
 	VMOVUPD.Z   (SI), K1, Z1
 	VMOVUPD.Z   (DI), K1, Z2
 	VSUBPD      Z2, Z1, Z1
@@ -12869,9 +15179,9 @@ l706:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l706
+	JGE         l1062
 
-l707:
+l1063:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -12882,12 +15192,20 @@ l707:
 	VMOVUPD.Z (R9)(BX*8), K1, Z2
 	VMINPD    Z2, Z1, Z1
 	VADDPD    Z0, Z1, Z1
+	KORTESTB  K1, K1
+	JC        l1064
 	VMOVUPD   Z1, K1, (SI)(BX*8)
-	JMP       l704
+	JMP       l1065
 
-l705:
+l1064:
+	VMOVUPD Z1, (SI)(BX*8)
+
+l1065:
+	JMP l1060
+
+l1061:
 	CMPQ    SI, $0x00000010
-	JG      l708
+	JG      l1066
 	SUBQ    $0x00000008, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -12900,9 +15218,9 @@ l705:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l710
+	JL      l1068
 
-l709:
+l1067:
 	VMOVUPD     (SI), Z2
 	VSUBPD      (DI), Z2, Z2
 	VFMADD231PD Z2, Z2, Z0
@@ -12914,9 +15232,9 @@ l709:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l709
+	JGE         l1067
 
-l710:
+l1068:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -12932,12 +15250,20 @@ l710:
 	VMOVUPD.Z 64(R9)(BX*8), K1, Z2
 	VMINPD    Z2, Z0, Z0
 	VADDPD    Z1, Z0, Z0
+	KORTESTB  K1, K1
+	JC        l1069
 	VMOVUPD   Z0, K1, 64(SI)(BX*8)
-	JMP       l704
+	JMP       l1070
 
-l708:
+l1069:
+	VMOVUPD Z0, 64(SI)(BX*8)
+
+l1070:
+	JMP l1060
+
+l1066:
 	CMPQ    SI, $0x00000018
-	JG      l711
+	JG      l1071
 	SUBQ    $0x00000010, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -12951,9 +15277,9 @@ l708:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l713
+	JL      l1073
 
-l712:
+l1072:
 	VMOVUPD     (SI), Z3
 	VSUBPD      (DI), Z3, Z3
 	VFMADD231PD Z3, Z3, Z0
@@ -12968,9 +15294,9 @@ l712:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l712
+	JGE         l1072
 
-l713:
+l1073:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -12991,12 +15317,20 @@ l713:
 	VMOVUPD.Z 128(R9)(BX*8), K1, Z1
 	VMINPD    Z1, Z0, Z0
 	VADDPD    Z2, Z0, Z0
+	KORTESTB  K1, K1
+	JC        l1074
 	VMOVUPD   Z0, K1, 128(SI)(BX*8)
-	JMP       l704
+	JMP       l1075
 
-l711:
+l1074:
+	VMOVUPD Z0, 128(SI)(BX*8)
+
+l1075:
+	JMP l1060
+
+l1071:
 	CMPQ    SI, $0x00000020
-	JG      l714
+	JG      l1076
 	SUBQ    $0x00000018, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -13011,9 +15345,9 @@ l711:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l716
+	JL      l1078
 
-l715:
+l1077:
 	VMOVUPD     (SI), Z4
 	VSUBPD      (DI), Z4, Z4
 	VFMADD231PD Z4, Z4, Z0
@@ -13031,9 +15365,9 @@ l715:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l715
+	JGE         l1077
 
-l716:
+l1078:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -13059,12 +15393,20 @@ l716:
 	VMOVUPD.Z 192(R9)(BX*8), K1, Z1
 	VMINPD    Z1, Z0, Z0
 	VADDPD    Z3, Z0, Z0
+	KORTESTB  K1, K1
+	JC        l1079
 	VMOVUPD   Z0, K1, 192(SI)(BX*8)
-	JMP       l704
+	JMP       l1080
 
-l714:
+l1079:
+	VMOVUPD Z0, 192(SI)(BX*8)
+
+l1080:
+	JMP l1060
+
+l1076:
 	CMPQ    SI, $0x00000028
-	JG      l717
+	JG      l1081
 	SUBQ    $0x00000020, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -13080,9 +15422,9 @@ l714:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l719
+	JL      l1083
 
-l718:
+l1082:
 	VMOVUPD     (SI), Z5
 	VSUBPD      (DI), Z5, Z5
 	VFMADD231PD Z5, Z5, Z0
@@ -13103,9 +15445,9 @@ l718:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l718
+	JGE         l1082
 
-l719:
+l1083:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -13136,12 +15478,20 @@ l719:
 	VMOVUPD.Z 256(R9)(BX*8), K1, Z1
 	VMINPD    Z1, Z0, Z0
 	VADDPD    Z4, Z0, Z0
+	KORTESTB  K1, K1
+	JC        l1084
 	VMOVUPD   Z0, K1, 256(SI)(BX*8)
-	JMP       l704
+	JMP       l1085
 
-l717:
+l1084:
+	VMOVUPD Z0, 256(SI)(BX*8)
+
+l1085:
+	JMP l1060
+
+l1081:
 	CMPQ    SI, $0x00000030
-	JG      l720
+	JG      l1086
 	SUBQ    $0x00000028, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -13158,9 +15508,9 @@ l717:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l722
+	JL      l1088
 
-l721:
+l1087:
 	VMOVUPD     (SI), Z6
 	VSUBPD      (DI), Z6, Z6
 	VFMADD231PD Z6, Z6, Z0
@@ -13184,9 +15534,9 @@ l721:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l721
+	JGE         l1087
 
-l722:
+l1088:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -13222,12 +15572,20 @@ l722:
 	VMOVUPD.Z 320(R9)(BX*8), K1, Z1
 	VMINPD    Z1, Z0, Z0
 	VADDPD    Z5, Z0, Z0
+	KORTESTB  K1, K1
+	JC        l1089
 	VMOVUPD   Z0, K1, 320(SI)(BX*8)
-	JMP       l704
+	JMP       l1090
 
-l720:
+l1089:
+	VMOVUPD Z0, 320(SI)(BX*8)
+
+l1090:
+	JMP l1060
+
+l1086:
 	CMPQ    SI, $0x00000038
-	JG      l723
+	JG      l1091
 	SUBQ    $0x00000030, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -13245,9 +15603,9 @@ l720:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l725
+	JL      l1093
 
-l724:
+l1092:
 	VMOVUPD     (SI), Z7
 	VSUBPD      (DI), Z7, Z7
 	VFMADD231PD Z7, Z7, Z0
@@ -13274,9 +15632,9 @@ l724:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l724
+	JGE         l1092
 
-l725:
+l1093:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -13317,10 +15675,18 @@ l725:
 	VMOVUPD.Z 384(R9)(BX*8), K1, Z1
 	VMINPD    Z1, Z0, Z0
 	VADDPD    Z6, Z0, Z0
+	KORTESTB  K1, K1
+	JC        l1094
 	VMOVUPD   Z0, K1, 384(SI)(BX*8)
-	JMP       l704
+	JMP       l1095
 
-l723:
+l1094:
+	VMOVUPD Z0, 384(SI)(BX*8)
+
+l1095:
+	JMP l1060
+
+l1091:
 	MOVQ    $0x00000040, DI
 	CMPQ    SI, DI
 	CMOVQGT DI, SI
@@ -13342,9 +15708,9 @@ l723:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l728
+	JL      l1098
 
-l727:
+l1097:
 	VMOVUPD     (SI), Z8
 	VSUBPD      (DI), Z8, Z8
 	VFMADD231PD Z8, Z8, Z0
@@ -13374,9 +15740,9 @@ l727:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l727
+	JGE         l1097
 
-l728:
+l1098:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -13422,12 +15788,19 @@ l728:
 	VMOVUPD.Z 448(R9)(BX*8), K1, Z1
 	VMINPD    Z1, Z0, Z0
 	VADDPD    Z7, Z0, Z0
+	KORTESTB  K1, K1
+	JC        l1099
 	VMOVUPD   Z0, K1, 448(SI)(BX*8)
+	JMP       l1100
 
-l704:
+l1099:
+	VMOVUPD Z0, 448(SI)(BX*8)
+
+l1100:
+l1060:
 	ADDQ $0x00000040, BX
 	CMPQ BX, DX
-	JL   l703
+	JL   l1059
 	VZEROUPPER
 	RET
 
@@ -13439,11 +15812,11 @@ TEXT ·spreadAVX512(SB), NOSPLIT, $0-128
 	VBROADCASTSD X0, Z0
 	MOVQ         $0x00000000, CX
 
-l729:
+l1101:
 	MOVQ      AX, DX
 	SUBQ      CX, DX
 	CMPQ      DX, $0x00000008
-	JG        l731
+	JG        l1103
 	SUBQ      $0x00000000, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -13456,9 +15829,9 @@ l729:
 	MOVQ      shares_base+96(FP), SI
 	MOVQ      shares_len+104(FP), DI
 	CMPQ      DI, $0x00000001
-	JL        l733
+	JL        l1105
 
-l732:
+l1104:
 	VBROADCASTSD (SI), Z3
 	VMOVUPD.Z    (BX)(CX*8), K1, Z4
 	VMULPD       Z2, Z4, Z4
@@ -13466,24 +15839,40 @@ l732:
 	VADDPD       Z4, Z1, Z1
 	VMOVUPD.Z    (DX)(CX*8), K1, Z3
 	VFMADD213PD  Z3, Z0, Z4
+	KORTESTB     K1, K1
+	JC           l1106
 	VMOVUPD      Z4, K1, (DX)(CX*8)
-	ADDQ         $0x08, SI
-	LEAQ         (BX)(AX*8), BX
-	LEAQ         (DX)(AX*8), DX
-	SUBQ         $0x00000001, DI
-	CMPQ         DI, $0x00000001
-	JGE          l732
+	JMP          l1107
 
-l733:
+l1106:
+	VMOVUPD Z4, (DX)(CX*8)
+
+l1107:
+	ADDQ $0x08, SI
+	LEAQ (BX)(AX*8), BX
+	LEAQ (DX)(AX*8), DX
+	SUBQ $0x00000001, DI
+	CMPQ DI, $0x00000001
+	JGE  l1104
+
+l1105:
 	MOVQ      flow_base+24(FP), DX
 	VMOVUPD.Z (DX)(CX*8), K1, Z2
 	VADDPD    Z2, Z1, Z1
+	KORTESTB  K1, K1
+	JC        l1108
 	VMOVUPD   Z1, K1, (DX)(CX*8)
-	JMP       l730
+	JMP       l1109
 
-l731:
+l1108:
+	VMOVUPD Z1, (DX)(CX*8)
+
+l1109:
+	JMP l1102
+
+l1103:
 	CMPQ      DX, $0x00000010
-	JG        l734
+	JG        l1110
 	SUBQ      $0x00000008, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -13499,9 +15888,9 @@ l731:
 	MOVQ      shares_base+96(FP), SI
 	MOVQ      shares_len+104(FP), DI
 	CMPQ      DI, $0x00000001
-	JL        l736
+	JL        l1112
 
-l735:
+l1111:
 	VBROADCASTSD (SI), Z5
 	VMOVUPD      (BX)(CX*8), Z6
 	VMULPD       Z3, Z6, Z6
@@ -13515,26 +15904,42 @@ l735:
 	VADDPD       Z6, Z2, Z2
 	VMOVUPD.Z    64(DX)(CX*8), K1, Z5
 	VFMADD213PD  Z5, Z0, Z6
+	KORTESTB     K1, K1
+	JC           l1113
 	VMOVUPD      Z6, K1, 64(DX)(CX*8)
-	ADDQ         $0x08, SI
-	LEAQ         (BX)(AX*8), BX
-	LEAQ         (DX)(AX*8), DX
-	SUBQ         $0x00000001, DI
-	CMPQ         DI, $0x00000001
-	JGE          l735
+	JMP          l1114
 
-l736:
+l1113:
+	VMOVUPD Z6, 64(DX)(CX*8)
+
+l1114:
+	ADDQ $0x08, SI
+	LEAQ (BX)(AX*8), BX
+	LEAQ (DX)(AX*8), DX
+	SUBQ $0x00000001, DI
+	CMPQ DI, $0x00000001
+	JGE  l1111
+
+l1112:
 	MOVQ      flow_base+24(FP), DX
 	VADDPD    (DX)(CX*8), Z1, Z1
 	VMOVUPD   Z1, (DX)(CX*8)
 	VMOVUPD.Z 64(DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z2, Z2
+	KORTESTB  K1, K1
+	JC        l1115
 	VMOVUPD   Z2, K1, 64(DX)(CX*8)
-	JMP       l730
+	JMP       l1116
 
-l734:
+l1115:
+	VMOVUPD Z2, 64(DX)(CX*8)
+
+l1116:
+	JMP l1102
+
+l1110:
 	CMPQ      DX, $0x00000018
-	JG        l737
+	JG        l1117
 	SUBQ      $0x00000010, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -13553,9 +15958,9 @@ l734:
 	MOVQ      shares_base+96(FP), SI
 	MOVQ      shares_len+104(FP), DI
 	CMPQ      DI, $0x00000001
-	JL        l739
+	JL        l1119
 
-l738:
+l1118:
 	VBROADCASTSD (SI), Z7
 	VMOVUPD      (BX)(CX*8), Z8
 	VMULPD       Z4, Z8, Z8
@@ -13575,15 +15980,23 @@ l738:
 	VADDPD       Z8, Z3, Z3
 	VMOVUPD.Z    128(DX)(CX*8), K1, Z7
 	VFMADD213PD  Z7, Z0, Z8
+	KORTESTB     K1, K1
+	JC           l1120
 	VMOVUPD      Z8, K1, 128(DX)(CX*8)
-	ADDQ         $0x08, SI
-	LEAQ         (BX)(AX*8), BX
-	LEAQ         (DX)(AX*8), DX
-	SUBQ         $0x00000001, DI
-	CMPQ         DI, $0x00000001
-	JGE          l738
+	JMP          l1121
 
-l739:
+l1120:
+	VMOVUPD Z8, 128(DX)(CX*8)
+
+l1121:
+	ADDQ $0x08, SI
+	LEAQ (BX)(AX*8), BX
+	LEAQ (DX)(AX*8), DX
+	SUBQ $0x00000001, DI
+	CMPQ DI, $0x00000001
+	JGE  l1118
+
+l1119:
 	MOVQ      flow_base+24(FP), DX
 	VADDPD    (DX)(CX*8), Z1, Z1
 	VMOVUPD   Z1, (DX)(CX*8)
@@ -13591,12 +16004,20 @@ l739:
 	VMOVUPD   Z2, 64(DX)(CX*8)
 	VMOVUPD.Z 128(DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z3, Z3
+	KORTESTB  K1, K1
+	JC        l1122
 	VMOVUPD   Z3, K1, 128(DX)(CX*8)
-	JMP       l730
+	JMP       l1123
 
-l737:
+l1122:
+	VMOVUPD Z3, 128(DX)(CX*8)
+
+l1123:
+	JMP l1102
+
+l1117:
 	CMPQ      DX, $0x00000020
-	JG        l740
+	JG        l1124
 	SUBQ      $0x00000018, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -13618,9 +16039,9 @@ l737:
 	MOVQ      shares_base+96(FP), SI
 	MOVQ      shares_len+104(FP), DI
 	CMPQ      DI, $0x00000001
-	JL        l742
+	JL        l1126
 
-l741:
+l1125:
 	VBROADCASTSD (SI), Z9
 	VMOVUPD      (BX)(CX*8), Z10
 	VMULPD       Z5, Z10, Z10
@@ -13646,15 +16067,23 @@ l741:
 	VADDPD       Z10, Z4, Z4
 	VMOVUPD.Z    192(DX)(CX*8), K1, Z9
 	VFMADD213PD  Z9, Z0, Z10
+	KORTESTB     K1, K1
+	JC           l1127
 	VMOVUPD      Z10, K1, 192(DX)(CX*8)
-	ADDQ         $0x08, SI
-	LEAQ         (BX)(AX*8), BX
-	LEAQ         (DX)(AX*8), DX
-	SUBQ         $0x00000001, DI
-	CMPQ         DI, $0x00000001
-	JGE          l741
+	JMP          l1128
 
-l742:
+l1127:
+	VMOVUPD Z10, 192(DX)(CX*8)
+
+l1128:
+	ADDQ $0x08, SI
+	LEAQ (BX)(AX*8), BX
+	LEAQ (DX)(AX*8), DX
+	SUBQ $0x00000001, DI
+	CMPQ DI, $0x00000001
+	JGE  l1125
+
+l1126:
 	MOVQ      flow_base+24(FP), DX
 	VADDPD    (DX)(CX*8), Z1, Z1
 	VMOVUPD   Z1, (DX)(CX*8)
@@ -13664,12 +16093,20 @@ l742:
 	VMOVUPD   Z3, 128(DX)(CX*8)
 	VMOVUPD.Z 192(DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z4, Z4
+	KORTESTB  K1, K1
+	JC        l1129
 	VMOVUPD   Z4, K1, 192(DX)(CX*8)
-	JMP       l730
+	JMP       l1130
 
-l740:
+l1129:
+	VMOVUPD Z4, 192(DX)(CX*8)
+
+l1130:
+	JMP l1102
+
+l1124:
 	CMPQ      DX, $0x00000028
-	JG        l743
+	JG        l1131
 	SUBQ      $0x00000020, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -13694,9 +16131,9 @@ l740:
 	MOVQ      shares_base+96(FP), SI
 	MOVQ      shares_len+104(FP), DI
 	CMPQ      DI, $0x00000001
-	JL        l745
+	JL        l1133
 
-l744:
+l1132:
 	VBROADCASTSD (SI), Z11
 	VMOVUPD      (BX)(CX*8), Z12
 	VMULPD       Z6, Z12, Z12
@@ -13728,15 +16165,23 @@ l744:
 	VADDPD       Z12, Z5, Z5
 	VMOVUPD.Z    256(DX)(CX*8), K1, Z11
 	VFMADD213PD  Z11, Z0, Z12
+	KORTESTB     K1, K1
+	JC           l1134
 	VMOVUPD      Z12, K1, 256(DX)(CX*8)
-	ADDQ         $0x08, SI
-	LEAQ         (BX)(AX*8), BX
-	LEAQ         (DX)(AX*8), DX
-	SUBQ         $0x00000001, DI
-	CMPQ         DI, $0x00000001
-	JGE          l744
+	JMP          l1135
 
-l745:
+l1134:
+	VMOVUPD Z12, 256(DX)(CX*8)
+
+l1135:
+	ADDQ $0x08, SI
+	LEAQ (BX)(AX*8), BX
+	LEAQ (DX)(AX*8), DX
+	SUBQ $0x00000001, DI
+	CMPQ DI, $0x00000001
+	JGE  l1132
+
+l1133:
 	MOVQ      flow_base+24(FP), DX
 	VADDPD    (DX)(CX*8), Z1, Z1
 	VMOVUPD   Z1, (DX)(CX*8)
@@ -13748,12 +16193,20 @@ l745:
 	VMOVUPD   Z4, 192(DX)(CX*8)
 	VMOVUPD.Z 256(DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z5, Z5
+	KORTESTB  K1, K1
+	JC        l1136
 	VMOVUPD   Z5, K1, 256(DX)(CX*8)
-	JMP       l730
+	JMP       l1137
 
-l743:
+l1136:
+	VMOVUPD Z5, 256(DX)(CX*8)
+
+l1137:
+	JMP l1102
+
+l1131:
 	CMPQ      DX, $0x00000030
-	JG        l746
+	JG        l1138
 	SUBQ      $0x00000028, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -13781,9 +16234,9 @@ l743:
 	MOVQ      shares_base+96(FP), SI
 	MOVQ      shares_len+104(FP), DI
 	CMPQ      DI, $0x00000001
-	JL        l748
+	JL        l1140
 
-l747:
+l1139:
 	VBROADCASTSD (SI), Z13
 	VMOVUPD      (BX)(CX*8), Z14
 	VMULPD       Z7, Z14, Z14
@@ -13821,15 +16274,23 @@ l747:
 	VADDPD       Z14, Z6, Z6
 	VMOVUPD.Z    320(DX)(CX*8), K1, Z13
 	VFMADD213PD  Z13, Z0, Z14
+	KORTESTB     K1, K1
+	JC           l1141
 	VMOVUPD      Z14, K1, 320(DX)(CX*8)
-	ADDQ         $0x08, SI
-	LEAQ         (BX)(AX*8), BX
-	LEAQ         (DX)(AX*8), DX
-	SUBQ         $0x00000001, DI
-	CMPQ         DI, $0x00000001
-	JGE          l747
+	JMP          l1142
 
-l748:
+l1141:
+	VMOVUPD Z14, 320(DX)(CX*8)
+
+l1142:
+	ADDQ $0x08, SI
+	LEAQ (BX)(AX*8), BX
+	LEAQ (DX)(AX*8), DX
+	SUBQ $0x00000001, DI
+	CMPQ DI, $0x00000001
+	JGE  l1139
+
+l1140:
 	MOVQ      flow_base+24(FP), DX
 	VADDPD    (DX)(CX*8), Z1, Z1
 	VMOVUPD   Z1, (DX)(CX*8)
@@ -13843,12 +16304,20 @@ l748:
 	VMOVUPD   Z5, 256(DX)(CX*8)
 	VMOVUPD.Z 320(DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z6, Z6
+	KORTESTB  K1, K1
+	JC        l1143
 	VMOVUPD   Z6, K1, 320(DX)(CX*8)
-	JMP       l730
+	JMP       l1144
 
-l746:
+l1143:
+	VMOVUPD Z6, 320(DX)(CX*8)
+
+l1144:
+	JMP l1102
+
+l1138:
 	CMPQ      DX, $0x00000038
-	JG        l749
+	JG        l1145
 	SUBQ      $0x00000030, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -13879,9 +16348,9 @@ l746:
 	MOVQ      shares_base+96(FP), SI
 	MOVQ      shares_len+104(FP), DI
 	CMPQ      DI, $0x00000001
-	JL        l751
+	JL        l1147
 
-l750:
+l1146:
 	VBROADCASTSD (SI), Z15
 	VMOVUPD      (BX)(CX*8), Z16
 	VMULPD       Z8, Z16, Z16
@@ -13925,15 +16394,23 @@ l750:
 	VADDPD       Z16, Z7, Z7
 	VMOVUPD.Z    384(DX)(CX*8), K1, Z15
 	VFMADD213PD  Z15, Z0, Z16
+	KORTESTB     K1, K1
+	JC           l1148
 	VMOVUPD      Z16, K1, 384(DX)(CX*8)
-	ADDQ         $0x08, SI
-	LEAQ         (BX)(AX*8), BX
-	LEAQ         (DX)(AX*8), DX
-	SUBQ         $0x00000001, DI
-	CMPQ         DI, $0x00000001
-	JGE          l750
+	JMP          l1149
 
-l751:
+l1148:
+	VMOVUPD Z16, 384(DX)(CX*8)
+
+l1149:
+	ADDQ $0x08, SI
+	LEAQ (BX)(AX*8), BX
+	LEAQ (DX)(AX*8), DX
+	SUBQ $0x00000001, DI
+	CMPQ DI, $0x00000001
+	JGE  l1146
+
+l1147:
 	MOVQ      flow_base+24(FP), DX
 	VADDPD    (DX)(CX*8), Z1, Z1
 	VMOVUPD   Z1, (DX)(CX*8)
@@ -13949,10 +16426,18 @@ l751:
 	VMOVUPD   Z6, 320(DX)(CX*8)
 	VMOVUPD.Z 384(DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z7, Z7
+	KORTESTB  K1, K1
+	JC        l1150
 	VMOVUPD   Z7, K1, 384(DX)(CX*8)
-	JMP       l730
+	JMP       l1151
 
-l749:
+l1150:
+	VMOVUPD Z7, 384(DX)(CX*8)
+
+l1151:
+	JMP l1102
+
+l1145:
 	MOVQ      $0x00000040, BX
 	CMPQ      DX, BX
 	CMOVQGT   BX, DX
@@ -13989,9 +16474,9 @@ l749:
 	MOVQ      shares_base+96(FP), SI
 	MOVQ      shares_len+104(FP), DI
 	CMPQ      DI, $0x00000001
-	JL        l754
+	JL        l1154
 
-l753:
+l1153:
 	VBROADCASTSD (SI), Z17
 	VMOVUPD      (BX)(CX*8), Z18
 	VMULPD       Z9, Z18, Z18
@@ -14041,15 +16526,23 @@ l753:
 	VADDPD       Z18, Z8, Z8
 	VMOVUPD.Z    448(DX)(CX*8), K1, Z17
 	VFMADD213PD  Z17, Z0, Z18
+	KORTESTB     K1, K1
+	JC           l1155
 	VMOVUPD      Z18, K1, 448(DX)(CX*8)
-	ADDQ         $0x08, SI
-	LEAQ         (BX)(AX*8), BX
-	LEAQ         (DX)(AX*8), DX
-	SUBQ         $0x00000001, DI
-	CMPQ         DI, $0x00000001
-	JGE          l753
+	JMP          l1156
 
-l754:
+l1155:
+	VMOVUPD Z18, 448(DX)(CX*8)
+
+l1156:
+	ADDQ $0x08, SI
+	LEAQ (BX)(AX*8), BX
+	LEAQ (DX)(AX*8), DX
+	SUBQ $0x00000001, DI
+	CMPQ DI, $0x00000001
+	JGE  l1153
+
+l1154:
 	MOVQ      flow_base+24(FP), DX
 	VADDPD    (DX)(CX*8), Z1, Z1
 	VMOVUPD   Z1, (DX)(CX*8)
@@ -14067,11 +16560,18 @@ l754:
 	VMOVUPD   Z7, 384(DX)(CX*8)
 	VMOVUPD.Z 448(DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z8, Z8
+	KORTESTB  K1, K1
+	JC        l1157
 	VMOVUPD   Z8, K1, 448(DX)(CX*8)
+	JMP       l1158
 
-l730:
+l1157:
+	VMOVUPD Z8, 448(DX)(CX*8)
+
+l1158:
+l1102:
 	ADDQ $0x00000040, CX
 	CMPQ CX, AX
-	JL   l729
+	JL   l1101
 	VZEROUPPER
 	RET

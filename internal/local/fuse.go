@@ -111,14 +111,11 @@ func fuse(meter *pace.Meter, m *model.Model, seed uint64, parents ...[]int) []in
 		return parents[0]
 	}
 	states := small.Project(make([]int, len(b.sizes)))
-	plan := elim.MinFill(meter.Context(), small.Model, nil, 20)
-	if tree, err := elim.New(small.Model, plan.Order, elim.MaxEntries); err == nil && plan.Work < 1e5+40*m.Work() {
-		if energy, err := tree.Minimize(meter.Context(), states); err != nil || energy == inf {
-			return parents[0]
-		}
-		meter.Spend(plan.Effort + 2*plan.Work)
-	} else {
+	plan, narrow := elim.Within(meter.Context(), small.Model, min(1e5+40*m.Work(), elim.MaxEntries/4))
+	if meter.Spend(plan.Effort); !narrow {
 		newNeighbourhoods(small.Model, seed).pass(meter, states, 2, func() {})
+	} else if meter.Spend(2 * plan.Work); !elim.Minimum(meter.Context(), small.Model, plan.Order, states) {
+		return parents[0]
 	}
 	states = small.Expand(states)
 	child := make([]int, m.NumVars())

@@ -26,13 +26,20 @@ func NewBest(m *Model, notify func()) *Best {
 }
 
 // Offer scores x, keeps a copy where it is the best so far, and returns its energy.
-func (b *Best) Offer(x []int) float64 {
+func (b *Best) Offer(x []int) float64 { return b.take(x, true) }
+
+// Give is [Best.Offer] for an x that the caller is done with, and so needs no copy.
+func (b *Best) Give(x []int) float64 { return b.take(x, false) }
+
+func (b *Best) take(x []int, borrowed bool) float64 {
 	energy := b.model.Energy(x)
 	b.update(func() bool {
 		if energy >= b.energy {
 			return false
 		}
-		b.x, b.energy = append(make([]int, 0, len(x)), x...), energy
+		if b.x, b.energy = x, energy; borrowed {
+			b.x = append(make([]int, 0, len(x)), x...)
+		}
 		return true
 	})
 	return energy

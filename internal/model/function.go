@@ -196,11 +196,16 @@ func (m *Model) Tabulate(ctx context.Context) error {
 
 // CheckMessages returns an error where a factor can neither pass messages nor be
 // listed.
-func (m *Model) CheckMessages() error {
-	for f := range int32(len(m.factors)) {
-		if fn := m.Function(f); fn != nil && !fn.HasMessages() {
+func (m *Model) CheckMessages() error { return m.checkCustom(true) }
+
+// CheckListed returns an error where a custom factor is too large to list.
+func (m *Model) CheckListed() error { return m.checkCustom(false) }
+
+func (m *Model) checkCustom(messagesDo bool) error {
+	for f := int32(0); len(m.functions) > 0 && int(f) < len(m.factors); f++ {
+		if fn := m.Function(f); fn != nil && (!messagesDo || !fn.HasMessages()) {
 			if size := m.Sizes.Product(m.Scopes.At(f)); size > MaxTabulated {
-				return TooLarge("entries of one callback", size, MaxTabulated)
+				return TooLarge("entries of one factor", size, MaxTabulated)
 			}
 		}
 	}

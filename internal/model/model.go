@@ -41,11 +41,11 @@ type stored struct {
 // New returns a model with n variables, zero unaries and no factors. Add
 // factors, then call [Model.Finish].
 func New(n int, size func(v int32) int) *Model {
-	m := &Model{Sizes: make(table.Sizes, n+1), pools: make([][]float64, 1)}
+	m := &Model{Sizes: kernel.Make[int32](n + 1), pools: make([][]float64, 1)}
 	for v := range int32(n) {
 		m.Sizes[v+1] = m.Sizes[v] + int32(size(v))
 	}
-	m.Unary = make([]float64, m.Sizes[n])
+	m.Unary = kernel.Make[float64](int(m.Sizes[n]))
 	return m
 }
 
@@ -67,10 +67,7 @@ func (m *Model) AddTable(scope ...int32) []float64 {
 func (m *Model) allocate(size int) stored {
 	last := len(m.pools) - 1
 	start := len(m.pools[last])
-	if cap(m.pools[last])-start < size {
-		m.pools[last] = slices.Grow(m.pools[last], max(size, start))
-	}
-	m.pools[last] = m.pools[last][:start+size]
+	m.pools[last] = kernel.Grow(m.pools[last], size)[:start+size]
 	clear(m.pools[last][start:])
 	return stored{int32(start), int32(start + size), uint16(last), factor.Table}
 }
@@ -81,7 +78,7 @@ func (m *Model) AddTied(f int32, scope ...int32) { m.Borrow(m, f, scope...) }
 // Reserve makes room in a model without factors. It only saves copying.
 func (m *Model) Reserve(factors, scopeItems, entries int) {
 	m.Scopes, m.factors = topo.MakeLists(factors, scopeItems), make([]stored, 0, factors)
-	m.pools[len(m.pools)-1] = make([]float64, 0, entries)
+	m.pools[len(m.pools)-1] = kernel.Make[float64](entries)[:0]
 }
 
 // Entries returns the size of all tables, counting a tied one for each use.

@@ -20,7 +20,7 @@ type Reduction struct {
 	allowed *factor.Allowed
 	index   []int32    // each graph variable in the model, or ^value where fixed
 	members topo.Lists // the graph's factors in each of the model's
-	narrow  []int32    // the graph's factors with at most one free variable
+	group   []int32    // the reverse; -1 for a factor with at most one free variable
 	calls   calls
 	broken  int // the first factor that the evidence alone breaks, or -1
 	walker  walker
@@ -51,20 +51,13 @@ func Reduce(g *factor.Graph, allowed *factor.Allowed) (*Reduction, error) {
 		}
 	}
 	r.Model = New(len(r.Origin), func(v int32) int { return g.Size(r.Origin[v]) })
-	var group []int32
-	r.Scopes, group = topo.Merge(g.NumFactors(), func(f int) ([]factor.Var, bool) {
+	r.Scopes, r.group = topo.Merge(g.NumFactors(), func(f int) ([]factor.Var, bool) {
 		fn, _ := g.Function(f)
 		_, apart := fn.(factor.Messenger)
 		return g.Scope(f), !apart
 	}, r.index)
-	r.members = topo.GroupBy(group, r.Scopes.Len())
-	r.narrow = make([]int32, 0, len(group)-len(r.members.Items))
-	for f, set := range group {
-		if set < 0 {
-			r.narrow = append(r.narrow, int32(f))
-		}
-	}
-	r.factors, r.pools = make([]stored, r.Scopes.Len()), make([][]float64, 2)
+	r.members = topo.GroupBy(r.group, r.Scopes.Len())
+	r.factors, r.pools = kernel.Make[stored](r.Scopes.Len()), make([][]float64, 2)
 	r.Finish()
 	return r, r.Load(g, g.Energies())
 }
@@ -88,16 +81,19 @@ func (r *Reduction) Load(g *factor.Graph, energies []float64) error {
 	}
 	var constant kernel.Total
 	r.broken = -1
-	for _, f := range r.narrow {
-		if scope := r.freeVariable(int(f)); scope != nil {
-			r.accumulate(r.Row(r.Unary, scope[0]), scope, int(f))
+	for f, set := range r.group {
+		if set >= 0 {
+			continue
+		}
+		if scope := r.freeVariable(f); scope != nil {
+			r.accumulate(r.Row(r.Unary, scope[0]), scope, f)
 			continue
 		}
 		e := r.walker.constant[:]
 		e[0] = 0
-		r.accumulate(e, nil, int(f))
+		r.accumulate(e, nil, f)
 		if constant.Add(e[0]); e[0] == inf && r.broken < 0 {
-			r.broken = int(f)
+			r.broken = f
 		}
 	}
 	r.Constant = constant.Value()

@@ -2,9 +2,10 @@ package model
 
 import (
 	"context"
+	"slices"
+
 	"github.com/ebfg/ebfg/factor"
 	"github.com/ebfg/ebfg/internal/topo"
-	"slices"
 )
 
 // Restrictor cuts smaller models out of one, in time that follows their size.

@@ -79,7 +79,9 @@ func (r *Reduction) result(best *Best, method string) factor.Result {
 	result := factor.Result{Method: method, Energy: energy, Bound: bound}
 	switch {
 	case x != nil:
-		result.Assignment, result.Status = r.Expand(x), factor.Feasible
+		if result.Assignment, result.Status = x, factor.Feasible; len(x) < len(r.index) {
+			result.Assignment = r.Expand(x)
+		}
 		if energy-bound <= factor.Tolerance(energy) {
 			result.Status = factor.Optimal
 		}

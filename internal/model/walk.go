@@ -102,12 +102,15 @@ func (r *Reduction) scatter(gradient, p []float64, scope []int32, f int, scale f
 // variable. marginals is shaped like Unary.
 func (r *Reduction) ScatterUnary(gradient, marginals []float64, scale float64) {
 	r.walker.constant[0] = 1
-	for _, f := range r.narrow {
-		p, scope := r.walker.constant[:], r.freeVariable(int(f))
+	for f, set := range r.group {
+		if set >= 0 {
+			continue
+		}
+		p, scope := r.walker.constant[:], r.freeVariable(f)
 		if scope != nil {
 			p = r.Row(marginals, scope[0])
 		}
-		r.scatter(gradient, p, scope, int(f), scale)
+		r.scatter(gradient, p, scope, f, scale)
 	}
 }
 

@@ -25,8 +25,10 @@ type Dual struct {
 	slotOf      []int32   // by link: where its slot starts
 	slots       []float64
 	shared      []sharedTable
-	wide        []int32 // by scope position, for factors past pairs: where its slot starts
-	chains      int     // the most chains through one variable
+	tables      []float64     // theirs, one after another
+	relay       *kernel.Relay // nil unless every link has one, all of one size
+	wide        []int32       // by scope position, for factors past pairs: where its slot starts
+	chains      int           // the most chains through one variable
 	total, sent []float64
 	bound       float64
 	backward    bool // the direction of the next sweep
@@ -51,7 +53,8 @@ type link struct {
 func NewDual(m *model.Model) *Dual {
 	d := &Dual{wiring: newWiring(m), links: make([]link, len(m.Around.Items)), chains: 1}
 	d.slotOf, d.work = make([]int32, len(d.links)), d.work+m.CustomWork()
-	next := slices.Clone(m.Around.Start)
+	// The links that lead only back come first.
+	turns, ends := slices.Clone(m.Around.Start), slices.Clone(m.Around.Start[1:])
 	size := 0
 	for f := range int32(m.NumFactors()) {
 		scope := m.Scopes.At(f)
@@ -60,9 +63,15 @@ func NewDual(m *model.Model) *Dual {
 			d.wide = make([]int32, len(m.Scopes.Items))
 		}
 		for i, v := range scope {
-			d.links[next[v]] = link{f, int32(i), 0, v > first, v < last, pair}
-			d.slotOf[next[v]] = int32(size)
-			if next[v]++; !pair {
+			at := turns[v]
+			if v == last {
+				turns[v]++
+			} else {
+				ends[v]--
+				at = ends[v]
+			}
+			d.links[at], d.slotOf[at] = link{f, int32(i), 0, v > first, v < last, pair}, int32(size)
+			if !pair {
 				d.wide[int(m.Scopes.Start[f])+i] = int32(size)
 				size += m.Sizes.Of(v)
 			}
@@ -76,7 +85,7 @@ func NewDual(m *model.Model) *Dual {
 		earlier, later := d.count(v)
 		d.chains = max(d.chains, earlier, later)
 	}
-	d.findShared()
+	d.findShared(turns[:m.NumVars()])
 	d.Restart(0)
 	return d
 }
@@ -146,6 +155,9 @@ func (d *Dual) sweep(ctx context.Context, beliefs []float64) float64 {
 	}
 	var bound kernel.Total
 	bound.Add(d.m.Constant)
+	if d.relay != nil && d.temperature == 0 && !d.pruned && !d.exporting {
+		return d.sweepShared(ctx, bound)
+	}
 	slack := inf
 	if d.temperature == 0 && d.bound > -inf {
 		slack = d.limit - d.bound
@@ -156,7 +168,7 @@ func (d *Dual) sweep(ctx context.Context, beliefs []float64) float64 {
 		if d.backward {
 			v = n - 1 - i
 		}
-		if ctx.Err() != nil {
+		if d.prefetch(v); ctx.Err() != nil {
 			return d.bound
 		}
 		onward := d.collect(v)
@@ -164,16 +176,12 @@ func (d *Dual) sweep(ctx context.Context, beliefs []float64) float64 {
 		if d.temperature > 0 {
 			share = 1 / float64(d.chains)
 		}
-		// A variable that passes all it has onward adds nothing to the bound, and needs
-		// its total levelled only now and then, to keep the messages small.
-		if 2*onward < len(d.around(v)) || onward == 0 || d.pruned || beliefs != nil || d.temperature > 0 || d.exporting || i%8 == 0 {
-			free := d.settle(v, slack)
-			if free == inf {
-				d.bound = inf
-				return inf
-			}
-			bound.Add(free)
+		free := d.settle(v, slack)
+		if free == inf {
+			d.bound = inf
+			return inf
 		}
+		bound.Add(free)
 		if beliefs != nil {
 			copy(d.m.Row(beliefs, v), d.total)
 		}
@@ -181,6 +189,20 @@ func (d *Dual) sweep(ctx context.Context, beliefs []float64) float64 {
 	}
 	d.bound, d.backward = bound.Value(), !d.backward
 	return d.bound
+}
+
+// prefetch asks for the rows of a variable a little ahead of v, in a model that has
+// outgrown the caches.
+func (d *Dual) prefetch(v int32) {
+	const ahead, cached = 6, 1 << 17
+	if v += ahead; d.backward {
+		v -= 2 * ahead
+	}
+	if m := d.m; len(d.slots) > cached && uint(v) < uint(m.NumVars()) {
+		width := min(m.Sizes.Of(v), 32)
+		kernel.Prefetch(d.slots, d.slotOf[m.Around.Start[v]:m.Around.Start[v+1]], width)
+		kernel.Prefetch(d.unary, m.Sizes[v:v+1], width)
+	}
 }
 
 // sides says whether a factor has variables behind and ahead in this sweep.
@@ -271,7 +293,7 @@ func (d *Dual) distribute(v int32, share float64) {
 		case l.shared > 0 && d.temperature == 0:
 			t := &d.shared[l.shared-1]
 			kernel.Cavity(d.sent, d.total, slot, share)
-			kernel.MinPlus(d.slots[slots[i]:][:t.columns], d.sent, t.energies)
+			kernel.MinPlus(d.slots[slots[i]:][:t.columns], d.sent, d.tables[t.start:])
 		case l.pair:
 			kernel.Cavity(d.sent, d.total, slot, share)
 			to := 1 - int(l.position)
@@ -295,11 +317,15 @@ func (d *Dual) Decode(ctx context.Context, x []int) {
 		if d.backward {
 			v = int32(len(x) - 1 - i)
 		}
+		d.prefetch(v)
 		d.total = append(d.total[:0], m.Row(d.unary, v)...)
 		for at, l := range d.around(v) {
 			behind, ahead := d.sides(l)
 			if !behind {
 				kernel.Add(d.total, d.total, d.slots[d.slotOf[int(m.Around.Start[v])+at]:])
+			} else if l.shared > 0 {
+				other := x[m.Scopes.At(l.factor)[1-l.position]]
+				kernel.Add(d.total, d.total, d.tables[int(d.shared[l.shared-1].twin)+other*len(d.total):])
 			} else if !ahead || len(m.Scopes.At(l.factor)) <= conditionedArity && ctx.Err() == nil {
 				d.addConditioned(d.total, l.factor, v, x, func(dst []float64, position int) {
 					copy(dst, d.wideSlot(l.factor, position))

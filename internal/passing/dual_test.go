@@ -2,10 +2,12 @@ package passing
 
 import (
 	"math"
+	"math/rand/v2"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/ebfg/ebfg/factor"
 	"github.com/ebfg/ebfg/internal/model"
 	"github.com/ebfg/ebfg/internal/testgraph"
 )
@@ -68,4 +70,47 @@ func TestBeliefsAreTheGradientOfTheBound(t *testing.T) {
 		d.Restart(4)
 		require.Less(t, math.Abs((d.Converge(t.Context(), 2000, 1e-14)-bound)/step-p[0]), 1e-3)
 	})
+}
+
+func TestSharedTablesGiveTheSameBounds(t *testing.T) {
+	for _, k := range []int{2, 7, 16, 21, 32} {
+		grid := func(tied bool) *Dual {
+			random := rand.New(rand.NewPCG(1, uint64(k)))
+			draw := func(n int) []float64 {
+				energies := make([]float64, n)
+				for i := range energies {
+					if energies[i] = random.Float64(); i%k > 0 && random.IntN(9) == 0 {
+						energies[i] = inf
+					}
+				}
+				return energies
+			}
+			r, err := model.Reduce(testgraph.Build(t, func(b *factor.Builder) {
+				energies := draw(k * k)
+				shared := b.Share(energies)
+				for v := range factor.Var(150) {
+					b.Table(draw(k), b.Var("", k))
+					for _, u := range []factor.Var{v - 1, v - 12, v - 13*(v%5)} {
+						if !tied {
+							shared = b.Share(energies)
+						}
+						if u >= 0 && u < v {
+							b.Tied(shared, [2]factor.Var{u, v}[v%2], [2]factor.Var{v, u}[v%2])
+						}
+					}
+				}
+			}), nil)
+			require.NoError(t, err)
+			return NewDual(r.Model)
+		}
+		fast, plain := grid(true), grid(false)
+		require.NotNil(t, fast.relay)
+		for range 6 {
+			require.InDelta(t, plain.Sweep(t.Context()), fast.Sweep(t.Context()), 1e-9)
+			want, got := make([]int, 150), make([]int, 150)
+			plain.Decode(t.Context(), want)
+			fast.Decode(t.Context(), got)
+			require.Equal(t, want, got)
+		}
+	}
 }

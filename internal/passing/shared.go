@@ -14,8 +14,8 @@ import (
 // values it beats even the O(K) message of a Potts or truncated factor.
 type sharedTable struct {
 	sharedKey
-	factor   int32
-	energies []float64
+	factor, start int32
+	twin          int32 // where its transpose starts
 }
 
 type sharedKey struct {
@@ -24,8 +24,8 @@ type sharedKey struct {
 }
 
 // findShared points links at shared tables, where the model has only a few.
-func (d *Dual) findShared() {
-	const mostTables, mostEntries = 32, 1 << 10
+func (d *Dual) findShared(turns []int32) {
+	const mostTables, mostEntries = 32, kernel.MaxRelayed * kernel.MaxRelayed
 	m := d.m
 	if len(d.links) < 8*mostTables {
 		return
@@ -42,23 +42,55 @@ func (d *Dual) findShared() {
 		}
 		found := slices.IndexFunc(d.shared, func(t sharedTable) bool { return t.sharedKey == key })
 		if found < 0 && len(d.shared) == mostTables {
-			return
+			break
 		}
 		if found < 0 {
-			found, d.shared = len(d.shared), append(d.shared, sharedTable{sharedKey: key, factor: l.factor})
+			found, d.shared = len(d.shared), append(d.shared, sharedTable{key, l.factor, int32(len(d.tables)), int32(len(d.tables)) + key.rows*key.columns})
+			d.tables = append(d.tables, make([]float64, 2*key.rows*key.columns)...)
 		}
 		l.shared = uint8(found + 1)
 	}
+	d.tables = kernel.Resize(nil, len(d.tables))
+	k := m.Sizes.Of(0)
+	for v := range int32(m.NumVars()) {
+		if m.Sizes.Of(v) != k || slices.ContainsFunc(d.around(v), func(l link) bool { return l.shared == 0 }) {
+			return
+		}
+	}
+	d.relay = &kernel.Relay{K: k, Slots: d.slots, Tables: d.tables, Links: m.Around.Start, Turns: turns, SlotOf: d.slotOf, TableOf: make([]int32, len(d.links))}
+	for at, l := range d.links {
+		d.relay.TableOf[at] = d.shared[l.shared-1].start
+	}
+}
+
+// sweepShared is a sweep inside one kernel, as the grids of vision allow.
+func (d *Dual) sweepShared(ctx context.Context, bound kernel.Total) float64 {
+	const batch = 256
+	d.relay.Unary = d.unary
+	for done, n := 0, d.m.NumVars(); done < n; done += batch {
+		if ctx.Err() != nil {
+			return d.bound
+		}
+		if d.backward {
+			bound.Add(d.relay.Run(n-1-done, min(batch, n-done), -1))
+		} else {
+			bound.Add(d.relay.Run(done, min(batch, n-done), 1))
+		}
+	}
+	d.bound, d.backward = bound.Value(), !d.backward
+	return d.bound
 }
 
 func (d *Dual) fillShared() {
 	for i := range d.shared {
 		t := &d.shared[i]
 		source := d.m.Dense(context.Background(), t.factor, &d.masked)
-		t.energies = kernel.Resize(t.energies, len(source))
-		copy(t.energies, source)
-		for entry := int32(0); t.position == 1 && int(entry) < len(source); entry++ {
-			t.energies[entry] = source[entry%t.columns*t.rows+entry/t.columns]
+		straight, turned, columns := d.tables[t.start:], d.tables[t.twin:], int(t.columns)
+		if t.position == 1 {
+			straight, turned, columns = turned, straight, int(t.rows)
+		}
+		for entry, e := range source {
+			straight[entry], turned[entry%columns*(len(source)/columns)+entry/columns] = e, e
 		}
 	}
 }

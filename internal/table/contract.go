@@ -4,6 +4,7 @@ package table
 
 import (
 	"math"
+	"slices"
 
 	"github.com/ebfg/ebfg/internal/kernel"
 )
@@ -90,6 +91,10 @@ func (s *Scratch) soften(minima []float64, temperature float64) {
 // variable j eliminated, its values costing in[j]. Only the length of in[i] is
 // used for out[i]. All of them together cost a few passes over the table.
 func (s *Scratch) Messages(out, in [][]float64, table []float64, temperature float64) {
+	if temperature == 0 && len(table) <= smallTable {
+		smallMessages(out, in, table)
+		return
+	}
 	last := len(in) - 1
 	wanted := last
 	for wanted > 0 && out[wanted] == nil {
@@ -109,6 +114,44 @@ func (s *Scratch) Messages(out, in [][]float64, table []float64, temperature flo
 			s.leading[i%2] = kernel.Resize(s.leading[i%2], len(table)/len(in[i]))
 			s.First(s.leading[i%2], in[i], table, temperature)
 			table = s.leading[i%2]
+		}
+	}
+}
+
+// Up to smallTable entries, a call for each variable costs more than the arithmetic.
+const smallTable = 32
+
+func smallMessages(out, in [][]float64, table []float64) {
+	var buffer [smallTable]float64
+	for i, message := range out {
+		if message == nil {
+			continue
+		}
+		rest := buffer[:copy(buffer[:], table)]
+		for _, x := range in[:i] {
+			n := len(rest) / len(x)
+			for j := range n {
+				low := rest[j] + x[0]
+				for value := 1; value < len(x); value++ {
+					low = min(low, rest[value*n+j]+x[value])
+				}
+				rest[j] = low
+			}
+			rest = rest[:n]
+		}
+		for j := len(in) - 1; j > i; j-- {
+			x, n := in[j], 0
+			for at := 0; at < len(rest); at, n = at+len(x), n+1 {
+				low := rest[at] + x[0]
+				for value := 1; value < len(x); value++ {
+					low = min(low, rest[at+value]+x[value])
+				}
+				rest[n] = low
+			}
+			rest = rest[:n]
+		}
+		for value := range message {
+			message[value] = rest[value]
 		}
 	}
 }
@@ -134,6 +177,9 @@ func Normalize(row []float64) float64 {
 
 // ArgMin returns the first position of the least entry.
 func ArgMin(row []float64) int {
+	if len(row) >= 8 {
+		return max(slices.Index(row, kernel.Lowest(row)), 0)
+	}
 	best := 0
 	for i, e := range row {
 		if e < row[best] {

@@ -1,6 +1,8 @@
 // Package topo holds the shape of a factor graph apart from its numbers.
 package topo
 
+import "github.com/ebfg/ebfg/internal/kernel"
+
 // Lists packs many short lists of indexes into two flat slices, which the
 // garbage collector need not scan. The zero value holds no lists.
 type Lists struct {
@@ -10,7 +12,7 @@ type Lists struct {
 
 // MakeLists returns empty Lists with room for the given totals.
 func MakeLists(lists, items int) Lists {
-	return Lists{Start: make([]int32, 1, lists+1), Items: make([]int32, 0, items)}
+	return Lists{Start: kernel.Make[int32](lists + 1)[:1], Items: kernel.Make[int32](items)[:0]}
 }
 
 // Len returns the number of lists.
@@ -59,7 +61,7 @@ func GroupBy(keys []int32, n int) Lists {
 // countingSort sizes one list per key. Start is shifted up by one, so that
 // placing every item leaves it right.
 func countingSort(keys []int32, n int) Lists {
-	start := make([]int32, n+2)
+	start := kernel.Make[int32](n + 2)
 	for _, key := range keys {
 		if key >= 0 {
 			start[key+2]++
@@ -68,7 +70,7 @@ func countingSort(keys []int32, n int) Lists {
 	for i := 2; i < len(start); i++ {
 		start[i] += start[i-1]
 	}
-	return Lists{Start: start, Items: make([]int32, start[n+1])}
+	return Lists{Start: start, Items: kernel.Make[int32](int(start[n+1]))}
 }
 
 func (l *Lists) place(key, item int32) {

@@ -3,6 +3,8 @@ package topo
 import (
 	"math/bits"
 	"slices"
+
+	"github.com/ebfg/ebfg/internal/kernel"
 )
 
 // Merge renumbers the variables of each scope by index, dropping repeats and
@@ -18,57 +20,90 @@ func Merge[V ~int32](factors int, scope func(f int) (vars []V, merges bool), ind
 			items += len(vars)
 		}
 	}
-	sets = MakeLists(wide, items)
-	group = make([]int32, factors)
-	slots := make([]int32, 1<<bits.Len(uint(2*wide))) // open addressing; set+1
-	seenIn := make([]int32, len(index))               // the last factor, +1, to hold a variable
+	s := setIndex{sets: MakeLists(wide, items), most: wide, marks: make([]mark, len(index))}
+	group = kernel.Make[int32](factors)
 	var free []int32
 	for f := range factors {
 		vars, merges := scope(f)
-		group[f] = -1
-		if len(vars) < 2 {
+		if group[f] = -1; len(vars) < 2 {
 			continue
 		}
 		free = free[:0]
 		for _, v := range vars {
-			if i := index[v]; i >= 0 && seenIn[i] != int32(f+1) {
-				seenIn[i] = int32(f + 1)
+			if i := index[v]; i >= 0 && s.marks[i]&current == 0 {
+				s.marks[i] |= current
 				free = append(free, i)
 			}
 		}
-		if len(free) < 2 {
-			continue
+		if len(free) > 1 {
+			group[f] = s.add(free, merges)
 		}
-		group[f] = int32(sets.Len())
-		if merges {
-			slot := findSet(slots, &sets, free, seenIn, int32(f+1))
-			if *slot != 0 {
-				group[f] = *slot - 1
-				continue
-			}
-			*slot = group[f] + 1
+		for _, i := range free {
+			s.marks[i] &^= current
 		}
-		sets.Add(free...)
 	}
-	return sets, group
+	return s.sets, group
 }
 
-// findSet returns the slot of the set whose members carry stamp, or the empty
-// slot where it belongs.
-func findSet(slots []int32, sets *Lists, members, seenIn []int32, stamp int32) *int32 {
+type mark uint8
+
+const (
+	current mark = 1 << iota // in the scope at hand
+	used                     // in some set
+)
+
+// setIndex finds sets by their members. A set with a variable that no other has is
+// new for certain, so a tree declared from its root is never hashed at all.
+type setIndex struct {
+	sets   Lists
+	marks  []mark
+	most   int
+	slots  []int32 // open addressing; set+1
+	hashed int32   // the sets before this one have their slots
+}
+
+func (s *setIndex) add(members []int32, merges bool) int32 {
+	fresh := false
+	for _, v := range members {
+		fresh, s.marks[v] = fresh || s.marks[v]&used == 0, s.marks[v]|used
+	}
+	set := int32(s.sets.Len())
+	if !merges || !fresh {
+		s.catchUp()
+		s.hashed++
+	}
+	if merges && !fresh {
+		slot := s.find(members, func(other []int32) bool {
+			return len(other) == len(members) && !slices.ContainsFunc(other, func(v int32) bool { return s.marks[v]&current == 0 })
+		})
+		if *slot != 0 {
+			s.hashed--
+			return *slot - 1
+		}
+		*slot = set + 1
+	}
+	s.sets.Add(members...)
+	return set
+}
+
+func (s *setIndex) catchUp() {
+	if s.slots == nil {
+		s.slots = kernel.Make[int32](1 << bits.Len(uint(2*s.most)))
+	}
+	for ; int(s.hashed) < s.sets.Len(); s.hashed++ {
+		*s.find(s.sets.At(s.hashed), nil) = s.hashed + 1
+	}
+}
+
+// find returns the slot of the set that same accepts, or the empty one where members belong.
+func (s *setIndex) find(members []int32, same func(set []int32) bool) *int32 {
 	var hash uint64
 	for _, v := range members {
 		h := uint64(v+1) * 0x9e3779b97f4a7c15
 		hash += (h ^ h>>32) * 0xbf58476d1ce4e5b9 // a sum, so order does not matter
 	}
-	mask := uint64(len(slots) - 1)
 	for at := hash >> 32; ; at++ {
-		slot := &slots[at&mask]
-		if *slot == 0 {
-			return slot
-		}
-		set := sets.At(*slot - 1)
-		if len(set) == len(members) && !slices.ContainsFunc(set, func(v int32) bool { return seenIn[v] != stamp }) {
+		if slot := &s.slots[at&uint64(len(s.slots)-1)]; *slot == 0 || same != nil && same(s.sets.At(*slot-1)) {
 			return slot
 		}
 	}

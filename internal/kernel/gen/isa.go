@@ -167,14 +167,25 @@ func (s *isa) fill(v, other VecVirtual, mask Register) VecVirtual {
 }
 
 func (s *isa) store(v VecVirtual, m Mem, mask Register) {
-	switch {
-	case mask == nil:
+	if mask == nil {
 		VMOVUPD(v, m)
-	case s.wide():
+		return
+	}
+	// A load cannot read straight from a masked store, so a full one goes unmasked.
+	whole, done := label(), label()
+	if s.wide() {
+		KORTESTB(mask, mask)
+		JC(LabelRef(whole))
 		VMOVUPD(v, mask, m)
-	default:
+	} else {
+		VTESTPD(bitsInMemory(math.MaxUint64), mask)
+		JC(LabelRef(whole))
 		VMASKMOVPD(v, mask, m)
 	}
+	JMP(LabelRef(done))
+	Label(whole)
+	VMOVUPD(v, m)
+	Label(done)
 }
 
 // Predicates of VCMPPD, all false on NaN.

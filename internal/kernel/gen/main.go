@@ -16,6 +16,8 @@ func main() {
 		s.matMul()
 		s.gather()
 		s.scatter()
+		s.prefetch()
+		s.relay()
 		s.minScan()
 		s.backtrack()
 		s.sumScan()

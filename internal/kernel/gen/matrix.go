@@ -198,3 +198,19 @@ func (s *isa) scatter() {
 		})
 	})
 }
+
+func (s *isa) prefetch() {
+	s.function("prefetch", "func(table []float64, starts []int32, width int)", func() {
+		table, start, width := base("table"), base("starts"), number("width")
+		ADDQ(Imm(7), width)
+		times(length("starts"), 1, func() {
+			offset := GP64()
+			MOVLQSX(Mem{Base: start}, offset)
+			ADDQ(Imm(4), start)
+			times(copyOf(width), 8, func() {
+				PREFETCHT0(at(table, offset))
+				ADDQ(Imm(8), offset)
+			})
+		})
+	})
+}

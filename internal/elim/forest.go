@@ -1,0 +1,120 @@
+package elim
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/kernel"
+	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/topo"
+)
+
+var errCycle = fmt.Errorf("%w: the graph has a cycle", factor.ErrNotApplicable)
+
+// Forest compiles a model without cycles.
+func Forest(m *model.Model) (*Tree, error) {
+	// A forest has fewer links than nodes.
+	if len(m.Scopes.Items) >= m.NumVars()+m.NumFactors() && m.NumFactors() > 0 {
+		return nil, errCycle
+	}
+	branches := len(m.Scopes.Items) > 2*m.NumFactors()
+	for v := int32(0); !branches && int(v) < m.NumVars(); v++ {
+		branches = len(m.Around.At(v)) > 2
+	}
+	if branches {
+		return peel(m)
+	}
+	parts, _, err := ForestOrder(m)
+	if err != nil {
+		return nil, err
+	}
+	slices.Reverse(parts.Items)
+	t, err := New(m, parts.Items, MaxEntries)
+	if err == nil {
+		t.chains = newChains(t)
+	}
+	return t, err
+}
+
+// peel eliminates leaves, from the last variable to the first. Unlike a walk from the
+// root, that reads a tree's tables in about the order they were declared.
+func peel(m *model.Model) (*Tree, error) {
+	n := int32(m.NumVars())
+	order, degrees := kernel.Make[int32](int(n))[:0], kernel.Make[int32](int(n))
+	for v := range n {
+		degrees[v] = int32(len(m.Around.At(v)))
+	}
+	const gone = -1
+	// sole returns the one variable of f that is left, or else -1.
+	sole := func(f int32) int32 {
+		last := int32(-1)
+		for _, u := range m.Scopes.At(f) {
+			if degrees[u] != gone && last >= 0 {
+				return -1
+			} else if degrees[u] != gone {
+				last = u
+			}
+		}
+		return last
+	}
+	for first := n - 1; first >= 0; first-- {
+		for v := first; v >= first && degrees[v] <= 1; {
+			order, degrees[v] = append(order, v), gone
+			parent := int32(-1)
+			for _, f := range m.Around.At(v) {
+				parent = max(parent, sole(f))
+			}
+			if v = parent; v >= 0 {
+				degrees[v]--
+			}
+		}
+	}
+	if len(order) < int(n) {
+		return nil, errCycle
+	}
+	return build(m, order, placeSteps(degrees, order), MaxEntries)
+}
+
+// ForestOrder returns the variables of a forest with each after its parent, and
+// whether all its parts are chains. A chain starts at its lower-numbered end, and
+// any other tree at its lowest variable.
+func ForestOrder(m *model.Model) (parts topo.Lists, allChains bool, err error) {
+	parts, shapes := topo.Components(&m.Scopes, &m.Around)
+	allChains = true
+	for i, shape := range shapes {
+		switch vars := parts.At(int32(i)); shape {
+		case topo.Cyclic:
+			return parts, false, errCycle
+		case topo.Tree:
+			allChains = false
+		default:
+			straighten(m, vars)
+		}
+	}
+	return parts, allChains, nil
+}
+
+func straighten(m *model.Model, chain []int32) {
+	if len(m.Around.At(chain[0])) < 2 {
+		return
+	}
+	end := int32(math.MaxInt32)
+	for _, v := range chain {
+		if len(m.Around.At(v)) == 1 {
+			end = min(end, v)
+		}
+	}
+	chain[0] = end
+	for i, came := 1, int32(-1); i < len(chain); i++ {
+		around := m.Around.At(chain[i-1])
+		if around[0] != came {
+			came = around[0]
+		} else {
+			came = around[1]
+		}
+		scope := m.Scopes.At(came)
+		chain[i] = scope[0] + scope[1] - chain[i-1]
+	}
+}
