@@ -40,12 +40,29 @@ func (o *chainOracle) Backward(g *Gradient, target, rival float64) {
 		}
 	}
 	for t := 0; !agree && t < len(e.Labels); t += o.run {
-		o.backwardCold(g, t, min(t+o.run, len(e.Labels)))
+		if end := min(t+o.run, len(e.Labels)); bulk && o.mostlyHot() {
+			ids, cells, values := o.coldPairs(e, t, end)
+			sums, rows := o.pairSums(g), o.residual[t*k:]
+			for i, j := range ids {
+				sums[j] += rows[cells[i]] * valueAt(values, i)
+			}
+		} else {
+			o.backwardCold(g, t, end)
+		}
 	}
 	if n, d := len(e.Labels), o.spec.Dense; d > 0 {
 		kernel.TransposeMulAdd(matrix(g.Span(o.dense, o.dense+d*k), d, k), matrix(e.Dense, n, d), matrix(o.residual, n, k))
 	}
 	o.backwardTransitions(g, target, rival)
+}
+
+// mostlyHot reports whether a flush touches so many pairs that a dense gradient takes
+// less time and memory than a list of them.
+func (o *chainOracle) mostlyHot() bool { return 8*len(o.hotPairs) >= len(o.slots) }
+
+func (o *chainOracle) pairSums(g *Gradient) []float64 {
+	g.covered = max(g.covered, g.size)
+	return g.Span(o.states.offset, o.states.offset+len(o.slots))
 }
 
 func (o *chainOracle) backwardHot(g *Gradient, row []float64, starts []int32, values []float64) {
@@ -123,13 +140,21 @@ func (o *chainOracle) flush(g *Gradient) {
 		}
 	}
 	clear(o.heldPairs)
-	if o.held {
+	if !o.held {
+		return
+	}
+	if o.mostlyHot() {
+		sums := o.pairSums(g)
+		for _, j := range o.hotPairs {
+			sums[j] += o.heldTable[o.slots[j]]
+		}
+	} else {
 		for _, j := range o.hotPairs {
 			g.Add(o.states.offset+int(j), o.heldTable[o.slots[j]])
 		}
-		clear(o.heldTable)
-		o.held = false
 	}
+	clear(o.heldTable)
+	o.held = false
 }
 
 func (b *chainBeliefs) addLabels(rows []float64, k int, scale float64) {

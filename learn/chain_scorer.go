@@ -72,7 +72,12 @@ func (s *Scorer) Unary(x *Sequence, scratch *Scratch) ([]float64, error) {
 		labels = c.states.pairs.Labels
 	}
 	weights := c.weights[c.states.offset:]
+	const batch = 32
 	for t := range x.Attributes.Ends {
+		if t%batch == 0 {
+			last := min(t+batch, len(x.Attributes.Ends)) - 1
+			s.prefetch(x.Attributes.IDs[x.Attributes.start(t):x.Attributes.Ends[last]], scratch)
+		}
 		ids, values := x.Attributes.at(t)
 		row, starts, scales := scratch.unary[t*k:][:k], scratch.starts[:0], scratch.values[:0]
 		for i, id := range ids {
@@ -90,6 +95,27 @@ func (s *Scorer) Unary(x *Sequence, scratch *Scratch) ([]float64, error) {
 	}
 	c.finishUnary(scratch.unary, x.Dense)
 	return scratch.unary, nil
+}
+
+// prefetch touches the attributes' weights in loops without branches, so that the cache
+// misses overlap instead of coming one by one.
+func (s *Scorer) prefetch(ids []int32, scratch *Scratch) {
+	c := &s.chain
+	scratch.starts = slices.Grow(scratch.starts[:0], 2*len(ids))
+	rows, pairs := scratch.starts[:len(ids)], scratch.starts[len(ids):2*len(ids)]
+	for i, id := range ids {
+		start := s.rows[id].start
+		rows[i], pairs[i] = max(^start, 0), max(start, 0)
+	}
+	kernel.Prefetch(s.table, rows, min(c.spec.Labels, 64))
+	if c.states.pairs == nil || len(c.states.pairs.Labels) == 0 {
+		return
+	}
+	kernel.Prefetch(c.weights[c.states.offset:], pairs, 1)
+	labels := c.states.pairs.Labels
+	for i, start := range pairs {
+		pairs[i] = labels[min(int(start), len(labels)-1)]
+	}
 }
 
 // Graph returns the sequence as a factor graph whose variable t is position t,
