@@ -13,7 +13,7 @@ func (o *chainOracle) Backward(g *Gradient, target, rival float64) {
 	if agree && slices.Equal(o.target.path, o.rival.path) {
 		return
 	}
-	o.residual = kernel.Resize(o.residual, len(o.unary))
+	o.residual = kernel.Resize(o.residual, len(o.unary)+kernel.Pad(k))[:len(o.unary)]
 	clear(o.residual)
 	o.rival.addLabels(o.residual, k, -rival)
 	o.target.addLabels(o.residual, k, target)
@@ -31,7 +31,11 @@ func (o *chainOracle) Backward(g *Gradient, target, rival float64) {
 		case o.states.pairs == nil:
 			g.addRows(o.states.offset, starts, values, row)
 		case bulk:
-			kernel.Scatter(o.heldTable, row, starts, values)
+			if t%prefetchRun == 0 {
+				o.prefetch(o.heldTable, t+prefetchRun)
+			}
+			// Whole vectors are faster, and what spills into the padding is never read.
+			kernel.Scatter(o.heldTable, row[:o.stride], starts, values)
 		default:
 			o.backwardHot(g, row, starts, values)
 		}

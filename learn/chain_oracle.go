@@ -51,18 +51,33 @@ func (o *chainOracle) Load(_ context.Context, example int) error {
 		}
 	}
 	o.unary = kernel.Resize(o.unary, len(e.Labels)*k)
+	o.prefetch(o.table, 0)
 	clear(o.unary)
 	for t := 0; t < len(e.Labels); t += o.run {
 		ids, cells, values := o.coldPairs(e, t, min(t+o.run, len(e.Labels)))
 		addPairs(o.unary[t*k:], o.weights[o.states.offset:], ids, cells, values)
 	}
 	for t := range e.Labels {
+		if t%prefetchRun == 0 {
+			o.prefetch(o.table, t+prefetchRun)
+		}
 		starts, values := o.hot.at(e.first + t)
 		kernel.Gather(o.unary[t*k:][:k], o.table, starts, values)
 	}
 	o.finishUnary(o.unary, e.Dense)
 	o.steps.load(o.Chain, o.transitions, &e.Edges)
 	return nil
+}
+
+const prefetchRun = 4
+
+// prefetch asks for the hot rows of a few positions from t on, which may be the next
+// example's, in a table that has outgrown the caches.
+func (o *chainOracle) prefetch(table []float64, t int) {
+	const cached = 1 << 16
+	if first := o.example.first + t; len(table) > cached && first+prefetchRun <= len(o.hot.Ends) {
+		kernel.Prefetch(table, o.hot.IDs[o.hot.start(first):o.hot.start(first+prefetchRun)], min(o.k, 32))
+	}
 }
 
 func addPairs(rows, weights []float64, ids []int32, cells []uint16, values []float64) {

@@ -22,6 +22,7 @@ type chainProblem struct {
 	cells     []uint16 // by cold pair: its entry in the rows of its run
 	run       int      // the most positions in a run
 	table     []float64
+	stride    int     // of its rows
 	slots     []int32 // by pair: where it is in table, or -1
 	pairAt    []int32 // the reverse
 	hotPairs  []int32
@@ -137,6 +138,7 @@ func (r *Rows) push(id int32, value float64) {
 func (p *chainProblem) chooseHot(counts []int) (rows []span, hot, cold int64) {
 	rows = make([]span, len(counts))
 	pairs, stride := p.states.pairs, kernel.Pad(p.spec.Labels)
+	p.stride = stride
 	if pairs == nil {
 		p.table = p.weights[p.states.offset:]
 		for a, count := range counts {

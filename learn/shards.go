@@ -11,7 +11,7 @@ import (
 // costs only the weights that it touched, and its buffer is reused once merged.
 const (
 	minShards, maxShards = 12, 64
-	shardExamples        = 1024
+	shardExamples        = 4096
 	// bulkExamples is the shard size from which an oracle may hold its gradient back.
 	bulkExamples = 16
 )

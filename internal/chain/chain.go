@@ -21,7 +21,8 @@ type Chain struct {
 	min, minBack       []float64
 	rowLowest          []float64
 	exp, expBack       []float64
-	lowest             float64 // what was taken from the table before exp
+	scaled             []float64 // exp, without padding
+	lowest             float64   // what was taken from the table before exp
 	scalable, hard     bool
 
 	rows, beta, back     []float64

@@ -58,10 +58,10 @@ func (c *Chain) Sum(marginals, pairs, unary []float64, scale float64) (logZ floa
 func (c *Chain) prepareSum() {
 	low, high := kernel.Span(c.energies)
 	c.sumReady, c.lowest, c.scalable = true, low, low < inf && high-low <= tableRange
-	c.pairs = kernel.Resize(c.pairs, c.k*c.k)
-	kernel.ExpNeg(c.pairs, c.energies, low)
-	c.hard = kernel.Lowest(c.pairs) == 0
-	c.exp, c.expBack = c.padded(c.exp, c.expBack, c.pairs, 0)
+	c.scaled, c.pairs = kernel.Resize(c.scaled, c.k*c.k), kernel.Resize(c.pairs, c.k*c.k)
+	kernel.ExpNeg(c.scaled, c.energies, low)
+	c.hard = kernel.Lowest(c.scaled) == 0
+	c.exp, c.expBack = c.padded(c.exp, c.expBack, c.scaled, 0)
 }
 
 // exponentiate sets the weights, and returns the energy taken out of them.
@@ -104,14 +104,11 @@ func (c *Chain) sound(rows []float64) bool {
 // addPairs gets the counts of all steps from one matrix product.
 func (c *Chain) addPairs(pairs []float64, n int, scale float64) {
 	k, stride := c.k, kernel.Pad(c.k)
-	c.pairs = kernel.Resize(c.pairs, k*stride)
 	clear(c.pairs)
 	kernel.TransposeMulAdd(
-		kernel.Matrix{Data: c.pairs, Rows: k, Columns: k, Stride: stride},
+		kernel.Matrix{Data: c.pairs, Rows: k, Columns: k, Stride: k},
 		kernel.Matrix{Data: c.rows, Rows: n - 1, Columns: k, Stride: stride},
 		kernel.Matrix{Data: c.back[stride:], Rows: n - 1, Columns: k, Stride: stride})
-	kernel.Mul(c.pairs, c.pairs, c.exp)
-	for i := range k {
-		kernel.AddScaled(pairs[i*k:][:k], c.pairs[i*stride:], scale)
-	}
+	kernel.Mul(c.pairs, c.pairs, c.scaled)
+	kernel.AddScaled(pairs[:k*k], c.pairs, scale)
 }
