@@ -43,8 +43,8 @@ func (d *Dual) Beliefs(ctx context.Context, marginals []float64, visit func(f in
 }
 
 // Reparametrize runs one more sweep at temperature 0, and returns a model that gives
-// each assignment of live values the same energy, with the messages moved into its
-// tables. It also fills slack, shaped like Unary, with how far forcing each value
+// each assignment below the limit the same energy, with the messages moved into its
+// tables and the entries that alone would pass the limit forbidden. It also fills slack, shaped like Unary, with how far forcing each value
 // would at least raise the bound. It returns nil where no assignment is left, or
 // ctx is done.
 func (d *Dual) Reparametrize(ctx context.Context, slack []float64) *model.Model {
@@ -63,7 +63,15 @@ func (d *Dual) Reparametrize(ctx context.Context, slack []float64) *model.Model 
 			r.Borrow(m, f, scope...)
 			continue
 		}
-		sent.apply(r.AddTable(scope...), m.Table(f), m, f)
+		energies := r.AddTable(scope...)
+		sent.apply(energies, m.Table(f), m, f)
+		if low, high := kernel.Span(energies); high-low >= d.limit-d.bound {
+			for i, e := range energies {
+				if e-low >= d.limit-d.bound {
+					energies[i] = inf
+				}
+			}
+		}
 		for i, v := range scope {
 			kernel.Cavity(r.Row(r.Unary, v), r.Row(r.Unary, v), sent.row(m, f, i), 1)
 		}
