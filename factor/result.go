@@ -75,8 +75,8 @@ type Marginals struct {
 	Method string
 	// Exact is false where LogZ and P are approximate.
 	Exact bool
-	// LogZ is ln Σ exp(−E). A method that only samples cannot estimate it,
-	// and leaves HasLogZ false.
+	// LogZ is ln Σ exp(−E). A method that only samples, or that was stopped
+	// before it had an estimate, leaves HasLogZ false.
 	LogZ    float64
 	HasLogZ bool
 	// LogZBound is at least the true log Z, and +Inf where nothing is known.

@@ -12,6 +12,7 @@ import (
 	"github.com/ebfg/ebfg/internal/model"
 	"github.com/ebfg/ebfg/internal/pace"
 	"github.com/ebfg/ebfg/internal/simplify"
+	"github.com/ebfg/ebfg/internal/table"
 )
 
 // Minimize looks for the assignment of least energy, and a proof. The result's Method
@@ -35,12 +36,18 @@ func minimize(ctx context.Context, m *model.Model, best *model.Best, q factor.Qu
 	if tree, err := elim.Forest(m); err == nil {
 		return []string{"viterbi"}, tree.Solve(ctx, best)
 	}
-	if m.Work() < smallJunction/8 {
-		if plan, ok := elim.Within(ctx, m, smallJunction); ok {
-			if tree, err := elim.New(m, plan.Order, elim.MaxEntries); err == nil {
-				return []string{"minsum"}, tree.Solve(ctx, best)
-			}
+	if m.Work() < smallJunction/8 && eliminate(ctx, m, smallJunction, best, slices.Clone) {
+		return []string{"minsum"}, nil
+	}
+	if best.Energy() == inf { // something to show, however soon the deadline
+		x := make([]int, m.NumVars())
+		for v := range x {
+			x[v] = table.ArgMin(m.Row(m.Unary, int32(v)))
 		}
+		if m.CheckListed() == nil {
+			m.Improve(ctx, x)
+		}
+		best.Give(x)
 	}
 	if cut.Submodular(m) {
 		if err := cut.Exact(ctx, m, best); err != nil || best.Closed() {
@@ -54,12 +61,36 @@ func minimize(ctx context.Context, m *model.Model, best *model.Best, q factor.Qu
 		best.Refute(-1)
 		return []string{"simplify"}, nil
 	}
+	if simple.NumVars() == 0 {
+		best.Raise(best.Offer(simple.Expand(nil)))
+		return []string{"simplify"}, nil
+	}
+	if eliminate(ctx, simple.Model, min(32*(simple.Work()+float64(simple.Entries())), elim.MaxEntries), best, simple.Expand) {
+		return []string{"minsum"}, nil
+	}
 	p := newPortfolio(ctx, simple, best, q)
 	defer p.stop()
 	if metric {
 		p.first = func() error { return cut.Expansion(ctx, m, best) }
 	}
 	return p.run()
+}
+
+// eliminate solves m by a junction tree, if one within budget is easy to find.
+func eliminate(ctx context.Context, m *model.Model, budget float64, best *model.Best, expand func([]int) []int) (solved bool) {
+	if m.CheckListed() != nil || ctx.Err() != nil {
+		return false
+	}
+	plan, ok := elim.Within(ctx, m, budget)
+	if !ok {
+		return false
+	}
+	if x := make([]int, m.NumVars()); elim.Minimum(ctx, m, plan.Order, x) {
+		best.Raise(best.Give(expand(x)))
+	} else if ctx.Err() == nil {
+		best.Refute(-1)
+	}
+	return best.Closed()
 }
 
 // simplified shows what simplifying alone achieves: a proof, where nothing is left.

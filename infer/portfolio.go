@@ -43,7 +43,7 @@ type member struct {
 
 func newPortfolio(ctx context.Context, simple *simplify.Result, whole *model.Best, q factor.Query) *portfolio {
 	m := simple.Model
-	p := &portfolio{ctx: ctx, q: q, simple: simple, whole: whole, shared: model.NewBest(m, nil)}
+	p := &portfolio{ctx: ctx, finder: "descent", q: q, simple: simple, whole: whole, shared: model.NewBest(m, nil)}
 	landscape := sync.OnceValue(func() *local.Landscape { return local.NewLandscape(m) })
 	if m.CheckMessages() == nil {
 		// A sweep of the bound is quadratic in the arity of a custom factor.
@@ -71,7 +71,7 @@ func loopy(meter *pace.Meter, m *model.Model, best *model.Best) {
 	messages.Settle(meter.Context(), 100, 1e-6, func() bool {
 		messages.Decode(meter.Context(), x)
 		best.Offer(x)
-		return meter.Spend(messages.Work() + 2*m.Work())
+		return meter.Spend(messages.Work() + 2*m.Work() + m.CustomWork())
 	})
 }
 
@@ -89,12 +89,8 @@ func (p *portfolio) stop() {
 
 func (p *portfolio) run() (used []string, err error) {
 	m := p.simple.Model
-	if m.NumVars() == 0 {
-		p.whole.Raise(p.whole.Offer(p.simple.Expand(nil)))
-		return []string{"simplify"}, nil
-	}
 	size := m.Work() + float64(m.Entries())/4
-	meter := pace.New(p.ctx, min(1e6*size, 5*pace.Second+1000*size))
+	meter := pace.New(p.ctx, min(1e6*size, 4*pace.Second+200*size))
 	p.adopt()
 	// Most models in use have a close relaxation or are nearly narrow, so the provers
 	// open alone, before the searches have paid to set themselves up.
@@ -124,7 +120,7 @@ func (p *portfolio) run() (used []string, err error) {
 
 // adopt takes in the best assignment known for the whole model.
 func (p *portfolio) adopt() {
-	if x := p.whole.Start(); x != nil {
+	if x := p.whole.Start(); x != nil && p.ctx.Err() == nil {
 		x = p.simple.Project(x)
 		p.shared.Offer(x)
 		for _, member := range p.members {

@@ -6,9 +6,9 @@
 //   - [TRWS] converges, and gives a bound that often proves its answer.
 //   - [MiniBucket] bounds and estimates log Z where a junction tree is too large.
 //
-// A Potts or truncated factor costs O(K) a message in min-sum, not O(K²). In
-// sum-product a Potts factor costs O(K), and a truncated one O(K) times the distance
-// at which it reaches its limit.
+// A Potts or truncated factor costs O(K) a message, not O(K²). That grows by the
+// distance at which it reaches its limit where its weight is negative, and in
+// sum-product where it is quadratic or its limit is over 500.
 //
 // To have a method chosen for you, use package infer.
 package minsum

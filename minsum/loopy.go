@@ -88,7 +88,7 @@ func (l Loopy) Marginals(ctx context.Context, g *factor.Graph, q factor.Query) (
 			return model.Sums{}, err
 		}
 		l.settle(ctx, messages, nil)
-		return sums.Believed(messages, m), nil
+		return sums.Believed(ctx, messages, m), nil
 	})
 }
 

@@ -63,14 +63,19 @@ func (t TRWS) Marginals(ctx context.Context, g *factor.Graph, q factor.Query) (f
 			return model.Sums{}, err
 		}
 		dual.Restart(1)
-		// Sweeps are left whole, since beliefs are read from one.
-		whole := context.WithoutCancel(ctx)
-		for rising := true; iterations > 0 && rising && ctx.Err() == nil; iterations-- {
-			before := dual.Bound()
-			rising = dual.Converge(whole, 1, 0)-before > 1e-12*(1+math.Abs(dual.Bound()))
+		p, next, logZ := make([]float64, len(m.Unary)), make([]float64, len(m.Unary)), inf
+		for rising := true; iterations > 0 && rising; iterations-- {
+			dual.Sweep(ctx)
+			bound := dual.Beliefs(ctx, next, nil)
+			if ctx.Err() != nil {
+				break
+			}
+			rising = bound+logZ > 1e-12*(1+math.Abs(bound))
+			p, next, logZ = next, p, -bound
 		}
-		p := make([]float64, len(m.Unary))
-		logZ := -dual.Beliefs(whole, p, nil)
+		if logZ == inf {
+			return model.Sums{}, ctx.Err()
+		}
 		return model.Sums{Method: "trws", LogZ: logZ, HasLogZ: true, Bound: logZ, P: p}, nil
 	})
 }

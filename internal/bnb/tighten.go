@@ -7,7 +7,6 @@ import (
 	"github.com/ebfg/ebfg/internal/pace"
 	"github.com/ebfg/ebfg/internal/passing"
 	"github.com/ebfg/ebfg/internal/simplify"
-	"github.com/ebfg/ebfg/internal/table"
 )
 
 // node is a model that is left to search.
@@ -79,7 +78,7 @@ func climb(meter *pace.Meter, dual *passing.Dual, m *model.Model, g goal, patien
 		if done || round == decodeAt {
 			decodeAt = round + 1 + round/2
 			dual.Decode(ctx, x)
-			descend(m, x)
+			m.Improve(ctx, x)
 			g.try(m, x)
 			work += 3*m.Work() + m.CustomWork()
 		}
@@ -89,17 +88,6 @@ func climb(meter *pace.Meter, dual *passing.Dual, m *model.Model, g goal, patien
 		if done {
 			dual.SetLimit(g.cutoff())
 			return true
-		}
-	}
-}
-
-// descend gives each variable in turn its best value.
-func descend(m *model.Model, x []int) {
-	var row []float64
-	for v := range x {
-		row = m.Local(row, int32(v), x)
-		if value := table.ArgMin(row); row[value] < row[x[v]] {
-			x[v] = value
 		}
 	}
 }

@@ -103,7 +103,7 @@ func (b *blocks) model() *model.Model {
 func fuse(meter *pace.Meter, m *model.Model, seed uint64, parents ...[]int) []int {
 	b := newBlocks(m, parents)
 	coarse := b.model()
-	if !meter.Spend(6*m.Work()) || coarse == nil {
+	if !meter.Spend(12*m.Work()) || coarse == nil {
 		return parents[0]
 	}
 	small := simplify.Minimum(meter, coarse, true)

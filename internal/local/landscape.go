@@ -49,6 +49,7 @@ func NewLandscape(m *model.Model) *Landscape {
 		own, other, position int
 	}
 	laid := map[key]pair{}
+	l.energies = kernel.Grow(l.energies, min(2*m.Entries(), 2*m.Stored()))
 	var wide []int32
 	for v := range int32(n) {
 		wide = wide[:0]
@@ -71,7 +72,7 @@ func NewLandscape(m *model.Model) *Landscape {
 				p, ok := laid[k]
 				if !ok {
 					// Only a few tables are ever tied, and a large map would cost more than it saves.
-					if p = l.layOut(f, k.own, k.other, k.position); len(laid) < 1024 || p.size > 8 {
+					if p = l.layOut(f, k.own, k.other, k.position); len(laid) < 1024 || p.size > 32 {
 						laid[k] = p
 					}
 				}
@@ -107,30 +108,31 @@ func split(e float64) (finite, violation float64) {
 }
 
 func (l *Landscape) layOut(f int32, own, other, position int) pair {
-	source := l.m.Table(f)
-	p := pair{size: int32(other), table: int32(len(l.energies)), step: int32(other), hard: l.note(source)}
-	add := func(e float64) {
-		finite, violation := split(e)
-		if l.energies = append(l.energies, finite); p.hard {
-			l.broken = append(append(l.broken, make([]float64, len(l.energies)-1-len(l.broken))...), violation)
-		}
-	}
-	switch {
-	case l.m.Kind(f) != factor.Table:
+	source, start, size := l.m.Table(f), len(l.energies), own*other
+	p := pair{size: int32(other), table: int32(start), step: int32(other), hard: l.note(source)}
+	if l.m.Kind(f) != factor.Table {
 		// Every row is a window on one list of energies by signed distance.
-		p.table, p.step = p.table+int32(own-1), -1
-		for b := range own + other - 1 {
-			add(model.AtDistance(source, own-1, b))
+		p.table, p.step, size = p.table+int32(own-1), -1, own+other-1
+	}
+	l.energies = kernel.Grow(l.energies, size)[:start+size]
+	switch rows := l.energies[start:]; {
+	case p.step < 0:
+		for b := range rows {
+			rows[b] = model.AtDistance(source, own-1, b)
 		}
 	case position == 0:
-		for _, e := range source {
-			add(e)
-		}
+		copy(rows, source)
 	default:
-		for a := range own {
-			for b := range other {
-				add(source[b*own+a])
+		for b := range other {
+			for a, e := range source[b*own:][:own] {
+				rows[a*other+b] = e
 			}
+		}
+	}
+	if p.hard {
+		l.broken = kernel.Grow(l.broken, max(start+size, cap(l.energies))-len(l.broken))[:start+size]
+		for i := start; i < start+size; i++ {
+			l.energies[i], l.broken[i] = split(l.energies[i])
 		}
 	}
 	return p

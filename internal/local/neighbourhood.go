@@ -41,21 +41,22 @@ func (nb *neighbourhoods) pass(meter *pace.Meter, x []int, level int, improved f
 	for covered := 0; covered < 2*len(x) || covered < 256; covered += len(nb.ball) {
 		// Sparse graphs fit far more variables in one width than dense ones, so sizes vary.
 		size := int(float64(12*(level+2)*(level+1)) * math.Pow(8, nb.random.Float64()*nb.random.Float64()))
-		nb.grow(nb.random.Int32N(int32(len(x))), size)
+		listing := nb.grow(nb.random.Int32N(int32(len(x))), size)
 		better, work := nb.solve(meter, x, limit)
 		if better {
 			gained = true
 			improved()
 		}
-		if !meter.Spend(work) {
+		if !meter.Spend(work + listing) {
 			break
 		}
 	}
 	return gained
 }
 
-// grow picks a rough ball of variables around a centre.
-func (nb *neighbourhoods) grow(centre int32, size int) {
+// grow picks a rough ball of variables around a centre, and returns the work of listing
+// the custom factors that it touches.
+func (nb *neighbourhoods) grow(centre int32, size int) (listing float64) {
 	m := nb.m
 	nb.ball = nb.ball[:0]
 	nb.admit(centre)
@@ -78,9 +79,11 @@ func (nb *neighbourhoods) grow(centre int32, size int) {
 	for _, v := range nb.ball {
 		nb.inBall[v] = false
 		for _, f := range m.Around.At(v) {
+			listing += 20 * nb.listed[f] * float64(len(m.Scopes.At(f)))
 			nb.crossed[f], nb.listed[f] = false, 0
 		}
 	}
+	return listing
 }
 
 // admit adds v, unless that would make a custom factor too large to list.
@@ -109,7 +112,7 @@ func (nb *neighbourhoods) solve(meter *pace.Meter, x []int, limit float64) (bett
 	}
 	part := nb.cutter.Restrict(vars, nil, x)
 	tree, err := elim.New(part, order, elim.MaxEntries)
-	if work = plan.Effort + 3*ball.Work() + 700*float64(len(vars)); err != nil {
+	if work = plan.Effort + 5*ball.Work() + float64(ball.Entries()) + 900*float64(len(vars)); err != nil {
 		return false, work
 	}
 	fresh := make([]int, len(vars))

@@ -103,5 +103,6 @@ func (s *search) breed() {
 func (s *search) fuse(parents ...[]int) []int {
 	slices.SortStableFunc(parents, func(a, b []int) int { return cmp.Compare(s.m.Energy(a), s.m.Energy(b)) })
 	s.seed++
+	s.meter.Spend(4 * s.m.Work())
 	return fuse(s.meter, s.m, s.seed, parents...)
 }

@@ -2,6 +2,7 @@ package model
 
 import (
 	"context"
+	"math"
 
 	"github.com/ebfg/ebfg/factor"
 	"github.com/ebfg/ebfg/internal/kernel"
@@ -56,6 +57,11 @@ func (m *Model) PairMessage(out, in []float64, f int32, to int, temperature floa
 
 func (s *Scratch) distanceMessage(out, in []float64, kind factor.Kind, profile []float64, temperature float64) {
 	slope, limit := profile[1], profile[len(profile)-1]
+	const safeRange = 500 // within it, what underflows could never matter
+	if temperature > 0 && math.Abs(limit) <= safeRange*temperature && kernel.Lowest(in) < inf {
+		s.scaled(out, in, kind == factor.TruncatedLinear && slope > 0, profile, temperature)
+		return
+	}
 	if temperature > 0 || slope < 0 {
 		s.banded(out, in, profile, temperature)
 		return
@@ -122,6 +128,48 @@ func (s *Scratch) quadratic(out, in []float64, slope, ceiling float64) {
 			out[j] = min(ceiling, hull[0].height+slope*d*d)
 		}
 	}
+}
+
+// scaled is [Scratch.banded] in probabilities. On a linear profile the values within
+// reach form a geometric series, which a running sum on each side follows in O(K).
+func (s *Scratch) scaled(out, in []float64, linear bool, profile []float64, temperature float64) {
+	n, reach, low := max(len(in), len(out)), len(profile)-1, kernel.Lowest(in)
+	s.terms = kernel.Resize(s.terms, n+2*reach+1)
+	weights, window := s.terms[:n], s.terms[n:]
+	kernel.Fill(weights, inf)
+	kernel.Affine(weights[:len(in)], in, 1/temperature, -low/temperature)
+	for d, e := range profile {
+		window[reach-d], window[reach+d] = e/temperature, e/temperature
+	}
+	kernel.ExpNeg(s.terms, s.terms, 0)
+	s.before, s.after = kernel.Resize(s.before, n+1), kernel.Resize(s.after, n+1)
+	s.before[0], s.after[n] = 0, 0
+	for i := range n {
+		s.before[i+1], s.after[n-1-i] = s.before[i]+weights[i], s.after[n-i]+weights[n-1-i]
+	}
+	linear = linear && reach > 1
+	for j := range out {
+		from, to := max(j-reach+1, 0), min(j+reach, n)
+		if out[j] = window[0] * (s.before[from] + s.after[to]); linear || reach == 1 {
+			out[j] += weights[j]
+		} else {
+			out[j] += kernel.Dot(weights[from:to], window[from-j+reach:])
+		}
+	}
+	for side := 0; linear && side < 2; side++ {
+		ratio, series := window[reach+1], 0.0
+		for i := 1; i < n; i++ {
+			j, step := i+side*(n-1-2*i), 1-2*side
+			if series += weights[j-step]; i >= reach {
+				series -= window[1] * weights[j-reach*step]
+			}
+			if series *= ratio; j < len(out) {
+				out[j] += series
+			}
+		}
+	}
+	kernel.NegLog(out, out)
+	kernel.Affine(out, out, temperature, low)
 }
 
 // banded takes the values within the profile's reach one by one, and those

@@ -4,6 +4,7 @@
 package model
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -72,9 +73,6 @@ func (m *Model) allocate(size int) stored {
 	return stored{int32(start), int32(start + size), uint16(last), factor.Table}
 }
 
-// AddTied adds a factor that shares the numbers of m's own factor f.
-func (m *Model) AddTied(f int32, scope ...int32) { m.Borrow(m, f, scope...) }
-
 // Reserve makes room in a model without factors. It only saves copying.
 func (m *Model) Reserve(factors, scopeItems, entries int) {
 	m.Scopes, m.factors = topo.MakeLists(factors, scopeItems), make([]stored, 0, factors)
@@ -91,7 +89,15 @@ func (m *Model) Entries() (entries int) {
 	return entries
 }
 
-// Borrow adds factor f of the model that m was derived from, on a new scope of
+// Stored returns how many numbers the model can reach, counting a tied table once.
+func (m *Model) Stored() (entries int) {
+	for _, pool := range m.pools {
+		entries += len(pool)
+	}
+	return entries
+}
+
+// Borrow adds factor f of m, or of the model that m was derived from, on a new scope of
 // the same sizes.
 func (m *Model) Borrow(from *Model, f int32, scope ...int32) {
 	m.Scopes.Add(scope...)
@@ -144,7 +150,7 @@ func (m *Model) Cost(f int32) int {
 		return 16 * size
 	}
 	// A guess: counting is linear in the scope, and matching quadratic.
-	return int(min(16*float64(len(scope))*float64(size)*float64(min(len(scope), size)), factor.MaxEntries))
+	return int(min(32*float64(len(scope))*float64(size)*float64(min(len(scope), size)), factor.MaxEntries))
 }
 
 // Function returns what computes a custom factor, and nil for other kinds.
@@ -228,6 +234,17 @@ func (m *Model) Local(row []float64, v int32, x []int) []float64 {
 		m.AddRow(row, f, v, x)
 	}
 	return row
+}
+
+// Improve gives each variable of x in turn its best value.
+func (m *Model) Improve(ctx context.Context, x []int) {
+	var row []float64
+	for v := 0; v < len(x) && ctx.Err() == nil; v++ {
+		row = m.Local(row, int32(v), x)
+		if value := table.ArgMin(row); row[value] < row[x[v]] {
+			x[v] = value
+		}
+	}
 }
 
 // TooLarge returns the error of a method that would need more than limit of

@@ -161,12 +161,24 @@ func (m *Model) Tables(ctx context.Context, most, total float64) *Model {
 	d := m.Derive(m.NumVars(), m.Sizes.Of)
 	d.Constant, d.Around = m.Constant, m.Around
 	copy(d.Unary, m.Unary)
+	type shape struct {
+		stored
+		rows, columns int
+	}
+	first := map[shape]int32{}
 	var buffer []float64
 	for f := range int32(m.NumFactors()) {
-		if listed(f) {
-			copy(d.AddTable(m.Scopes.At(f)...), m.Dense(ctx, f, &buffer))
+		scope := m.Scopes.At(f)
+		key := shape{m.factors[f], m.Sizes.Of(scope[0]), m.Sizes.Of(scope[1])}
+		if twin, seen := first[key]; seen {
+			d.Borrow(d, twin, scope...)
+		} else if listed(f) {
+			copy(d.AddTable(scope...), m.Dense(ctx, f, &buffer))
+			if len(first) < 1024 {
+				first[key] = f
+			}
 		} else {
-			d.Borrow(m, f, m.Scopes.At(f)...)
+			d.Borrow(m, f, scope...)
 		}
 	}
 	if ctx.Err() != nil {

@@ -37,6 +37,9 @@ func Sum(ctx context.Context, g *factor.Graph, q factor.Query, engine func(conte
 	if err = cmp.Or(r.Err(), err); err != nil {
 		return factor.Marginals{}, err
 	}
+	if !s.HasLogZ {
+		s.LogZ = 0
+	}
 	result := factor.Marginals{Method: s.Method, Exact: s.Exact, LogZ: s.LogZ, HasLogZ: s.HasLogZ, LogZBound: s.Bound}
 	if s.P != nil {
 		result.P = r.ExpandRows(s.P, 1, 0)

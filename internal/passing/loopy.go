@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/internal/model"
@@ -187,8 +188,9 @@ func (l *Loopy) Decode(ctx context.Context, x []int) {
 }
 
 // Marginals fills p, shaped like Unary, after sweeps at temperature 1 that left no
-// variable dead, and returns the Bethe estimate of log Z.
-func (l *Loopy) Marginals(p []float64) (logZ float64) {
+// variable dead, and returns the Bethe estimate of log Z. That takes a sweep, which
+// goes on only for a moment once ctx is done.
+func (l *Loopy) Marginals(ctx context.Context, p []float64) (logZ float64, ok bool) {
 	m := l.m
 	free := m.Constant
 	for v := range int32(m.NumVars()) {
@@ -196,12 +198,18 @@ func (l *Loopy) Marginals(p []float64) (logZ float64) {
 		table.Probabilities(m.Row(p, v), belief)
 		free += float64(1-len(m.Around.At(v))) * l.scratch.Free(belief, 1)
 	}
+	var cutoff time.Time
 	for f := range int32(m.NumFactors()) {
+		if ctx.Err() != nil && cutoff.IsZero() {
+			cutoff = time.Now().Add(40 * time.Millisecond)
+		} else if ctx.Err() != nil && f%16 == 0 && time.Now().After(cutoff) {
+			return 0, false
+		}
 		l.compute(f)
 		kernel.Add(l.out[0], l.out[0], l.in[0])
 		free += l.scratch.Free(l.out[0], 1)
 	}
-	return -free
+	return -free, true
 }
 
 // Settle sweeps until no message changes by more than tolerance, or for at most
@@ -213,8 +221,11 @@ func (l *Loopy) Settle(ctx context.Context, sweeps int, tolerance float64, after
 		if done == patience && l.Damping == 0 {
 			l.Damping = 0.5
 		}
+		start := time.Now()
 		change, done = l.Sweep(ctx), done+1
-		if after != nil && !after() {
+		// Leave time for the sweep that Marginals makes.
+		deadline, limited := ctx.Deadline()
+		if after != nil && !after() || limited && l.Temperature > 0 && time.Until(deadline) < 2*time.Since(start) {
 			break
 		}
 	}

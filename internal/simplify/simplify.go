@@ -48,14 +48,22 @@ func Minimum(meter *pace.Meter, m *model.Model, dominance bool) *Result {
 	r := &Result{Model: m}
 	for going := true; going && r.Constant < inf; {
 		before := size(r.Model)
-		if r.shrink(prune(meter, r.Model, dominance)); r.Constant == inf {
-			break
+		for _, pass := range []func(){
+			func() { r.shrink(prune(meter, r.Model, dominance)) },
+			func() { r.Model = peel(r.Model) },
+			func() { r.Model = merge(r.Model) },
+			func() { r.eliminate(meter.Context()) },
+		} {
+			if r.Constant == inf || meter.Context().Err() != nil {
+				return r
+			}
+			pass()
 		}
-		r.Model = merge(peel(r.Model))
-		r.eliminate(meter.Context())
 		going = meter.Spend(12*r.Work()+float64(r.Entries())) && size(r.Model) < before*0.97
 	}
-	r.Model = merge(r.Model)
+	if meter.Context().Err() == nil {
+		r.Model = merge(r.Model)
+	}
 	return r
 }
 

@@ -27,6 +27,9 @@ func (j Job) Sample(ctx context.Context, m *model.Model) (model.Sums, error) {
 // sample spends about half its effort on the tables and the rest on samples, and
 // returns their effective number too.
 func (j Job) sample(ctx context.Context, m *model.Model, order []int32, effort float64) (model.Sums, float64, error) {
+	if ctx.Err() != nil {
+		return model.Sums{}, 0, ctx.Err()
+	}
 	if !listable(m) {
 		return model.Sums{}, 0, fmt.Errorf("%w: its factors without tables are too large to list", factor.ErrNotApplicable)
 	}

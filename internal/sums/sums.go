@@ -5,6 +5,7 @@ package sums
 import (
 	"context"
 	"math"
+	"sync"
 	"time"
 
 	"github.com/ebfg/ebfg/factor"
@@ -52,6 +53,7 @@ func (j Job) Auto(ctx context.Context, m *model.Model) (model.Sums, error) {
 		if left -= part.Work(); err != nil || s.LogZ == -inf {
 			return s, err
 		}
+		total.HasLogZ = total.HasLogZ && s.HasLogZ
 		if total.LogZ, total.Bound = total.LogZ+s.LogZ, total.Bound+s.Bound; !s.Exact {
 			total.Method, total.Exact = s.Method, false
 		}
@@ -60,6 +62,9 @@ func (j Job) Auto(ctx context.Context, m *model.Model) (model.Sums, error) {
 				copy(m.Row(p, v), part.Row(s.P, int32(at)))
 			}
 		}
+	}
+	if !total.HasLogZ && !j.Marginals {
+		return model.Sums{}, ctx.Err()
 	}
 	if j.Marginals {
 		total.P = simple.Marginals(p)
@@ -83,19 +88,23 @@ func (j Job) component(ctx context.Context, m *model.Model, share float64) (mode
 	if err := m.CheckMessages(); err != nil {
 		return model.Sums{}, err
 	}
+	// Loopy beliefs are the answer if time runs out on a better one. A large graph gets
+	// them first, since even its order may take all the time.
+	loopy := sync.OnceValues(func() (model.Sums, bool) { return Loopy(ctx, m, effort(ctx, 2*pace.Second)*share/4) })
+	if pace.HasDeadline(ctx) && 100*m.Work() > effort(ctx, 0) && ctx.Err() == nil {
+		loopy()
+	}
 	plan := elim.BestPlan(ctx, m, j.Seed)
 	cost := 3 * plan.Work
 	if j.Marginals {
 		cost *= 3
 	}
 	tree, unfit := elim.New(m, plan.Order, elim.MaxEntries)
-	if unfit == nil && cost < pace.Second/100 {
+	if unfit == nil && cost < pace.Second/100 && 30*m.Work() < pace.Second/100 {
 		return j.exact(context.WithoutCancel(ctx), m, tree)
 	}
-	// Loopy beliefs are cheap, and are the answer if time runs out on a better one.
-	loopy, converged := Loopy(ctx, m, 4*effort(ctx, pace.Second)*share/32)
-	if loopy.LogZ == -inf {
-		return loopy, nil
+	if pace.HasDeadline(ctx) {
+		loopy()
 	}
 	if affordable := cost < effort(ctx, 20*pace.Second); affordable && unfit == nil {
 		if s, err := j.exact(ctx, m, tree); err == nil {
@@ -106,20 +115,24 @@ func (j Job) component(ctx context.Context, m *model.Model, share float64) (mode
 			return model.Sums{Method: "sumproduct", Exact: true, HasLogZ: true, LogZ: -free, Bound: -free}, nil
 		}
 	}
+	fallback, converged := loopy()
+	if fallback.LogZ == -inf {
+		return fallback, nil
+	}
 	sampled, effective, err := j.sample(ctx, m, plan.Order, effort(ctx, 3*pace.Second)*share)
 	switch {
 	case err != nil:
-		return loopy, nil
+		return fallback, nil
 	case effective >= trustedSamples || sampled.Exact:
 		return sampled, nil
 	case effective > 0 && !converged:
-		loopy.LogZ = sampled.LogZ
+		fallback.LogZ = sampled.LogZ
 	case effective > 0:
 		// With few effective samples the estimate falls short, so it serves as a floor.
-		loopy.LogZ = max(loopy.LogZ, sampled.LogZ)
+		fallback.LogZ = max(fallback.LogZ, sampled.LogZ)
 	}
-	loopy.Bound, loopy.LogZ = sampled.Bound, min(loopy.LogZ, sampled.Bound)
-	return loopy, nil
+	fallback.Bound, fallback.LogZ = sampled.Bound, min(fallback.LogZ, sampled.Bound)
+	return fallback, nil
 }
 
 // trustedSamples is the effective sample size from which importance sampling beats
@@ -133,15 +146,15 @@ func Loopy(ctx context.Context, m *model.Model, effort float64) (s model.Sums, c
 	messages := passing.NewLoopy(m)
 	messages.Temperature = 1
 	_, change := messages.Settle(ctx, int(min(max(effort/(8*messages.Work()), 4), 500)), tolerance, nil)
-	return Believed(messages, m), change <= tolerance
+	return Believed(ctx, messages, m), change <= tolerance
 }
 
 // Believed returns the beliefs of loopy sum-product and its estimate of log Z.
-func Believed(messages *passing.Loopy, m *model.Model) model.Sums {
+func Believed(ctx context.Context, messages *passing.Loopy, m *model.Model) model.Sums {
 	s := model.Sums{Method: "loopy", HasLogZ: true, LogZ: -inf, Bound: inf}
 	if messages.Dead() < 0 {
 		s.P = make([]float64, len(m.Unary))
-		s.LogZ = messages.Marginals(s.P)
+		s.LogZ, s.HasLogZ = messages.Marginals(ctx, s.P)
 	}
 	return s
 }
