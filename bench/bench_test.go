@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -272,27 +273,30 @@ func TestRealModelsGetATruthfulStatus(t *testing.T) {
 // BenchmarkOverhead times a solver of about 10 ms alone and in the harness. It
 // reports what the harness adds to the time that it records, and to the wall time.
 func BenchmarkOverhead(b *testing.B) {
-	const repeats = 20
+	const repeats = 4
 	method, err := infer.Lookup("exhaustive")
 	require.NoError(b, err)
 	model, err := bench.Generate("spinglass", 16, 1)
 	require.NoError(b, err)
-	var bare, recorded, wall float64
+	// Each round gives one ratio, and the median shrugs off the machine's noise.
+	var alone, recorded, wall []float64
 	for b.Loop() {
 		start := time.Now()
 		for range repeats {
 			_, err := method.Minimize(b.Context(), model.Graph, factor.Query{Threads: 1})
 			require.NoError(b, err)
 		}
-		bare += time.Since(start).Seconds()
+		bare, total := time.Since(start).Seconds(), 0.0
 		start = time.Now()
 		report := compare(b, bench.Options{Methods: []infer.Method{method}, Seeds: repeats}, model)
-		wall += time.Since(start).Seconds()
+		wall = append(wall, time.Since(start).Seconds()/bare)
 		for _, run := range report.Runs {
-			recorded += float64(run.Seconds)
+			total += float64(run.Seconds)
 		}
+		alone, recorded = append(alone, bare/repeats), append(recorded, total/bare)
 	}
-	b.ReportMetric(1e3*bare/float64(repeats*b.N), "ms/run")
-	b.ReportMetric(100*(recorded/bare-1), "%recorded")
-	b.ReportMetric(100*(wall/bare-1), "%wall")
+	median := func(x []float64) float64 { return slices.Sorted(slices.Values(x))[len(x)/2] }
+	b.ReportMetric(1e3*median(alone), "ms/run")
+	b.ReportMetric(100*(median(recorded)-1), "%recorded")
+	b.ReportMetric(100*(median(wall)-1), "%wall")
 }

@@ -90,7 +90,8 @@ func (p *portfolio) stop() {
 func (p *portfolio) run() (used []string, err error) {
 	m := p.simple.Model
 	size := m.Work() + float64(m.Entries())/4
-	meter := pace.New(p.ctx, min(1e6*size, 4*pace.Second+200*size))
+	slowdown := 1 + min(size/1e6, 3) // outside the caches, the same work takes longer
+	meter := pace.New(p.ctx, min(1e6*size, 4*pace.Second/slowdown+200*size))
 	p.adopt()
 	// Most models in use have a close relaxation or are nearly narrow, so the provers
 	// open alone, before the searches have paid to set themselves up.
