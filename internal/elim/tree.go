@@ -42,6 +42,7 @@ type Tree struct {
 	join        table.Join
 	terms       []table.Term
 	dense       [][]float64
+	soon        []int32
 	row, spare  []float64
 }
 

@@ -27,6 +27,7 @@ func (t *Tree) Up(ctx context.Context, temperature float64) (float64, error) {
 			return inf, err
 		}
 		step, below := int32(i), m.Row(t.below, v)
+		t.prefetch(step, +1, nil)
 		context := t.contexts.At(step)
 		if len(context) == 0 {
 			free.Add(t.scratch.Free(below, temperature))
@@ -49,6 +50,30 @@ func (t *Tree) Up(ctx context.Context, temperature float64) (float64, error) {
 		}
 	}
 	return free.Value(), ctx.Err()
+}
+
+// prefetch touches what the next run of steps will read, in a model that has outgrown
+// the caches. Parents lie anywhere, and one loop over many lets those misses overlap.
+func (t *Tree) prefetch(step, direction int32, x []int) {
+	const run, cached = 32, 1 << 18
+	first := step + (direction*3-1)*run/2
+	if step%run != 0 || len(t.below) < cached || first < 0 || int(first+run) > len(t.order) {
+		return
+	}
+	m, rows := t.m, t.soon[:0]
+	for _, parent := range t.contexts.Items[t.contexts.Start[first]:t.contexts.Start[first+run]] {
+		row := m.Sizes[parent]
+		if x != nil {
+			row += int32(x[parent])
+		}
+		rows = append(rows, row)
+	}
+	for _, v := range t.order[first : first+run] {
+		rows = append(rows, m.Sizes[v])
+	}
+	t.soon = rows
+	kernel.Prefetch(t.below, rows, 1)
+	m.Prefetch(t.factors.Items[t.factors.Start[first]:t.factors.Start[first+run]], rows)
 }
 
 // open starts a walk over a bucket: its factors, then its wide messages.
@@ -84,6 +109,7 @@ func (t *Tree) choices(step int32, x []int) []float64 {
 // Decode fills x with the best assignment, after Up at temperature 0.
 func (t *Tree) Decode(x []int) {
 	for step := int32(len(t.order)) - 1; step >= 0; step-- {
+		t.prefetch(step, -1, x)
 		x[t.order[step]] = table.ArgMin(t.choices(step, x))
 	}
 }

@@ -130,6 +130,17 @@ func (m *Model) Table(f int32) []float64 {
 	return m.pools[s.pool][s.start:s.end:s.end]
 }
 
+// Prefetch asks the processor for the start of some factors' tables.
+func (m *Model) Prefetch(factors, scratch []int32) {
+	scratch = scratch[:0]
+	for _, f := range factors {
+		scratch = append(scratch, m.factors[f].start)
+	}
+	if len(factors) > 0 {
+		kernel.Prefetch(m.pools[m.factors[factors[0]].pool], scratch, 24)
+	}
+}
+
 // Tied reports whether two factors share their numbers.
 func (m *Model) Tied(f, g int32) bool { return m.factors[f] == m.factors[g] }
 
