@@ -47,26 +47,27 @@ func peel(m *model.Model) (*Tree, error) {
 		degrees[v] = int32(len(m.Around.At(v)))
 	}
 	const gone = -1
-	// sole returns the one variable of f that is left, or else -1.
-	sole := func(f int32) int32 {
-		last := int32(-1)
-		for _, u := range m.Scopes.At(f) {
-			if degrees[u] != gone && last >= 0 {
-				return -1
-			} else if degrees[u] != gone {
-				last = u
+	// parent returns the one variable left in the last factor of a leaf, or else -1.
+	parent := func(leaf int32) int32 {
+		for _, f := range m.Around.At(leaf) {
+			left, last := 0, int32(-1)
+			for _, u := range m.Scopes.At(f) {
+				if degrees[u] != gone {
+					left, last = left+1, u
+				}
+			}
+			if left == 1 {
+				return last
+			} else if left > 1 {
+				break
 			}
 		}
-		return last
+		return -1
 	}
 	for first := n - 1; first >= 0; first-- {
 		for v := first; v >= first && degrees[v] <= 1; {
 			order, degrees[v] = append(order, v), gone
-			parent := int32(-1)
-			for _, f := range m.Around.At(v) {
-				parent = max(parent, sole(f))
-			}
-			if v = parent; v >= 0 {
+			if v = parent(v); v >= 0 {
 				degrees[v]--
 			}
 		}

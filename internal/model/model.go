@@ -197,8 +197,21 @@ func (m *Model) Energy(x []int) float64 {
 	for v, value := range x {
 		sum.Add(m.Unary[int(m.Sizes[v])+value])
 	}
-	for f := range int32(len(m.factors)) {
-		sum.Add(m.FactorEnergy(f, x))
+	// Reading a run of entries before summing any lets their cache misses overlap.
+	var run [32]float64
+	for first := 0; first < len(m.factors); first += len(run) {
+		energies := run[:min(len(run), len(m.factors)-first)]
+		for i := range energies {
+			f := int32(first + i)
+			if s, scope := m.factors[f], m.Scopes.At(f); s.kind == factor.Table && len(scope) == 2 {
+				energies[i] = m.pools[s.pool][int(s.start)+x[scope[0]]*m.Sizes.Of(scope[1])+x[scope[1]]]
+			} else {
+				energies[i] = m.FactorEnergy(f, x)
+			}
+		}
+		for _, e := range energies {
+			sum.Add(e)
+		}
 	}
 	return sum.Value()
 }
