@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/bnb"
 	"github.com/ebfg/ebfg/internal/elim"
 	"github.com/ebfg/ebfg/internal/model"
 	"github.com/ebfg/ebfg/internal/pace"
@@ -18,6 +19,7 @@ type neighbourhoods struct {
 	cutter  *model.Restrictor
 	random  *rand.Rand
 	ball    []int32
+	reach   float64 // the size of a ball for branch and bound
 	inBall  []bool
 	crossed []bool
 	listed  []float64 // by custom factor: the entries of its part in the ball
@@ -25,7 +27,7 @@ type neighbourhoods struct {
 
 // newNeighbourhoods returns the moves of m, for one goroutine.
 func newNeighbourhoods(m *model.Model, seed uint64) *neighbourhoods {
-	return &neighbourhoods{m: m, cutter: model.NewRestrictor(m), random: rand.New(rand.NewPCG(seed, 2)),
+	return &neighbourhoods{m: m, reach: 32, cutter: model.NewRestrictor(m), random: rand.New(rand.NewPCG(seed, 2)),
 		inBall: make([]bool, m.NumVars()), crossed: make([]bool, m.NumFactors()), listed: make([]float64, m.NumFactors())}
 }
 
@@ -48,6 +50,38 @@ func (nb *neighbourhoods) pass(meter *pace.Meter, x []int, level int, improved f
 			improved()
 		}
 		if !meter.Spend(work + listing) {
+			break
+		}
+	}
+	return gained
+}
+
+// branchPass is pass with whole balls, each left to branch and bound for so much work.
+// Where the graph is dense, that reaches further than any narrow subgraph. Balls grow
+// while they are solved in time, and shrink when they are not.
+func (nb *neighbourhoods) branchPass(meter *pace.Meter, x []int, work float64, improved func()) (gained bool) {
+	for moves := 0; moves < 16; moves++ {
+		listing := nb.grow(nb.random.Int32N(int32(len(x))), int(nb.reach))
+		slices.Sort(nb.ball)
+		part, own := nb.cutter.Restrict(nb.ball, nil, x).SmallTables(meter.Context()), pace.Limit(meter.Context(), work)
+		values, best := make([]int, len(nb.ball)), model.NewBest(part, nil)
+		for i, v := range nb.ball {
+			values[i] = x[v]
+		}
+		before := best.Give(values)
+		if bnb.Reduce(own, part, best); best.Closed() {
+			nb.reach = min(nb.reach*1.1, float64(len(x)))
+		} else {
+			nb.reach = max(nb.reach/1.2, 4)
+		}
+		if values, after, _ := best.State(); after < before-1e-9 {
+			for i, v := range nb.ball {
+				x[v] = values[i]
+			}
+			gained = true
+			improved()
+		}
+		if !meter.Spend(1.5*own.Spent() + 5*part.Work() + listing) {
 			break
 		}
 	}

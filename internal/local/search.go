@@ -43,6 +43,7 @@ type search struct {
 	walker       *Walker
 	temperatures Range
 	level        int
+	branching    float64   // the work of branch-and-bound moves, less that of narrow ones
 	generations  [][][]int // the rivals of each generation that wait for mates
 	bred         int
 }
@@ -58,15 +59,21 @@ func (s *search) repair(start []int) {
 
 func (s *search) polish() {
 	x, offeredAt := s.best.Assignment(), s.meter.Spent()
-	gained := s.moves.pass(s.meter, x, s.level, func() {
+	improved := func() {
 		// Scoring a large model after every small gain would cost more than the moves.
 		if s.meter.Spent() > offeredAt+20*s.m.Work() {
 			offeredAt = s.meter.Spent()
 			s.best.Offer(x)
 		}
-	})
-	if !gained {
-		s.level = min(s.level+1, levels-1)
+	}
+	if before := s.meter.Spent(); s.branching < 0 {
+		s.moves.branchPass(s.meter, x, 1e6*float64(1+s.level), improved)
+		s.branching += s.meter.Spent() - before
+	} else {
+		if !s.moves.pass(s.meter, x, s.level, improved) {
+			s.level = min(s.level+1, levels-1)
+		}
+		s.branching -= s.meter.Spent() - before
 	}
 	if s.best.Offer(x) > s.best.Energy()+1e-9 {
 		s.best.Offer(s.fuse(x, s.best.Assignment()))
