@@ -156,16 +156,17 @@ func (p *portfolio) round(work float64) {
 	})
 }
 
-// weigh favours the prover with the better bound, and searches that still improve.
+// weigh favours the prover with the better bound, and searches that still improve. The
+// longer a proof fails to come, the more the searches get.
 func (p *portfolio) weigh(m *member) float64 {
+	if m.name == p.prover {
+		return 2 + 2/(1+m.task.Spent()/pace.Second)
+	}
 	if m.prover {
-		if m.name == p.prover {
-			return 4
-		}
-		return 2
+		return 1 + 1/(1+3*m.task.Spent()/pace.Second)
 	}
 	idle := m.task.Spent() - m.gained
-	return max(0.7, (1+min(m.wins, 3))/(1+idle/(m.gained/2+2e6)))
+	return max(0.7+0.3*min(4*m.task.Spent()/pace.Second, 1), (1+min(m.wins, 3))/(1+idle/(m.gained/2+2e6)))
 }
 
 // exchange gathers the members' assignments and bounds in order, and hands out the best.

@@ -39,7 +39,7 @@ func andOr(meter *pace.Meter, m *model.Model, g goal, seed uint64) (finished boo
 				planner = elim.NewPlanner(meter, n.Model, seed)
 			}
 		}
-		plan := planner.Improve(meter, 2*work)
+		plan := planner.Improve(meter, 5*work)
 		if plan.Entries <= maxTableEntries && plan.Work <= 3*growth*work {
 			limit = inf
 		}
