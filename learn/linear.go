@@ -153,47 +153,16 @@ func (m *Linear) Graph(e *Example) (*factor.Graph, *factor.Allowed, error) {
 	return g, e.observed.Clone(), err
 }
 
-func (m *Linear) layout() []byte {
-	var e modelfile.Encoder
-	for _, b := range m.blocks {
-		e.String(b.name)
-		for _, n := range append([]int{b.features, b.size, b.width}, b.entries...) {
-			e.Int(n)
-		}
+func (m *Linear) file() modelfile.Weights {
+	layout := make([]string, len(m.blocks))
+	for i, b := range m.blocks {
+		layout[i] = fmt.Sprint(b.name, ": ", b.features, b.size, b.width, b.entries)
 	}
-	return e
+	return modelfile.Weights{Kind: "linear", Layout: layout, Values: m.weights, Check: checkWeights}
 }
 
 // Save writes the weights in the versioned, checksummed model format.
-func (m *Linear) Save(w io.Writer) error { return saveWeights(w, "linear", m.layout(), m.weights) }
+func (m *Linear) Save(w io.Writer) error { return m.file().Save(w) }
 
 // Load reads what [Linear.Save] wrote into a model that declares the same blocks.
-func (m *Linear) Load(r io.Reader) error { return loadWeights(r, "linear", m.layout(), m.weights) }
-
-func saveWeights(w io.Writer, kind string, layout []byte, weights []float64) error {
-	if err := checkWeights(weights); err != nil {
-		return err
-	}
-	var e modelfile.Encoder
-	e.Bytes(layout)
-	e.Floats(weights)
-	return modelfile.Write(w, kind, fileVersion, e)
-}
-
-func loadWeights(r io.Reader, kind string, layout []byte, weights []float64) error {
-	payload, err := modelfile.Read(r, kind, fileVersion)
-	if err != nil {
-		return err
-	}
-	d := modelfile.NewDecoder(payload)
-	savedLayout, saved := d.Bytes(), d.Floats()
-	d.Check(checkWeights(saved) == nil, "weights")
-	if err := d.Close(); err != nil {
-		return err
-	}
-	if !slices.Equal(savedLayout, layout) || len(saved) != len(weights) {
-		return fmt.Errorf("the file's %d weights are for another model than this one, of %d", len(saved), len(weights))
-	}
-	copy(weights, saved)
-	return nil
-}
+func (m *Linear) Load(r io.Reader) error { return m.file().Load(r) }

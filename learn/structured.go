@@ -7,6 +7,8 @@ import (
 	"io"
 	"math"
 	"slices"
+
+	"github.com/ebfg/ebfg/internal/modelfile"
 )
 
 // Task describes outputs of any type Y for inputs of type X, with the energy
@@ -83,13 +85,13 @@ func (m *Structured[X, Y]) Predict(x X) Y {
 }
 
 // Save writes the weights in the versioned, checksummed model format.
-func (m *Structured[X, Y]) Save(w io.Writer) error {
-	return saveWeights(w, "structured", nil, m.Weights)
-}
+func (m *Structured[X, Y]) Save(w io.Writer) error { return m.file().Save(w) }
 
 // Load reads what [Structured.Save] wrote into a model with as many weights.
-func (m *Structured[X, Y]) Load(r io.Reader) error {
-	return loadWeights(r, "structured", nil, m.Weights)
+func (m *Structured[X, Y]) Load(r io.Reader) error { return m.file().Load(r) }
+
+func (m *Structured[X, Y]) file() modelfile.Weights {
+	return modelfile.Weights{Kind: "structured", Values: m.Weights, Check: checkWeights}
 }
 
 type taskOracle[X, Y any] struct {

@@ -144,9 +144,7 @@ func (o *factorOracle[Input]) Load(ctx context.Context, i int) error {
 func (o *factorOracle[Input]) Backward(g *learn.Gradient, target, rival float64) {
 	tables := o.builder.tables.Weights()
 	o.onTables = zeroed(o.onTables, len(tables))
-	once := learn.Problem{Weights: tables, Examples: 1, NewOracle: func() learn.Oracle { return replay{o.Oracle, target, rival} }}
-	// It cannot fail: the tables were checked, and replay does no inference.
-	_, _ = learn.Objective(context.Background(), once, learn.Options{Threads: 1}, o.onTables)
+	learn.Backward(o.Oracle, o.onTables, target, rival)
 	rest := o.onTables
 	for _, v := range o.builder.values {
 		v.accumulate(rest)
@@ -154,16 +152,3 @@ func (o *factorOracle[Input]) Backward(g *learn.Gradient, target, rival float64)
 	}
 	o.tape.backward(g)
 }
-
-// replay lets [learn.Objective] read out the gradient of the beliefs that an oracle
-// already holds, since only package learn can make a [learn.Gradient].
-type replay struct {
-	oracle        learn.Oracle
-	target, rival float64
-}
-
-func (replay) Load(context.Context, int) error { return nil }
-
-func (replay) Free(context.Context, learn.Query) (learn.Answer, error) { return learn.Answer{}, nil }
-
-func (r replay) Backward(g *learn.Gradient, _, _ float64) { r.oracle.Backward(g, r.target, r.rival) }

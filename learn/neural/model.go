@@ -93,20 +93,15 @@ func (m *Model) checkWith(hasBuild bool) error {
 	return m.check()
 }
 
-const (
-	fileKind    = "neural"
-	fileVersion = 1
-)
-
-// layout describes the parts, so that weights load only into the model they fit.
-func (m *Model) layout() []string {
+// file describes the parts, so that weights load only into the model they fit.
+func (m *Model) file() modelfile.Weights {
 	layout := make([]string, len(m.parts))
 	for i, p := range m.parts {
 		if layout[i] = fmt.Sprintf("%d plain weights", p.shape.Weights); p.module != nil {
 			layout[i] = describe(p.module)
 		}
 	}
-	return layout
+	return modelfile.Weights{Kind: "neural", Layout: layout, Values: m.weights, Check: checkValues}
 }
 
 func describe(module Module) string {
@@ -131,13 +126,7 @@ func (m *Model) Save(w io.Writer) error {
 	if err := m.check(); err != nil {
 		return err
 	}
-	if err := checkValues(m.weights); err != nil {
-		return fmt.Errorf("weights: %w", err)
-	}
-	var e modelfile.Encoder
-	e.Strings(m.layout())
-	e.Floats(m.weights)
-	return modelfile.Write(w, fileKind, fileVersion, e)
+	return m.file().Save(w)
 }
 
 // Load replaces the weights by those that [Model.Save] wrote from a model with the
@@ -146,20 +135,5 @@ func (m *Model) Load(r io.Reader) error {
 	if err := m.check(); err != nil {
 		return err
 	}
-	payload, err := modelfile.Read(r, fileKind, fileVersion)
-	if err != nil {
-		return err
-	}
-	d := modelfile.NewDecoder(payload)
-	layout, weights := d.Strings(), d.Floats()
-	same := slices.Equal(layout, m.layout())
-	d.Check(checkValues(weights) == nil && (!same || len(weights) == len(m.weights)), "weights")
-	if err := d.Close(); err != nil {
-		return err
-	}
-	if !same {
-		return fmt.Errorf("the file has the parts %.200q, and the model has %.200q", fmt.Sprint(layout), fmt.Sprint(m.layout()))
-	}
-	copy(m.weights, weights)
-	return nil
+	return m.file().Load(r)
 }
