@@ -172,3 +172,22 @@ func TestRulesAreSearchedAtAnyArity(t *testing.T) {
 	require.Equal(t, factor.Optimal, result.Status)
 	require.Equal(t, 1.0+2+3, result.Energy)
 }
+
+func TestHugeEnergiesMakeNoFalseClaim(t *testing.T) {
+	for _, method := range infer.Methods() {
+		if method.Minimize == nil || slices.Contains([]string{"anneal", "tempering", "lns"}, method.Name) {
+			continue
+		}
+		t.Run(method.Name, func(t *testing.T) {
+			for _, spec := range []testgraph.Spec{{Cyclic: true, Huge: true}, {Cyclic: true, Huge: true, MaxSize: 2, MaxArity: 2}} {
+				testgraph.Each(t, 500, spec, func(truth testgraph.Truth) {
+					result, err := method.Minimize(t.Context(), truth.Graph, factor.Query{Allowed: truth.Allowed})
+					if !errors.Is(err, factor.ErrNotApplicable) {
+						require.NoError(t, err)
+						truth.Honest(t, result)
+					}
+				})
+			}
+		})
+	}
+}

@@ -22,6 +22,7 @@ type grid struct {
 	edge         []float64 // at j+1, the cell (i, j) of the last i before a strip
 	xs, ys       []float64 // one row a channel; y runs backwards, as a diagonal reads it
 	shares       []float64
+	soon         [1]int32 // where a diagonal a little ahead is stored
 
 	path                       []Match
 	dx, dy                     []float64 // half the gradients
@@ -116,6 +117,10 @@ func (g *grid) fillStrip(ctx context.Context, t *strip, xs, ys kernel.Matrix) er
 	for s := t.first; s <= t.last; s++ {
 		if (s-t.first)%256 == 0 && ctx.Err() != nil {
 			return ctx.Err()
+		}
+		if g.keep {
+			g.soon[0] = int32(t.base + (s-t.first+8)*g.stride)
+			kernel.Prefetch(g.cells, g.soon[:], g.stride)
 		}
 		current := g.diagonal(t, s)
 		low, high := g.span(t, s)

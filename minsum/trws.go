@@ -34,6 +34,11 @@ func (t TRWS) start(m *model.Model) (dual *passing.Dual, iterations int, err err
 // Minimize returns the best assignment read off the messages, with the bound.
 func (t TRWS) Minimize(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Result, error) {
 	return model.Minimize(ctx, g, q, "trws", func(ctx context.Context, m *model.Model, best *model.Best) error {
+		noise := m.Noise()
+		if noise > 0 {
+			m = m.Clamp(model.SafeRange)
+			noise = m.Noise()
+		}
 		dual, iterations, err := t.start(m)
 		if err != nil {
 			return err
@@ -43,7 +48,7 @@ func (t TRWS) Minimize(ctx context.Context, g *factor.Graph, q factor.Query) (fa
 		for done, stalled := 0, false; done < iterations && !stalled && !best.Closed(); {
 			step, before := min(1+done, 8, iterations-done), dual.Bound()
 			bound := dual.Converge(ctx, step, 0)
-			if best.Raise(bound); ctx.Err() != nil || bound == inf {
+			if best.Raise(bound - noise); ctx.Err() != nil || bound == inf {
 				break
 			}
 			dual.Decode(ctx, x)
@@ -76,6 +81,6 @@ func (t TRWS) Marginals(ctx context.Context, g *factor.Graph, q factor.Query) (f
 		if logZ == inf {
 			return model.Sums{}, ctx.Err()
 		}
-		return model.Sums{Method: "trws", LogZ: logZ, HasLogZ: true, Bound: logZ, P: p}, nil
+		return model.Sums{Method: "trws", LogZ: logZ, HasLogZ: true, Bound: logZ + m.Noise(), P: p}, nil
 	})
 }

@@ -16,8 +16,8 @@ const maxTableEntries = elim.MaxEntries
 // cost, and so ends as a junction tree where one fits. It gives up at once on a model
 // with factors that are not tables.
 func AndOr(meter *pace.Meter, m *model.Model, best *model.Best, seed uint64) {
-	if m.AllTables() && andOr(meter, m, goalOf(best), seed) && meter.Spend(0) {
-		best.Prove()
+	if m.AllTables() {
+		prove(meter, m, best, func(m *model.Model, g goal) bool { return andOr(meter, m, g, seed) })
 	}
 }
 

@@ -2,6 +2,7 @@ package bnb
 
 import (
 	"context"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -22,15 +23,16 @@ var provers = map[string]func(*pace.Meter, *model.Model, *model.Best){
 	},
 	// Tiny tables, and no simplifying, leave the search itself to do the work.
 	"graph search": func(meter *pace.Meter, m *model.Model, best *model.Best) {
-		order := elim.MinFill(meter.Context(), m, nil, elim.MaxWidth).Order
-		tables := elim.NewMiniBuckets(meter, m, order, 32*float64(m.NumVars()/16), 0)
-		if bound := tables.Bound; bound == inf || newGraphSearch(meter, m, order, tables, 1e-9, inf).deepen(goalOf(best), &bound) {
-			best.Prove()
-		}
+		prove(meter, m, best, func(m *model.Model, g goal) bool {
+			order := elim.MinFill(meter.Context(), m, nil, elim.MaxWidth).Order
+			tables := elim.NewMiniBuckets(meter, m, order, 32*float64(m.NumVars()/16), 0)
+			bound := tables.Bound
+			return bound == inf || newGraphSearch(meter, m, order, tables, 1e-9, inf).deepen(g, &bound)
+		})
 	},
 }
 
-func prove(t *testing.T, name string, g *factor.Graph, allowed *factor.Allowed, progress func(factor.Result)) factor.Result {
+func run(t *testing.T, name string, g *factor.Graph, allowed *factor.Allowed, progress func(factor.Result)) factor.Result {
 	q := factor.Query{Allowed: allowed, Progress: progress}
 	result, err := model.Minimize(t.Context(), g, q, name, func(ctx context.Context, m *model.Model, best *model.Best) error {
 		provers[name](pace.Limit(ctx, inf), m, best)
@@ -43,7 +45,7 @@ func prove(t *testing.T, name string, g *factor.Graph, allowed *factor.Allowed, 
 func TestProversMatchBruteForce(t *testing.T) {
 	testgraph.Each(t, 2000, testgraph.Spec{Cyclic: true}, func(truth testgraph.Truth) {
 		for name := range provers {
-			truth.Proved(t, prove(t, name, truth.Graph, truth.Allowed, func(r factor.Result) { truth.Honest(t, r) }))
+			truth.Proved(t, run(t, name, truth.Graph, truth.Allowed, func(r factor.Result) { truth.Honest(t, r) }))
 		}
 	})
 }
@@ -53,7 +55,7 @@ func TestProversMatchBruteForce(t *testing.T) {
 func frustrated(t *testing.T, seed uint64) *factor.Graph {
 	random := rand.New(rand.NewPCG(seed, 0))
 	return testgraph.Build(t, func(b *factor.Builder) {
-		size, clumps, infinite := 2+int(seed%2), 1+int(seed%3), float64(seed%5)/100
+		size, clumps, infinite := 2+int(seed%2), 1+int(seed%3), float64(seed%5*(seed%5))/100
 		clump := 26 - 6*(size-1)
 		for range clump * clumps {
 			b.Var("", size)
@@ -70,8 +72,9 @@ func frustrated(t *testing.T, seed uint64) *factor.Graph {
 				if energies[i] = random.NormFloat64(); seed%4 == 0 {
 					energies[i] = float64(random.IntN(3))
 				}
-				if random.Float64() < infinite {
-					energies[i] = inf
+				// Users write large numbers for "nearly forbidden", and shift whole tables.
+				if energies[i] += []float64{0, 0, 1e5}[seed/7%3]; random.Float64() < infinite {
+					energies[i] = []float64{inf, inf, 30, 2e9, inf, 1e17, 1e90}[seed%7]
 				}
 			}
 			b.Table(energies, scope...)
@@ -80,7 +83,7 @@ func frustrated(t *testing.T, seed uint64) *factor.Graph {
 }
 
 func TestProversMatchJunctionTree(t *testing.T) {
-	for seed := range uint64(60) {
+	for seed := range uint64(84) {
 		g := frustrated(t, seed)
 		want, err := model.Minimize(t.Context(), g, factor.Query{}, "", func(ctx context.Context, m *model.Model, best *model.Best) error {
 			tree, err := elim.Compile(ctx, m, 0, elim.MaxEntries)
@@ -89,9 +92,11 @@ func TestProversMatchJunctionTree(t *testing.T) {
 		})
 		require.NoError(t, err)
 		for name := range provers {
-			got := prove(t, name, g, nil, func(r factor.Result) { require.LessOrEqual(t, r.Bound, want.Energy+1e-9, name) })
+			got := run(t, name, g, nil, func(r factor.Result) {
+				require.LessOrEqual(t, r.Bound, want.Energy+1e-9+1e-13*math.Abs(want.Energy), name)
+			})
 			require.Equal(t, want.Status, got.Status, "%s, seed %d", name, seed)
-			require.True(t, got.Energy == want.Energy || got.Energy-want.Energy < 1e-6, "%s, seed %d", name, seed)
+			require.True(t, got.Energy == want.Energy || got.Energy-want.Energy < factor.Tolerance(want.Energy), "%s, seed %d", name, seed)
 		}
 	}
 }

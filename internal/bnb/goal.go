@@ -7,6 +7,7 @@ import (
 
 	"github.com/ebfg/ebfg/factor"
 	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/pace"
 )
 
 var inf = math.Inf(1)
@@ -23,12 +24,32 @@ type goal struct {
 	slack float64
 }
 
-func goalOf(best *model.Best) goal {
-	return goal{
-		limit: best.Energy,
-		offer: func(x []int, _ float64) { best.Offer(x) },
-		raise: func(bound float64) { best.Raise(min(bound, best.Energy())) },
-		slack: factor.Tolerance(0) / 8,
+// prove runs a search, which reports whether it finished, towards the shared best.
+//
+// Huge energies, as users write for "nearly forbidden", would round the small ones away
+// in the bounds. So they are cut down, and restored by steps only if the minimum turns out
+// to pay for one: by then it is large enough for the tolerance to cover the rounding.
+func prove(meter *pace.Meter, m *model.Model, best *model.Best, search func(*model.Model, goal) bool) {
+	for reach := model.SafeRange; ; reach *= 16 {
+		relaxed, noise := m, m.Noise()
+		if noise > 0 {
+			relaxed = m.Clamp(reach)
+			noise = relaxed.Noise()
+		}
+		found := inf
+		g := goal{slack: factor.Tolerance(0) / 8, limit: func() float64 { return min(found, best.Energy()) }}
+		g.raise = func(bound float64) { best.Raise(min(bound, g.limit()) - noise) }
+		g.offer = func(x []int, energy float64) {
+			if scored := best.Offer(x); relaxed != m || noise > 0 {
+				found = min(energy, scored)
+			}
+		}
+		if !search(relaxed, g) || !meter.Spend(0) {
+			return
+		}
+		if g.raise(inf); relaxed == m || best.Closed() {
+			return
+		}
 	}
 }
 

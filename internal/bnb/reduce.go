@@ -24,9 +24,10 @@ const (
 // bounds by message passing, splits into components, and eliminates what has become
 // narrow. The model must pass CheckMessages.
 func Reduce(meter *pace.Meter, m *model.Model, best *model.Best) {
-	if reduce(meter, m, goalOf(best), rootPatience); meter.Spend(0) {
-		best.Prove()
-	}
+	prove(meter, m, best, func(m *model.Model, g goal) bool {
+		reduce(meter, m, g, rootPatience)
+		return true
+	})
 }
 
 func reduce(meter *pace.Meter, m *model.Model, g goal, patience float64) {

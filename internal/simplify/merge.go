@@ -141,6 +141,7 @@ func separable(m *model.Model, f int32) (position, stride int) {
 		return -1, 0
 	}
 	const noise = 1e-13 // what reparametrising leaves
+	const largest = 1e3 // past it, a shift could hide the entries that it is added to
 	energies, scope := m.Table(f), m.Scopes.At(f)
 	anchor := slices.IndexFunc(energies, func(e float64) bool { return e < inf })
 	stride = len(energies)
@@ -151,6 +152,7 @@ func separable(m *model.Model, f int32) (position, stride int) {
 		for at := 0; same && at < len(energies); at += stride * size {
 			for value := 1; same && value < size; value++ {
 				shift := energies[anchor+value*stride] - energies[anchor]
+				same = math.Abs(shift) <= largest
 				for i := at; same && i < at+stride; i++ {
 					a, b := energies[i], energies[i+value*stride]
 					same = a == inf && b == inf || math.Abs(b-a-shift) <= noise

@@ -44,7 +44,7 @@ func (j Job) sample(ctx context.Context, m *model.Model, order []int32, effort f
 	if tables == nil {
 		return model.Sums{}, 0, ctx.Err()
 	}
-	s := model.Sums{Method: "minibucket", HasLogZ: true, LogZ: -inf, Bound: -tables.Bound}
+	s := model.Sums{Method: "minibucket", HasLogZ: true, LogZ: -inf, Bound: m.Noise() - tables.Bound}
 	if tables.Bound == inf {
 		s.Exact = true
 		return s, 0, nil

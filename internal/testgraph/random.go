@@ -16,6 +16,7 @@ import (
 type Spec struct {
 	Cyclic   bool // whether cycles may occur
 	Soft     bool // no +Inf, and no value forbidden
+	Huge     bool // whether energies up to 1e90 may stand in for +Inf
 	MaxVars  int  // 7 if zero
 	MaxSize  int  // 4 if zero
 	MaxArity int  // 3 if zero
@@ -24,9 +25,9 @@ type Spec struct {
 type drawer struct {
 	*rand.Rand
 	factor.Builder
-	sizes    []int
-	whole    bool
-	infinite float64
+	sizes          []int
+	whole          bool
+	infinite, huge float64
 }
 
 // Random draws a graph and, half the time, allowed values for it.
@@ -35,6 +36,9 @@ func Random(seed uint64, spec Spec) (*factor.Graph, *factor.Allowed) {
 	d.whole = d.IntN(2) == 0
 	if !spec.Soft {
 		d.infinite = []float64{0, 0.05, 0.25}[d.IntN(3)]
+	}
+	if spec.Huge {
+		d.huge = []float64{2e9, 1e17, 1e90}[seed%3]
 	}
 	n, maxArity := 1+d.IntN(cmp.Or(spec.MaxVars, 7)), cmp.Or(spec.MaxArity, 3)
 	for range n {
@@ -92,7 +96,7 @@ func Random(seed uint64, spec Spec) (*factor.Graph, *factor.Allowed) {
 func (d *drawer) energy() float64 {
 	switch {
 	case d.Float64() < d.infinite:
-		return math.Inf(1)
+		return cmp.Or(d.huge, math.Inf(1))
 	case d.whole:
 		return float64(d.IntN(4) - 1)
 	default:
@@ -132,7 +136,7 @@ func (d *drawer) factor(scope ...factor.Var) {
 	default:
 		ref = d.Table(energies, scope...)
 	}
-	if d.IntN(5) == 0 {
+	if d.IntN(5) == 0 && d.huge == 0 {
 		ref.Weight([]float64{0, -1, 0.5, 3}[d.IntN(4)])
 	}
 }
