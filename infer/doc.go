@@ -6,7 +6,7 @@
 //
 // Forests and narrow graphs are solved exactly. On the rest, provers and local searches
 // take turns and share what they find. A context with a deadline says how long they may
-// go on; without one they stop after a few seconds' work, and one seed gives one result
+// go on; without one they stop after a bounded effort, and one seed gives one result
 // whatever the thread count. The result says whether it is proved, and by what.
 //
 // [Methods] lists the same methods one by one.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ebfg/ebfg/factor"
 	"github.com/ebfg/ebfg/internal/bnb"
+	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/internal/local"
 	"github.com/ebfg/ebfg/internal/model"
 	"github.com/ebfg/ebfg/internal/pace"
@@ -93,12 +94,9 @@ func (p *portfolio) run() (used []string, err error) {
 	slowdown := 1 + min(size/1e6, 3) // outside the caches, the same work takes longer
 	meter := pace.New(p.ctx, min(1e6*size, 4*pace.Second/slowdown+200*size))
 	p.adopt()
-	// Most models in use have a close relaxation or are nearly narrow, so the provers
-	// open alone, before the searches have paid to set themselves up.
 	for _, member := range p.members {
-		for slice := 0; member.prover && slice < 8 && !member.done && !p.shared.Closed() && meter.Spend(25*size); slice++ {
-			member.done = !member.task.Run(25*size + 4e5)
-			p.exchange()
+		if member.prover {
+			p.open(meter, member, 25*size+4e5)
 		}
 	}
 	if p.first != nil && !p.shared.Closed() {
@@ -117,6 +115,34 @@ func (p *portfolio) run() (used []string, err error) {
 		p.whole.Prove()
 	}
 	return []string{p.finder, p.prover}, err
+}
+
+// open lets a prover work alone for as long as the gap is small or closes fast. Most models
+// in use have a close relaxation or are nearly narrow, and end before the searches are set up.
+func (p *portfolio) open(meter *pace.Meter, prover *member, slice float64) {
+	const leastSlices, mostSlices = 3, 10
+	gap, small := inf, 8*typicalRange(p.simple.Model)
+	for done := 0; done < mostSlices && !prover.done && !p.shared.Closed() && meter.Spend(slice); done++ {
+		prover.done = !prover.task.Run(slice)
+		p.exchange()
+		_, energy, bound := p.shared.State()
+		if done+1 >= leastSlices && !(energy-bound < max(0.8*gap, small)) {
+			return
+		}
+		gap = energy - bound
+	}
+}
+
+// typicalRange returns the mean spread of the finite energies of a sample of factors.
+func typicalRange(m *model.Model) float64 {
+	total, count := 0.0, 0.0
+	for f := int32(0); int(f) < m.NumFactors(); f += 1 + int32(m.NumFactors()/256) {
+		if m.Function(f) == nil {
+			low, high := kernel.Span(m.Table(f))
+			total, count = total+max(high-low, 0), count+1
+		}
+	}
+	return total / max(count, 1)
 }
 
 // adopt takes in the best assignment known for the whole model.
