@@ -40,6 +40,11 @@ func tighten(meter *pace.Meter, m *model.Model, g goal, patience float64) *node 
 		if !climb(meter, dual, m, g, patience, live) {
 			return nil
 		}
+		// With most values dead, finding the messages again costs less than copying the tables.
+		if dual.Live() < live/3 && m.Entries() > 64*m.NumFactors() {
+			m = dual.Pruned()
+			continue
+		}
 		n.Model, n.bound, n.sweep = dual.Reparametrize(meter.Context(), n.slack), dual.Bound(), dual.Work()
 		if n.Model == nil || n.bound >= g.cutoff() || !meter.Spend(4*dual.Work()+2*float64(m.Entries())) {
 			return nil

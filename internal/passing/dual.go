@@ -141,6 +141,9 @@ func (d *Dual) SetLimit(limit float64) {
 // Live returns how many values the last sweep left possible, once a limit is set.
 func (d *Dual) Live() int { return d.live }
 
+// Pruned returns the model with the values found dead forbidden.
+func (d *Dual) Pruned() *model.Model { return d.m.WithUnary(d.unary) }
+
 // Bound returns what the last whole sweep returned.
 func (d *Dual) Bound() float64 { return d.bound }
 
