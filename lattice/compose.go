@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/kernel"
 )
 
 // Compose returns the graph that feeds what a writes to b. It has exactly one path
@@ -126,7 +127,7 @@ func roomy[T any](s []T, progress float64) []T {
 	for room > 12*n {
 		room /= 8
 	}
-	return append(make([]T, 0, int(min(max(room, 1.5*n), MaxArcs+n/2))), s...)
+	return append(kernel.Make[T](int(min(max(room, 1.5*n), MaxArcs+n/2)))[:0], s...)
 }
 
 func (c *composer) expandAll(ctx context.Context, v int32) error {

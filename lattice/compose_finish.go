@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/internal/topo"
 )
 
@@ -19,7 +20,7 @@ func (c *composer) finish(ctx context.Context) (*Graph, error) {
 		return nil, err
 	}
 	a, b, ofA, ofB := c.a, c.b, snug(c.ofA[:c.arcs]), snug(c.ofB[:c.arcs])
-	g := &Graph{first: snug(c.first), to: snug(c.to[:c.arcs]), final: snug(c.final), energies: make([]float64, c.arcs)}
+	g := &Graph{first: snug(c.first), to: snug(c.to[:c.arcs]), final: snug(c.final), energies: kernel.Make[float64](c.arcs)}
 	for i := range g.energies {
 		g.energies[i] = lent(a.energies, ofA[i], 0) + lent(b.energies, ofB[i], 0)
 	}
@@ -67,7 +68,7 @@ func lent[T any](values []T, arc int32, none T) T {
 }
 
 func lentLabels(labels, arcs []int32) []int32 {
-	picked := make([]int32, len(arcs))
+	picked := kernel.Make[int32](len(arcs))
 	for i, a := range arcs {
 		picked[i] = lent(labels, a, Epsilon)
 	}

@@ -120,7 +120,7 @@ func Dot(x, y []float64) float64 { return active.dot(x, y[:len(x)]) }
 // one, or −Inf where there is none.
 func Span(x []float64) (low, high float64) { return active.span(x) }
 
-// MinPlus sets dst[j] = min over i of x[i] + table[i·len(dst) + j].
+// MinPlus sets dst[j] = min over i of x[i] + table[i·len(dst) + j]. x is not empty.
 func MinPlus(dst, x, table []float64) {
 	table = table[:len(dst)*len(x)]
 	if len(table) <= short {

@@ -128,21 +128,21 @@ func spanGo(x []float64) (low, high float64) {
 func minPlusGo(dst, x, table []float64) { minPlusStrided(dst, x, table, len(dst)) }
 
 func minPlusStrided(dst, x, table []float64, stride int) {
-	for j := range dst {
-		dst[j] = math.Inf(1)
+	for j, e := range table[:len(dst)] {
+		dst[j] = x[0] + e
 	}
-	i := 0
+	i := 1
+	for ; (len(x)-i)%4 != 0; i++ {
+		for j, e := range table[i*stride:][:len(dst)] {
+			dst[j] = min(dst[j], x[i]+e)
+		}
+	}
 	for ; i+4 <= len(x); i += 4 {
 		a, b := table[i*stride:][:len(dst)], table[(i+1)*stride:][:len(dst)]
 		c, d := table[(i+2)*stride:][:len(dst)], table[(i+3)*stride:][:len(dst)]
 		xa, xb, xc, xd := x[i], x[i+1], x[i+2], x[i+3]
 		for j := range dst {
 			dst[j] = min(dst[j], min(min(xa+a[j], xb+b[j]), min(xc+c[j], xd+d[j])))
-		}
-	}
-	for ; i < len(x); i++ {
-		for j, e := range table[i*stride:][:len(dst)] {
-			dst[j] = min(dst[j], x[i]+e)
 		}
 	}
 }
@@ -212,13 +212,14 @@ func backtrackGo(path []int, rows, unary, transposed []float64, k, stride int) {
 	for t := len(path) - 1; t > 0; t-- {
 		j := path[t]
 		target, own, column := rows[t*stride+j], unary[t*k+j], transposed[j*stride:][:k]
-		path[t-1] = 0
-		for i, e := range rows[(t-1)*stride:][:k] {
-			if e+column[i]+own == target {
-				path[t-1] = i
-				break
+		// Reading the whole row costs less than the mispredicted branch of stopping early.
+		row, state := rows[(t-1)*stride:][:k], 0
+		for i := k - 1; i >= 0; i-- {
+			if row[i]+column[i]+own == target {
+				state = i
 			}
 		}
+		path[t-1] = state
 	}
 }
 
@@ -229,18 +230,25 @@ func sumScanGo(rows, incoming, weights, sums, table []float64, first, steps, k, 
 		in, row := incoming[t*stride:][:k], rows[t*stride:][:k]
 		clear(in)
 		vecMatAdd(in, previous, table, k, 1, stride)
-		affineGo(in, in, scale, 0)
-		mulGo(row, in, weights[t*k:])
-		sums[t] = sumGo(row)
+		total := 0.0
+		for j, weight := range weights[t*k:][:k] {
+			in[j] *= scale
+			row[j] = in[j] * weight
+			total += row[j]
+		}
+		sums[t] = total
 	}
 }
 
 func posteriorGo(dst, alpha, beta, divisors []float64, k, stride int) {
 	for t, divisor := range divisors {
-		a, p := alpha[t*stride:][:k], dst[t*k:][:k]
-		mulGo(p, a, beta[t*stride:])
-		inverse := 1 / sumGo(p)
-		affineGo(p, p, inverse, 0)
-		affineGo(a, a, inverse/divisor, 0)
+		a, b, p, z := alpha[t*stride:][:k], beta[t*stride:][:k], dst[t*k:][:k], 0.0
+		for j := range a {
+			z += a[j] * b[j]
+		}
+		toMarginal, toPair := 1/z, 1/z/divisor
+		for j := range a {
+			p[j], a[j] = a[j]*b[j]*toMarginal, a[j]*toPair
+		}
 	}
 }
