@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/ebfg/ebfg/anneal"
 	"github.com/ebfg/ebfg/factor"
 	"github.com/ebfg/ebfg/infer"
 	"github.com/ebfg/ebfg/internal/testgraph"
@@ -190,4 +191,21 @@ func TestHugeEnergiesMakeNoFalseClaim(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestApproximateLogZIsNotBelowItsLargestTerm(t *testing.T) {
+	warm := glass(t, 2, 150, 2, 12)
+	cold := slices.Clone(warm.Energies())
+	for i := range cold {
+		cold[i] *= 10
+	}
+	g, err := warm.WithEnergies(cold)
+	require.NoError(t, err)
+	good, err := anneal.Annealer{Sweeps: 30}.Minimize(t.Context(), g, factor.Query{})
+	require.NoError(t, err)
+	sums, err := infer.LogZ(t.Context(), g, factor.Query{})
+	require.NoError(t, err)
+	require.False(t, sums.Exact)
+	require.GreaterOrEqual(t, sums.LogZ, -good.Energy)
+	require.GreaterOrEqual(t, sums.LogZBound, sums.LogZ)
 }

@@ -44,7 +44,7 @@ type member struct {
 
 func newPortfolio(ctx context.Context, simple *simplify.Result, whole *model.Best, q factor.Query) *portfolio {
 	m := simple.Model
-	p := &portfolio{ctx: ctx, finder: "descent", q: q, simple: simple, whole: whole, shared: model.NewBest(m, nil)}
+	p := &portfolio{ctx: ctx, q: q, simple: simple, whole: whole, shared: model.NewBest(m, nil)}
 	landscape := sync.OnceValue(func() *local.Landscape { return local.NewLandscape(m) })
 	if m.CheckMessages() == nil {
 		// A sweep of the bound is quadratic in the arity of a custom factor.
@@ -93,7 +93,9 @@ func (p *portfolio) run() (used []string, err error) {
 	size := m.Work() + float64(m.Entries())/4
 	slowdown := 1 + min(size/1e6, 3) // outside the caches, the same work takes longer
 	meter := pace.New(p.ctx, min(1e6*size, 4*pace.Second/slowdown+200*size))
-	p.adopt()
+	if p.adopt(); p.whole.Energy() < inf {
+		p.finder = "descent"
+	}
 	for _, member := range p.members {
 		if member.prover {
 			p.open(meter, member, 25*size+4e5)

@@ -55,7 +55,7 @@ func (s *solver) compile(ctx context.Context) error {
 func isChain(m *model.Model) bool {
 	for f := range int32(m.NumFactors()) {
 		scope := m.Scopes.At(f)
-		if m.Kind(f) != factor.Table || !m.Tied(f, 0) || len(scope) != 2 || scope[1] != scope[0]+1 ||
+		if m.Kind(f) != factor.Table || m.Identity(f) != m.Identity(0) || len(scope) != 2 || scope[1] != scope[0]+1 ||
 			m.Sizes.Of(scope[0]) != m.Sizes.Of(0) || m.Sizes.Of(scope[1]) != m.Sizes.Of(0) {
 			return false
 		}

@@ -1,7 +1,7 @@
 """Runs an ebfg filter over JSON Lines on Spark, one process for each partition.
 
-    spark-submit pipe.py records.jsonl answers ebfg solve /shared/model.bif --batch
-    spark-submit pipe.py records.jsonl answers ebfg tag - --model /shared/ner.model --batch
+    spark-submit pipe.py records.jsonl answers ebfg solve /models/net.bif --batch
+    spark-submit pipe.py records.jsonl answers ebfg tag - --model /models/ner.model --batch
 
 The command and the files that it names must be at the same paths on every executor.
 """

@@ -66,7 +66,7 @@ func (c *chains) load(t *Tree) bool {
 	}
 	m, k := t.m, t.m.Sizes.Of(0)
 	for f := range int32(m.NumFactors()) {
-		if !m.Tied(f, 0) {
+		if m.Identity(f) != m.Identity(0) {
 			return false
 		}
 	}

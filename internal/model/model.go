@@ -141,9 +141,6 @@ func (m *Model) Prefetch(factors, scratch []int32) {
 	}
 }
 
-// Tied reports whether two factors share their numbers.
-func (m *Model) Tied(f, g int32) bool { return m.factors[f] == m.factors[g] }
-
 // Identity returns a key that is equal for tied factors of one model.
 func (m *Model) Identity(f int32) Identity { return Identity(m.factors[f]) }
 

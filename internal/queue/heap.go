@@ -11,9 +11,6 @@ type entry[T any] struct {
 // Len returns the number of values queued.
 func (h *Heap[T]) Len() int { return len(h.entries) }
 
-// Top returns the value with the least key.
-func (h *Heap[T]) Top() (value T, key float64) { return h.entries[0].value, h.entries[0].key }
-
 // Push queues a value.
 func (h *Heap[T]) Push(value T, key float64) {
 	h.entries = append(h.entries, entry[T]{})

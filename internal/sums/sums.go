@@ -119,7 +119,7 @@ func (j Job) component(ctx context.Context, m *model.Model, share float64) (mode
 	if fallback.LogZ == -inf {
 		return fallback, nil
 	}
-	sampled, effective, err := j.sample(ctx, m, plan.Order, effort(ctx, 3*pace.Second)*share)
+	sampled, effective, err := j.sample(ctx, m, plan.Order, effort(ctx, 5*pace.Second)*share*0.6)
 	switch {
 	case err != nil:
 		return fallback, nil
@@ -131,7 +131,8 @@ func (j Job) component(ctx context.Context, m *model.Model, share float64) (mode
 		// With few effective samples the estimate falls short, so it serves as a floor.
 		fallback.LogZ = max(fallback.LogZ, sampled.LogZ)
 	}
-	fallback.Bound, fallback.LogZ = sampled.Bound, min(fallback.LogZ, sampled.Bound)
+	floor := j.floor(ctx, m, effort(ctx, 2*pace.Second)*share/4)
+	fallback.Bound, fallback.LogZ = sampled.Bound, min(max(fallback.LogZ, floor), sampled.Bound)
 	return fallback, nil
 }
 

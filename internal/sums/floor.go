@@ -1,0 +1,38 @@
+package sums
+
+import (
+	"context"
+	"math/rand/v2"
+
+	"github.com/ebfg/ebfg/internal/elim"
+	"github.com/ebfg/ebfg/internal/local"
+	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/pace"
+)
+
+// floor returns a lower bound on log Z: the exact sum over a narrow subgraph, with the
+// other variables held at a good assignment. Where a few assignments hold most of the
+// mass, sampling and loopy beliefs both fall short of it.
+func (j Job) floor(ctx context.Context, m *model.Model, effort float64) float64 {
+	if ctx.Err() != nil {
+		return -inf
+	}
+	best := model.NewBest(m, nil)
+	local.Search(pace.Limit(ctx, effort), local.NewLandscape(m), best, j.Seed)
+	x, energy, _ := best.State()
+	if x == nil || !m.AllTables() {
+		return -energy
+	}
+	limit := min(max(effort/float64(8*len(x)), 16), float64(elim.MaxEntries/(8*len(x)))+16)
+	vars := elim.Narrow(ctx, m, rand.New(rand.NewPCG(j.Seed, 0)), limit).Order
+	part := model.NewRestrictor(m).Restrict(vars, nil, x)
+	order, values := make([]int32, len(vars)), make([]int, len(vars))
+	for i, v := range vars {
+		order[i], values[i] = int32(i), x[v]
+	}
+	free, ok := elim.FreeEnergy(pace.Limit(ctx, inf), part, order)
+	if !ok {
+		return -energy
+	}
+	return -(energy - part.Energy(values) + free)
+}
