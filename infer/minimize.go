@@ -56,7 +56,7 @@ func minimize(ctx context.Context, m *model.Model, best *model.Best, q factor.Qu
 	}
 	metric := m.Entries() == 0 && cut.Metric(m)
 	m = m.SmallTables(ctx)
-	simple := simplify.Minimum(pace.Limit(ctx, inf), m, m.Entries() < 64*m.NumFactors())
+	simple := simplify.Minimum(pace.Limit(ctx, inf), m, simplify.DominanceIsCheap(m))
 	if simple.Constant == inf {
 		best.Refute(-1)
 		return []string{"simplify"}, nil

@@ -81,7 +81,7 @@ type branch struct {
 
 func (s *andOrSearch) prepare(ctx context.Context, h Heuristic) error {
 	m := s.m
-	parts, _, err := elim.ForestOrder(m)
+	parts, err := elim.ForestOrder(m)
 	if err != nil {
 		return err
 	}

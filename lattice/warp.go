@@ -72,7 +72,7 @@ func (w *Warp) Gradient(ctx context.Context, dx, dy, x, y []float64, weight floa
 		return inf, err
 	}
 	g := &w.grid
-	g.dx, g.dy = zeroed(g.dx, len(x)), zeroed(g.dy, len(y))
+	g.dx, g.dy = kernel.Zeroed(g.dx, len(x)), kernel.Zeroed(g.dy, len(y))
 	if !g.soft {
 		g.pullAlongPath(x, y)
 	} else if err := g.pullEverywhere(ctx, x, y); err != nil {
@@ -81,12 +81,6 @@ func (w *Warp) Gradient(ctx context.Context, dx, dy, x, y []float64, weight floa
 	kernel.AddScaled(dx, g.dx, 2*weight)
 	kernel.AddScaled(dy, g.dy, 2*weight)
 	return energy, nil
-}
-
-func zeroed(buffer []float64, n int) []float64 {
-	buffer = kernel.Resize(buffer, n)
-	clear(buffer)
-	return buffer
 }
 
 func (w *Warp) solve(ctx context.Context, x, y []float64, temperature float64, keep bool) (float64, error) {

@@ -34,11 +34,7 @@ func (t TRWS) start(m *model.Model) (dual *passing.Dual, iterations int, err err
 // Minimize returns the best assignment read off the messages, with the bound.
 func (t TRWS) Minimize(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Result, error) {
 	return model.Minimize(ctx, g, q, "trws", func(ctx context.Context, m *model.Model, best *model.Best) error {
-		noise := m.Noise()
-		if noise > 0 {
-			m = m.Clamp(model.SafeRange)
-			noise = m.Noise()
-		}
+		m, noise := m.Relax(model.SafeRange)
 		dual, iterations, err := t.start(m)
 		if err != nil {
 			return err

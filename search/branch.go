@@ -2,7 +2,6 @@ package search
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/ebfg/ebfg/factor"
 	"github.com/ebfg/ebfg/internal/bnb"
@@ -31,7 +30,7 @@ func Branch(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Result
 func AndOr(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Result, error) {
 	return model.Minimize(ctx, g, q, "andor", func(ctx context.Context, m *model.Model, best *model.Best) error {
 		if m = m.SmallTables(ctx); !m.AllTables() && ctx.Err() == nil {
-			return fmt.Errorf("%w: its factors without tables are too large to list", factor.ErrNotApplicable)
+			return model.ErrUnlisted
 		}
 		bnb.AndOr(pace.New(ctx, effort), m, best, q.Seed)
 		return nil

@@ -3,7 +3,6 @@ package search
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"slices"
 
@@ -40,7 +39,7 @@ func Simplify(ctx context.Context, g *factor.Graph, allowed *factor.Allowed) (*S
 	case small.Constant == math.Inf(1):
 		return nil, r.Infeasible(-1)
 	case !small.AllTables():
-		return nil, fmt.Errorf("%w: its factors without tables are too large to list", factor.ErrNotApplicable)
+		return nil, model.ErrUnlisted
 	}
 	var b factor.Builder
 	b.Table([]float64{small.Constant})

@@ -74,7 +74,7 @@ func newTrellis(g *factor.Graph, o Options) (*trellis, error) {
 	if err != nil {
 		return nil, err
 	}
-	parts, _, err := elim.ForestOrder(r.Model)
+	parts, err := elim.ForestOrder(r.Model)
 	if err != nil {
 		return nil, err
 	}

@@ -31,11 +31,7 @@ type goal struct {
 // to pay for one: by then it is large enough for the tolerance to cover the rounding.
 func prove(meter *pace.Meter, m *model.Model, best *model.Best, search func(*model.Model, goal) bool) {
 	for reach := model.SafeRange; ; reach *= 16 {
-		relaxed, noise := m, m.Noise()
-		if noise > 0 {
-			relaxed = m.Clamp(reach)
-			noise = relaxed.Noise()
-		}
+		relaxed, noise := m.Relax(reach)
 		found := inf
 		g := goal{slack: factor.Tolerance(0) / 8, limit: func() float64 { return min(found, best.Energy()) }}
 		g.raise = func(bound float64) { best.Raise(min(bound, g.limit()) - noise) }

@@ -23,8 +23,7 @@ type node struct {
 // many more sweeps may be worth spending on closing the gap. It returns nil where
 // the search is finished or the meter has run out.
 func tighten(meter *pace.Meter, m *model.Model, g goal, patience float64) *node {
-	// On large tables, dead ends cost many sweeps to find, and the bound removes most.
-	for dominance := m.Entries() < 64*m.NumFactors(); meter.Spend(2000); dominance = true {
+	for dominance := simplify.DominanceIsCheap(m); meter.Spend(2000); dominance = true {
 		simple := simplify.Minimum(meter, m, dominance)
 		if simple.Constant == inf {
 			return nil

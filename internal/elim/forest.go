@@ -26,7 +26,7 @@ func Forest(m *model.Model) (*Tree, error) {
 	if branches {
 		return peel(m)
 	}
-	parts, _, err := ForestOrder(m)
+	parts, err := ForestOrder(m)
 	if err != nil {
 		return nil, err
 	}
@@ -78,23 +78,19 @@ func peel(m *model.Model) (*Tree, error) {
 	return build(m, order, placeSteps(degrees, order), MaxEntries)
 }
 
-// ForestOrder returns the variables of a forest with each after its parent, and
-// whether all its parts are chains. A chain starts at its lower-numbered end, and
-// any other tree at its lowest variable.
-func ForestOrder(m *model.Model) (parts topo.Lists, allChains bool, err error) {
+// ForestOrder returns the variables of each part of a forest, each after its parent. A
+// chain starts at its lower-numbered end, and any other tree at its lowest variable.
+func ForestOrder(m *model.Model) (topo.Lists, error) {
 	parts, shapes := topo.Components(&m.Scopes, &m.Around)
-	allChains = true
 	for i, shape := range shapes {
-		switch vars := parts.At(int32(i)); shape {
+		switch shape {
 		case topo.Cyclic:
-			return parts, false, errCycle
-		case topo.Tree:
-			allChains = false
-		default:
-			straighten(m, vars)
+			return parts, errCycle
+		case topo.Chain:
+			straighten(m, parts.At(int32(i)))
 		}
 	}
-	return parts, allChains, nil
+	return parts, nil
 }
 
 func straighten(m *model.Model, chain []int32) {

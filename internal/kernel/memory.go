@@ -36,6 +36,13 @@ func Resize(buffer []float64, n int) []float64 {
 	return aligned(max(n, cap(buffer)*3/2))[:n]
 }
 
+// Zeroed is [Resize] with every value 0.
+func Zeroed(buffer []float64, n int) []float64 {
+	buffer = Resize(buffer, n)
+	clear(buffer)
+	return buffer
+}
+
 func aligned(n int) []float64 {
 	buffer := Make[float64](n + 7)
 	return buffer[-uintptr(unsafe.Pointer(&buffer[0]))%64/8:]

@@ -48,10 +48,19 @@ func (m *Model) Noise() float64 {
 	return 1e-14 * magnitude
 }
 
-// Clamp returns m with every finite energy cut down to at most reach above the least of
-// its row or table. A lower bound on the result holds for m, and is just as good unless
-// the minimum pays for an entry that was cut. With nothing to cut it returns m itself.
-func (m *Model) Clamp(reach float64) *Model {
+// Relax returns a model to compute bounds on, with its [Model.Noise]. That is m itself
+// unless huge energies must be cut down to at most reach above the least of their row or
+// table. A lower bound on the result holds for m, and is just as good unless the minimum
+// pays for an entry that was cut.
+func (m *Model) Relax(reach float64) (relaxed *Model, noise float64) {
+	if m.Noise() == 0 {
+		return m, 0
+	}
+	relaxed = m.clamp(reach)
+	return relaxed, relaxed.Noise()
+}
+
+func (m *Model) clamp(reach float64) *Model {
 	wide := false
 	m.eachRow(func(energies []float64) {
 		low, high := kernel.Span(energies)

@@ -123,6 +123,9 @@ func (fn *Function) messages(out, in [][]float64, temperature float64) {
 // MaxTabulated is the most entries of a factor that a method will list.
 const MaxTabulated = 1 << 24
 
+// ErrUnlisted is the error of a method that needs every factor as a table.
+var ErrUnlisted = fmt.Errorf("%w: its factors without tables are too large to list", factor.ErrNotApplicable)
+
 // Dense returns the row-major table of a factor of any kind, in buffer where it
 // must be computed. The caller has checked its size. A callback is not asked
 // about values that are not allowed, nor anything once ctx is done.

@@ -44,9 +44,9 @@ func (d *Dual) Beliefs(ctx context.Context, marginals []float64, visit func(f in
 
 // Reparametrize runs one more sweep at temperature 0, and returns a model that gives
 // each assignment below the limit the same energy, with the messages moved into its
-// tables and the entries that alone would pass the limit forbidden. It also fills slack, shaped like Unary, with how far forcing each value
-// would at least raise the bound. It returns nil where no assignment is left, or
-// ctx is done.
+// tables and the entries that alone would pass the limit forbidden. It also fills slack,
+// shaped like Unary, with how far forcing each value would at least raise the bound. It
+// returns nil where no assignment is left, or ctx is done.
 func (d *Dual) Reparametrize(ctx context.Context, slack []float64) *model.Model {
 	m := d.m
 	sent := d.exportSweep(ctx, slack)

@@ -67,6 +67,10 @@ func Minimum(meter *pace.Meter, m *model.Model, dominance bool) *Result {
 	return r
 }
 
+// DominanceIsCheap reports whether dead ends are worth looking for before any bound is
+// known. On large tables they cost many sweeps to find, and the bound removes most.
+func DominanceIsCheap(m *model.Model) bool { return m.Entries() < 64*m.NumFactors() }
+
 // Support prunes by hard constraints and merges factors, which keeps every assignment
 // of finite energy, and so every sum.
 func Support(meter *pace.Meter, m *model.Model) *Result {

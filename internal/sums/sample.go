@@ -31,7 +31,7 @@ func (j Job) sample(ctx context.Context, m *model.Model, order []int32, effort f
 		return model.Sums{}, 0, ctx.Err()
 	}
 	if !listable(m) {
-		return model.Sums{}, 0, fmt.Errorf("%w: its factors without tables are too large to list", factor.ErrNotApplicable)
+		return model.Sums{}, 0, model.ErrUnlisted
 	}
 	const expCost = 2.5 // of work at temperature 1, against 0
 	limit := 16.0

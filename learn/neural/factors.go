@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/learn"
 )
 
@@ -143,7 +144,7 @@ func (o *factorOracle[Input]) Load(ctx context.Context, i int) error {
 
 func (o *factorOracle[Input]) Backward(g *learn.Gradient, target, rival float64) {
 	tables := o.builder.tables.Weights()
-	o.onTables = zeroed(o.onTables, len(tables))
+	o.onTables = kernel.Zeroed(o.onTables, len(tables))
 	learn.Backward(o.Oracle, o.onTables, target, rival)
 	rest := o.onTables
 	for _, v := range o.builder.values {

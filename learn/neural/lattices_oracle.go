@@ -31,7 +31,7 @@ func (o *latticeOracle) Load(ctx context.Context, example int) (err error) {
 		return err
 	}
 	o.transcript = o.transcripts[example]
-	o.target, o.rival = zeroed(o.target, o.all.NumArcs()), zeroed(o.rival, o.all.NumArcs())
+	o.target, o.rival = kernel.Zeroed(o.target, o.all.NumArcs()), kernel.Zeroed(o.rival, o.all.NumArcs())
 	// A lattice cut off from the weights would train to nothing, in silence.
 	if !slices.ContainsFunc(o.tape.arcs, func(b boundArcs) bool { return o.backTo(b, o.target) == nil }) {
 		return errors.New("its lattice was not made from any graph that Tape.Arcs returned")
@@ -49,7 +49,7 @@ func (o *latticeOracle) Free(ctx context.Context, q learn.Query) (learn.Answer, 
 	if err != nil {
 		return learn.Answer{}, err
 	}
-	o.onArcs = zeroed(o.onArcs, paths.NumArcs())
+	o.onArcs = kernel.Zeroed(o.onArcs, paths.NumArcs())
 	energy, err := paths.FreeEnergy(ctx, q.Temperature, o.onArcs, 1)
 	switch infeasible := errors.Is(err, factor.ErrInfeasible); {
 	case infeasible && q.Over == learn.Target:
@@ -115,7 +115,7 @@ func (o *latticeOracle) judge(right, wrong float64) (*lattice.Graph, error) {
 // backTo sets onArcs to what a gradient on the lattice is on a bound graph. It fails
 // only where the lattice was not made from that graph.
 func (o *latticeOracle) backTo(b boundArcs, gradient []float64) error {
-	o.onArcs = zeroed(o.onArcs, b.graph.NumArcs())
+	o.onArcs = kernel.Zeroed(o.onArcs, b.graph.NumArcs())
 	return o.all.Backward(gradient, b.graph, o.onArcs)
 }
 

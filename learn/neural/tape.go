@@ -81,18 +81,12 @@ func (t *Tape) owns(p Part) bool {
 	return t.err == nil
 }
 
-func zeroed(buffer []float64, n int) []float64 {
-	buffer = kernel.Resize(buffer, n)
-	clear(buffer)
-	return buffer
-}
-
 // zeros returns memory that lasts until the next input.
 func (t *Tape) zeros(n int) []float64 {
 	if t.taken == len(t.memory) {
 		t.memory = append(t.memory, nil)
 	}
-	buffer := zeroed(t.memory[t.taken], n)
+	buffer := kernel.Zeroed(t.memory[t.taken], n)
 	t.memory[t.taken] = buffer
 	t.taken++
 	return buffer
