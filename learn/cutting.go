@@ -2,23 +2,19 @@ package learn
 
 import (
 	"cmp"
+	"iter"
 	"math"
 	"slices"
 
 	"github.com/ebfg/ebfg/internal/kernel"
 )
 
-// workingSet is a mixture of planes under one loss.
+// workingSet is a mixture of planes under one loss. Empty, it is the plane 0.
 type workingSet struct {
 	planes []plane
 	shares []float64   // sum to 1
 	gram   [][]float64 // inner products of the slopes
 	idle   []int       // solves since each last had a share
-}
-
-// newWorkingSet holds the plane 0, which is under every loss.
-func newWorkingSet() workingSet {
-	return workingSet{[]plane{{}}, []float64{1}, [][]float64{{0}}, []int{0}}
 }
 
 func (s *workingSet) offset() (sum float64) {
@@ -59,13 +55,12 @@ type dualSolver struct {
 
 func newDualSolver(c *convex) *dualSolver {
 	n := len(c.Weights)
-	d := &dualSolver{convex: c, sets: make([]workingSet, c.Examples), cuts: make([]plane, c.Examples), merged: Gradient{size: n}}
+	d := &dualSolver{convex: c, merged: Gradient{size: n}}
 	d.w, d.mean, d.zeros = make([]float64, n), make([]float64, n), make([]float64, n)
 	if c.Optimizer == OneSlack {
-		d.sets = d.sets[:1]
-	}
-	for i := range d.sets {
-		d.sets[i] = newWorkingSet()
+		d.sets = make([]workingSet, 1)
+	} else {
+		d.sets, d.cuts = make([]workingSet, c.Examples), make([]plane, c.Examples)
 	}
 	return d
 }
@@ -78,7 +73,22 @@ func (d *dualSolver) dual() float64 {
 	return sum
 }
 
+// planes yields those of a set. Once ctx is done it stops at a large one, which
+// spoils the solver.
+func (d *dualSolver) planes(s *workingSet) iter.Seq2[int, *plane] {
+	return func(yield func(int, *plane) bool) {
+		for j := range s.planes {
+			if p := &s.planes[j]; len(p.slope) > 1<<12 && d.ctx.Err() != nil || !yield(j, p) {
+				return
+			}
+		}
+	}
+}
+
 func (d *dualSolver) add(s *workingSet, p plane) {
+	if s.planes == nil {
+		*s = workingSet{make([]plane, 1, 2), append(make([]float64, 0, 2), 1), [][]float64{{0}}, make([]int, 1, 2)}
+	}
 	dense := p.slope
 	if p.index != nil || len(dense) == 0 {
 		dense = d.zeros
@@ -87,10 +97,11 @@ func (d *dualSolver) add(s *workingSet, p plane) {
 	}
 	s.planes, s.shares, s.idle = append(s.planes, p), append(s.shares, 0), append(s.idle, 0)
 	row := make([]float64, len(s.planes))
-	for j := range row {
-		if row[j] = s.planes[j].dot(dense); j < len(s.gram) {
-			s.gram[j] = append(s.gram[j], row[j])
-		}
+	for j, other := range d.planes(s) {
+		row[j] = other.dot(dense)
+	}
+	for j := range s.gram {
+		s.gram[j] = append(s.gram[j], row[j])
 	}
 	s.gram = append(s.gram, row)
 }
@@ -101,9 +112,9 @@ func (d *dualSolver) improve(s *workingSet, w []float64, steps int, tolerance fl
 	if len(s.planes) == 1 {
 		return 0
 	}
-	d.heights, d.before = d.heights[:0], append(d.before[:0], s.shares...)
-	for j := range s.planes {
-		d.heights = append(d.heights, s.planes[j].at(w))
+	d.heights, d.before = kernel.Zeroed(d.heights, len(s.planes)), append(d.before[:0], s.shares...)
+	for j, p := range d.planes(s) {
+		d.heights[j] = p.at(w)
 	}
 	heights, scale := d.heights, 1/(2*d.L2)
 	for step := 0; step < steps && (step%256 != 255 || d.ctx.Err() == nil); step++ {
@@ -129,9 +140,9 @@ func (d *dualSolver) improve(s *workingSet, w []float64, steps int, tolerance fl
 		kernel.AddScaled(heights, s.gram[up], -amount*scale)
 		kernel.AddScaled(heights, s.gram[down], amount*scale)
 	}
-	for j, share := range s.shares {
-		if share != d.before[j] {
-			s.planes[j].addTo(w, (d.before[j]-share)*scale)
+	for j, p := range d.planes(s) {
+		if s.shares[j] != d.before[j] {
+			p.addTo(w, (d.before[j]-s.shares[j])*scale)
 		}
 	}
 	return found
@@ -201,6 +212,9 @@ func (d *dualSolver) cutEach() (gap float64, err error) {
 			copy(d.Weights, d.w)
 		}
 		for _, example := range examples {
+			if err := d.ctx.Err(); err != nil {
+				return 0, err
+			}
 			gap += d.takeCut(example)
 		}
 		if done += len(examples); done == d.Examples || done-averaged > d.Examples/8 {
@@ -271,8 +285,8 @@ func (d *dualSolver) collapse(s *workingSet) {
 // revisit is a pass over the working sets alone.
 func (d *dualSolver) revisit() (gap float64) {
 	d.shuffle()
-	for _, example := range d.order {
-		s := &d.sets[example]
+	for i := 0; i < len(d.order) && d.ctx.Err() == nil; i++ {
+		s := &d.sets[d.order[i]]
 		gap += d.improve(s, d.w, len(s.planes), 0)
 	}
 	return gap

@@ -3,75 +3,11 @@ package learn
 import (
 	"cmp"
 	"slices"
-
-	"github.com/ebfg/ebfg/internal/kernel"
 )
 
 // The max-margin optimisers all bound a loss from below by planes, and keep the
 // weights at −Σ (a mixture of planes' slopes)/(2·L2). The dual objective is then
 // Σ (the mixture's offsets) − L2·‖w‖².
-
-// plane is the function offset + slope·w. Its slope is sparse, or dense where
-// index is nil.
-type plane struct {
-	offset float64
-	index  []int32
-	slope  []float64
-}
-
-// take makes the plane's slope that of g, and empties g.
-func (p *plane) take(g *Gradient) {
-	p.index, p.slope = p.index[:0], p.slope[:0]
-	g.drain(func(start int, values []float64) {
-		for j, x := range values {
-			if x != 0 {
-				p.index, p.slope = append(p.index, int32(start+j)), append(p.slope, x)
-			}
-		}
-	})
-}
-
-// compact returns a copy in the cheaper form, for n weights.
-func (p *plane) compact(n int) plane {
-	if len(p.slope) <= n/4 {
-		return plane{p.offset, slices.Clone(p.index), slices.Clone(p.slope)}
-	}
-	dense := plane{offset: p.offset, slope: make([]float64, n)}
-	p.addTo(dense.slope, 1)
-	return dense
-}
-
-func (p *plane) dot(w []float64) (sum float64) {
-	if p.index == nil {
-		return kernel.Dot(p.slope, w)
-	}
-	for i, j := range p.index {
-		sum += p.slope[i] * w[j]
-	}
-	return sum
-}
-
-func (p *plane) at(w []float64) float64 { return p.offset + p.dot(w) }
-
-func (p *plane) addTo(w []float64, scale float64) {
-	if p.index == nil {
-		kernel.AddScaled(w[:len(p.slope)], p.slope, scale)
-		return
-	}
-	for i, j := range p.index {
-		w[j] += scale * p.slope[i]
-	}
-}
-
-func (p *plane) addToGradient(g *Gradient, scale float64) {
-	if p.index == nil {
-		p.addTo(g.Span(0, len(p.slope)), scale)
-		return
-	}
-	for i, j := range p.index {
-		g.Add(int(j), scale*p.slope[i])
-	}
-}
 
 // convex is the max-margin problem with the latent values held still.
 type convex struct {
@@ -124,7 +60,7 @@ func (c *convex) solve(best []float64, latent bool) error {
 	for {
 		last := r.Iterations+1 >= cmp.Or(c.Iterations, limit)
 		primal, err := solver.iterate(last || c.Validate != nil)
-		if err != nil {
+		if err = cmp.Or(err, c.ctx.Err()); err != nil {
 			return err
 		}
 		if primal < r.Objective {

@@ -1,6 +1,7 @@
 package learn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/ebfg/ebfg/internal/bounded"
 	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/internal/parallel"
 )
@@ -56,7 +58,11 @@ func Objective(ctx context.Context, p Problem, o Options, gradient []float64) (f
 	for j := range gradient {
 		gradient[j] += 2*o.L2*p.Weights[j] + o.L1*sign(p.Weights[j])
 	}
-	return loss + t.penalty(p.Weights), err
+	// An oracle's Backward has no way to say that ctx cut it short.
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return inf, err
+	}
+	return loss + t.penalty(p.Weights), nil
 }
 
 // trainer is what the optimisers share.
@@ -189,13 +195,8 @@ func sign(x float64) float64 {
 // maxWeight keeps every energy within what the solvers accept.
 const maxWeight = 1e50
 
-func checkWeights(w []float64) error { return checkRange("weight", w, maxWeight) }
+func checkWeights(w []float64) error { return bounded.Check("weight", w, maxWeight) }
 
 func checkRange(what string, values []float64, limit float64) error {
-	for i, x := range values {
-		if !(math.Abs(x) <= limit) {
-			return fmt.Errorf("%s %d is %v, not a number within ±%g", what, i, x, limit)
-		}
-	}
-	return nil
+	return bounded.Check(what, values, limit)
 }

@@ -306,3 +306,17 @@ func TestExtremeFeaturesGiveFiniteWeights(t *testing.T) {
 		}
 	}
 }
+
+func TestExtremeSettingsGiveFiniteWeightsOrAnError(t *testing.T) {
+	for _, size := range []float64{5e-324, 1e-300, 1e30} {
+		for _, o := range everyOptimizer {
+			m, examples := pictures(3, 2)
+			o.L2, o.Rate, o.Iterations = size, size, 5
+			o.ExampleWeights = []float64{0, 1, size}
+			if report, err := m.Fit(t.Context(), examples, o); err == nil {
+				require.False(t, math.IsNaN(report.Objective+report.Gap), "%+v", o)
+			}
+			require.NoError(t, m.Save(new(bytes.Buffer)), "%+v", o)
+		}
+	}
+}

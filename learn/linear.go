@@ -1,6 +1,7 @@
 package learn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,8 +18,9 @@ import (
 // their weights tied. The zero value has no blocks yet.
 type Linear struct {
 	// MaxEntries is the largest junction tree, in message entries, on which
-	// inference is exact; 0 means 16,384. Forests always are. Wider graphs get
-	// convergent message passing, and the report says so.
+	// inference is exact; 0 means 16,384, or twice the entries of the graph's own
+	// tables if that is more. Forests always are. Wider graphs get convergent
+	// message passing, and the report says so.
 	MaxEntries int
 	// Minimize, if set, does all inference at temperature 0 instead: a graph
 	// cut, say. Several goroutines call it at once.
@@ -88,19 +90,19 @@ func (b *Block) Weights() []float64 {
 }
 
 // Problem returns the task of training m on the examples. Each one's topology is
-// compiled once, when it is first used.
+// compiled once, when it is first used, and a common one once for them all.
 func (m *Linear) Problem(examples []*Example) (Problem, error) {
-	compiled := make([]solver, len(examples))
-	latent := false
-	for i, e := range examples {
-		if err := m.owns(e); err != nil {
-			return Problem{}, &ExampleError{i, err}
-		}
-		compiled[i].Example, latent = e, latent || e.hidden
+	return m.problem(context.Background(), examples)
+}
+
+func (m *Linear) problem(ctx context.Context, examples []*Example) (Problem, error) {
+	prepared, err := m.prepare(ctx, examples)
+	if err != nil {
+		return Problem{}, err
 	}
 	p := Problem{Weights: m.weights, Examples: len(examples), Linear: true}
-	p.NewOracle = func() Oracle { return &linearOracle{solvers: compiled} }
-	if latent {
+	p.NewOracle = func() Oracle { return newLinearOracle(prepared) }
+	if slices.ContainsFunc(examples, func(e *Example) bool { return e.hidden }) {
 		p.perturb = perturbAll(p.Weights)
 	}
 	return p, nil
@@ -115,7 +117,7 @@ func (m *Linear) owns(e *Example) error {
 
 // Fit is [Fit] on [Linear.Problem].
 func (m *Linear) Fit(ctx context.Context, examples []*Example, o Options) (Report, error) {
-	p, err := m.Problem(examples)
+	p, err := m.problem(ctx, examples)
 	if err != nil {
 		return Report{}, err
 	}
@@ -125,13 +127,23 @@ func (m *Linear) Fit(ctx context.Context, examples []*Example, o Options) (Repor
 // Predict returns the best assignment found for each example, by the inference
 // that training uses, on all cores. It reads only the labels of observed variables.
 func (m *Linear) Predict(ctx context.Context, examples []*Example) ([][]int, error) {
+	prepared, err := m.prepare(ctx, examples)
+	if err != nil {
+		return nil, err
+	}
 	answers, faults := make([][]int, len(examples)), make([]error, len(examples))
-	oracles := make([]linearOracle, parallel.Threads(0))
+	oracles := make([]*linearOracle, parallel.Threads(0))
 	parallel.For(len(oracles), len(examples), func(worker, i int) {
-		if faults[i] = m.owns(examples[i]); faults[i] == nil {
-			answers[i], faults[i] = oracles[worker].predict(ctx, examples[i])
+		if oracles[worker] == nil {
+			oracles[worker] = newLinearOracle(prepared)
+		}
+		if ctx.Err() == nil {
+			answers[i], faults[i] = oracles[worker].predict(ctx, i)
 		}
 	})
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	for i, err := range faults {
 		if err != nil {
 			return nil, &ExampleError{i, err}
@@ -150,7 +162,7 @@ func (m *Linear) Graph(e *Example) (*factor.Graph, *factor.Allowed, error) {
 	var o linearOracle
 	o.score(e)
 	g, err := e.graph.WithEnergies(o.energies)
-	return g, e.observed.Clone(), err
+	return g, cmp.Or(e.observed.Clone(), e.graph.Allow()), err
 }
 
 func (m *Linear) file() modelfile.Weights {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/bounded"
 )
 
 // ExampleBuilder declares an example. It has the methods of a [factor.Builder] too,
@@ -60,7 +61,7 @@ func (b *ExampleBuilder) blank(size int) factor.Shared {
 }
 
 func (b *ExampleBuilder) add(t linearTerm, table factor.Shared, scope []factor.Var) factor.Ref {
-	if err := checkRange("feature value", t.values, MaxFeature); err != nil {
+	if err := bounded.Check("feature value", t.values, MaxFeature); err != nil {
 		return b.failf("block %s: %w", t.block.name, err)
 	}
 	r := b.Tied(table, scope...)
@@ -202,7 +203,7 @@ func (b *ExampleBuilder) Build() (*Example, error) {
 	if err := cmp.Or(fault, err); err != nil {
 		return nil, err
 	}
-	e.graph, e.observed = g, g.Allow()
+	e.graph = g
 	for i := range e.terms {
 		e.terms[i].start, _ = g.Span(e.terms[i].factor)
 	}

@@ -12,7 +12,7 @@ import (
 type Example struct {
 	model    *Linear
 	graph    *factor.Graph
-	observed *factor.Allowed
+	observed *factor.Allowed // or nil
 	terms    []linearTerm
 	labels   []label
 	costs    []cost
@@ -62,6 +62,9 @@ func (e *Example) settleLabels() error {
 		labelled[l.v] = true
 		if l.start, _ = g.Span(l.start); len(l.allowed) == 1 {
 			if truth[l.v] = int(l.allowed[0]); g.Role(l.v) == factor.Observed {
+				if e.observed == nil {
+					e.observed = g.Allow()
+				}
 				e.observed.Fix(l.v, truth[l.v])
 			}
 		}

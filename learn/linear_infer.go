@@ -8,91 +8,44 @@ import (
 	"slices"
 
 	"github.com/ebfg/ebfg/factor"
-	"github.com/ebfg/ebfg/internal/elim"
 	"github.com/ebfg/ebfg/internal/kernel"
-	"github.com/ebfg/ebfg/internal/model"
 	"github.com/ebfg/ebfg/internal/passing"
-	"github.com/ebfg/ebfg/internal/table"
 )
 
-// solver is an example's compiled topology.
-type solver struct {
-	*Example
-	reduced *model.Reduction
-	tree    *elim.Tree // nil where the graph is too wide
-	chain   bool       // whether one table joins each variable to the next
-	// Messages for the target and for the rivals, warm from the last visit.
-	duals   map[bool]*passing.Dual
-	patient bool // whether there will be no second visit
+// warm returns where the messages of one side wait for the next visit.
+func (o *linearOracle) warm(b *beliefs) **passing.Dual {
+	if b == &o.target {
+		return &o.targetMessages
+	}
+	return &o.rivalMessages
 }
 
-func (s *solver) compile(ctx context.Context) error {
-	if s.reduced != nil {
-		return nil
-	}
-	r, err := model.Reduce(s.graph, s.observed)
-	if err != nil {
-		return err
-	}
-	if err := r.CheckMessages(); err != nil {
-		return err
-	}
-	if s.tree, err = elim.Forest(r.Model); err != nil {
-		const maxWidth = 28
-		limit := cmp.Or(s.model.MaxEntries, 1<<14)
-		if plan := elim.MinFill(ctx, r.Model, nil, maxWidth); ctx.Err() == nil && plan.Entries <= float64(limit) {
-			if s.tree, err = elim.New(r.Model, plan.Order, limit); err != nil {
-				return err
-			}
-		}
-	}
-	if ctx.Err() == nil {
-		s.reduced, s.chain = r, isChain(r.Model)
-	}
-	return ctx.Err()
-}
-
-func isChain(m *model.Model) bool {
-	for f := range int32(m.NumFactors()) {
-		scope := m.Scopes.At(f)
-		if m.Kind(f) != factor.Table || m.Identity(f) != m.Identity(0) || len(scope) != 2 || scope[1] != scope[0]+1 ||
-			m.Sizes.Of(scope[0]) != m.Sizes.Of(0) || m.Sizes.Of(scope[1]) != m.Sizes.Of(0) {
-			return false
-		}
-	}
-	return m.NumFactors() > 0 && m.NumFactors() == m.NumVars()-1
-}
-
-// dual returns message passing on the present energies. Give it back with keep.
+// dual returns message passing on the present energies. Call keep when done.
 func (o *linearOracle) dual(b *beliefs, temperature float64) *passing.Dual {
-	d := o.duals[b == &o.target]
-	if delete(o.duals, b == &o.target); d == nil {
-		d = passing.NewDual(o.reduced.Model)
+	d := o.warm(b)
+	if *d == nil {
+		*d = passing.NewDual(o.reduced.Model)
 	}
-	d.Restart(temperature)
-	return d
+	(*d).Restart(temperature)
+	return *d
 }
 
-func (o *linearOracle) keep(ctx context.Context, b *beliefs, d *passing.Dual) error {
-	if o.duals == nil {
-		o.duals = map[bool]*passing.Dual{}
+func (o *linearOracle) keep(ctx context.Context, b *beliefs) error {
+	err := ctx.Err()
+	if err != nil { // a sweep cut short spoils the messages
+		*o.warm(b) = nil
 	}
-	if ctx.Err() == nil { // a sweep cut short spoils the messages
-		o.duals[b == &o.target] = d
-	}
-	return ctx.Err()
+	return err
 }
 
 func (o *linearOracle) sum(ctx context.Context, b *beliefs) (answer Answer, err error) {
 	r := o.reduced
-	b.soft, b.marginals, o.marginal = true, kernel.Resize(b.marginals, len(o.energies)), kernel.Resize(o.marginal, len(r.Unary))
-	clear(b.marginals)
+	b.soft, b.marginals, o.marginal = true, kernel.Zeroed(b.marginals, len(o.energies)), kernel.Resize(o.marginal, len(r.Unary))
 	visit := func(f int32, joint []float64) { r.ScatterFactor(b.marginals, f, joint, 1) }
 	var logZ float64
 	switch {
 	case o.chain:
-		o.row = kernel.Resize(o.row, len(r.Table(0)))
-		clear(o.row)
+		o.row = kernel.Zeroed(o.row, len(r.Table(0)))
 		if err = o.trellis.SetTransitions(r.Sizes.Of(0), r.Table(0)); err == nil {
 			logZ, err = o.trellis.ForwardBackward(o.marginal, o.row, r.Unary, 1)
 		}
@@ -108,7 +61,7 @@ func (o *linearOracle) sum(ctx context.Context, b *beliefs) (answer Answer, err 
 		if d.Converge(ctx, pairs, tolerance); ctx.Err() == nil {
 			logZ = -d.Beliefs(ctx, o.marginal, visit)
 		}
-		answer.Approximate, err = true, o.keep(ctx, b, d)
+		answer.Approximate, err = true, o.keep(ctx, b)
 	}
 	r.ScatterUnary(b.marginals, o.marginal, 1)
 	answer.Energy = -logZ
@@ -125,17 +78,8 @@ func (o *linearOracle) minimize(ctx context.Context, b *beliefs) (answer Answer,
 		return o.minimizeRelaxed(ctx, b)
 	}
 	answer.Energy, err = o.tree.Minimize(ctx, o.x)
-	o.expand(b, o.x)
+	r.ExpandInto(b.assignment, o.x)
 	return answer, err
-}
-
-func (o *linearOracle) expand(b *beliefs, x []int) {
-	for v := range b.assignment {
-		index, value := o.reduced.Index(factor.Var(v))
-		if b.assignment[v] = value; index >= 0 {
-			b.assignment[v] = x[index]
-		}
-	}
 }
 
 func (o *linearOracle) minimizeOutside(ctx context.Context, b *beliefs) (Answer, error) {
@@ -173,29 +117,13 @@ func (o *linearOracle) minimizeRelaxed(ctx context.Context, b *beliefs) (Answer,
 		if d.Decode(ctx, o.x); ctx.Err() != nil {
 			break
 		}
-		o.polish(o.x)
+		r.Improve(ctx, o.x)
 		if energy := r.Energy(o.x); energy < best {
 			best = energy
-			o.expand(b, o.x)
+			r.ExpandInto(b.assignment, o.x)
 		}
 	}
-	return Answer{Energy: best, Approximate: !proved()}, o.keep(ctx, b, d)
-}
-
-// local returns the energy of each value of v, with the others as in x.
-func (o *linearOracle) local(v int32, x []int) []float64 {
-	r := o.reduced
-	o.row = append(o.row[:0], r.Row(r.Unary, v)...)
-	for _, f := range r.Around.At(v) {
-		r.AddRow(o.row, f, v, x)
-	}
-	return o.row
-}
-
-func (o *linearOracle) polish(x []int) {
-	for v := range x {
-		x[v] = table.ArgMin(o.local(int32(v), x))
-	}
+	return Answer{Energy: best, Approximate: !proved()}, o.keep(ctx, b)
 }
 
 // bestWrong forces the one wrong value that costs least. With a junction tree,
@@ -210,8 +138,8 @@ func (o *linearOracle) bestWrong(ctx context.Context) (Answer, error) {
 	if o.tree == nil {
 		x := r.Restrict(o.rival.assignment)
 		for v, value := range x {
-			row := o.local(int32(v), x)
-			kernel.Affine(r.Row(o.marginal, int32(v)), row, 1, -row[value])
+			o.row = r.Local(o.row, int32(v), x)
+			kernel.Affine(r.Row(o.marginal, int32(v)), o.row, 1, -o.row[value])
 		}
 	} else if _, err := o.tree.Up(ctx, 0); err != nil {
 		return answer, err
@@ -230,7 +158,7 @@ func (o *linearOracle) bestWrong(ctx context.Context) (Answer, error) {
 	}
 	if answer.Energy = inf; least < inf {
 		costRow(o.energies[forced.start:][:o.graph.Size(forced.v)], []int32{int32(value)}, nil, inf)
-		if err = r.Load(o.graph, o.energies); err == nil {
+		if err = r.Load(r.Graph, o.energies); err == nil {
 			answer, err = o.minimize(ctx, &o.rival)
 		}
 	}
@@ -255,6 +183,7 @@ func (o *linearOracle) mostSlack(ctx context.Context, target float64) (Answer, e
 			dearest += slices.Max(c.table)
 		}
 	}
+	o.x = append(o.x[:0], o.rival.assignment...)
 	best, most, ranked := Answer{Energy: inf}, 0.0, 0
 	for x := range o.tree.Ranked() {
 		energy := o.reduced.Energy(x)
@@ -264,10 +193,10 @@ func (o *linearOracle) mostSlack(ctx context.Context, target float64) (Answer, e
 		if ranked++; ranked > maxRanked || ctx.Err() != nil {
 			return best, cmp.Or(ctx.Err(), tooMany)
 		}
-		full := o.reduced.Expand(x)
-		if cost := o.cost(full); cost*(1+target-energy) > most {
+		o.reduced.ExpandInto(o.x, x)
+		if cost := o.cost(o.x); cost*(1+target-energy) > most {
 			best, most = Answer{Energy: energy, Cost: cost}, cost*(1+target-energy)
-			copy(o.rival.assignment, full)
+			copy(o.rival.assignment, o.x)
 		}
 	}
 	return best, nil

@@ -1,7 +1,9 @@
 package learn
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/ebfg/ebfg/factor"
@@ -11,8 +13,12 @@ import (
 
 // linearOracle maps weights to a graph's energies, and beliefs back.
 type linearOracle struct {
-	solvers []solver
-	*solver
+	examples []visits
+	common   map[*shape]*topology
+	patient  bool // whether there will be no second visit
+
+	*visits
+	*topology
 	energies      []float64
 	target, rival beliefs
 
@@ -28,15 +34,24 @@ type beliefs struct {
 	marginals  []float64
 }
 
-func (o *linearOracle) Load(ctx context.Context, example int) error {
-	o.solver = &o.solvers[example]
-	o.score(o.Example)
-	return o.compile(ctx)
+func newLinearOracle(examples []visits) *linearOracle {
+	return &linearOracle{examples: examples, common: map[*shape]*topology{}}
 }
 
-func (o *linearOracle) predict(ctx context.Context, e *Example) ([]int, error) {
-	o.solvers = []solver{{Example: e, patient: true}}
-	if err := o.Load(ctx, 0); err != nil {
+func (o *linearOracle) Load(ctx context.Context, example int) error {
+	o.visits = &o.examples[example]
+	o.score(o.Example)
+	// Users may set the weights themselves.
+	if low, _ := kernel.Span(o.energies); low < -factor.MaxEnergy {
+		return cmp.Or(checkWeights(o.model.weights), fmt.Errorf("an energy is %v: are its features too large?", low))
+	}
+	return cmp.Or(o.compile(ctx), ctx.Err())
+}
+
+func (o *linearOracle) predict(ctx context.Context, example int) ([]int, error) {
+	defer func() { o.examples[example] = visits{} }()
+	o.patient = true
+	if err := o.Load(ctx, example); err != nil {
 		return nil, err
 	}
 	answer, err := o.Free(ctx, Query{Over: All})
@@ -63,8 +78,7 @@ func (o *linearOracle) score(e *Example) {
 		case b.width == 1 && t.kind == denseTerm:
 			table[b.entries[0]] = kernel.Dot(weights, t.values)
 		default:
-			o.row = kernel.Resize(o.row, b.width)
-			clear(o.row)
+			o.row = kernel.Zeroed(o.row, b.width)
 			kernel.Gather(o.row, weights, t.starts, t.values)
 			for column, entry := range b.entries {
 				table[entry] += o.row[column]
@@ -102,7 +116,7 @@ func (o *linearOracle) Free(ctx context.Context, q Query) (answer Answer, err er
 		answer.Energy, err = o.energy(o.truth)
 		return answer, err
 	}
-	if err := o.reduced.Load(o.graph, o.energies); err != nil {
+	if err := o.reduced.Load(o.reduced.Graph, o.energies); err != nil {
 		return answer, err
 	}
 	b.assignment = slices.Grow(b.assignment[:0], o.graph.NumVars())[:o.graph.NumVars()]
@@ -195,8 +209,7 @@ func (t *linearTerm) backwardEntry(g *Gradient, entry int, scale float64) {
 }
 
 func (o *linearOracle) backwardSoft(g *Gradient, target, rival float64) {
-	o.delta = kernel.Resize(o.delta, len(o.energies))
-	clear(o.delta)
+	o.delta = kernel.Zeroed(o.delta, len(o.energies))
 	o.addBeliefs(&o.rival, -rival)
 	o.addBeliefs(&o.target, target)
 	for i := range o.terms {

@@ -2,15 +2,18 @@ package learn_test
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"math"
 	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/ebfg/ebfg/factor"
 	"github.com/ebfg/ebfg/infer"
+	"github.com/ebfg/ebfg/internal/testgraph"
 	"github.com/ebfg/ebfg/learn"
 )
 
@@ -209,4 +212,106 @@ func TestBadDeclarations(t *testing.T) {
 	require.ErrorContains(t, err, "not declared")
 	_, err = m.Fit(t.Context(), []*learn.Example{nil}, learn.Options{})
 	require.ErrorContains(t, err, "example 0")
+}
+
+// Examples of one shape share a compiled graph once there are many of them.
+func TestManyExamplesAreTheSumOfEach(t *testing.T) {
+	m, random := new(learn.Linear), seeded(1)
+	node, link := m.Block("node", 2, 3), m.Block("link", 1, 3, 3)
+	copy(m.Weights(), normals(random, len(m.Weights())))
+	var examples []*learn.Example
+	for i := range 8 * 70 {
+		b := m.NewExample()
+		for v := range 4 {
+			y := b.Var("", 3)
+			b.Dense(node, normals(random, 2), y)
+			if b.Label(y, []int{i % 2, random.IntN(3)}[min(v, 1)]); v > 0 {
+				b.Bias(link, y-1, y).Weight(float64(1 + i/2%2))
+			}
+		}
+		b.Mark(factor.Observed, 0)
+		b.Table(normals(random, 9), factor.Var(1+i/4%2), 3)
+		examples = append(examples, must(b.Build()))
+	}
+	for _, loss := range allLosses {
+		o, want := learn.Options{Loss: loss}, 0.0
+		wantGradient, gradient := make([]float64, len(m.Weights())), make([]float64, len(m.Weights()))
+		for few := range slices.Chunk(examples, 10) {
+			want += must(learn.Objective(t.Context(), must(m.Problem(few)), o, gradient))
+			floats.Add(wantGradient, gradient)
+		}
+		require.InEpsilon(t, want, must(learn.Objective(t.Context(), must(m.Problem(examples)), o, gradient)), 1e-12, loss)
+		require.InDeltaSlice(t, wantGradient, gradient, 1e-9, loss)
+	}
+	for i, answer := range must(m.Predict(t.Context(), examples)) {
+		require.Equal(t, must(m.Predict(t.Context(), examples[i:i+1]))[0], answer)
+	}
+}
+
+func TestTinyExamplesAreNotCompiledOneByOne(t *testing.T) {
+	m, examples := classes(2000, 3, 5)
+	allocations := testing.AllocsPerRun(1, func() {
+		must(m.Fit(t.Context(), examples, learn.Options{Iterations: 1, Threads: 1}))
+	})
+	require.Less(t, allocations, float64(len(examples)))
+}
+
+func TestALongNarrowGraphStaysExact(t *testing.T) {
+	const k, length = 9, 1000
+	m := new(learn.Linear)
+	link := m.Block("link", 1, k, k)
+	b := m.NewExample()
+	for range length {
+		y := b.Var("", k)
+		for back := max(y-2, 0); back < y; back++ {
+			b.Bias(link, back, y)
+		}
+		b.Label(y, int(y)%k)
+	}
+	report := must(m.Fit(t.Context(), []*learn.Example{must(b.Build())}, learn.Options{Iterations: 1}))
+	require.False(t, report.Approximate)
+}
+
+func TestWeightsThatAreNotNumbersAreRefused(t *testing.T) {
+	for _, bad := range []float64{math.NaN(), -inf} {
+		m, examples := pictures(1, 3)
+		m.Weights()[4] = bad
+		_, err := m.Predict(t.Context(), examples)
+		require.ErrorContains(t, err, "weight 4")
+	}
+}
+
+func TestCancellingAtAnyMoment(t *testing.T) {
+	for _, maxEntries := range []int{0, 1} {
+		m, examples := pictures(2, 2)
+		m.MaxEntries = maxEntries
+		start, gradient := normals(seeded(1), len(m.Weights())), make([]float64, len(m.Weights()))
+		p := must(m.Problem(examples))
+		for _, o := range everyOptimizer {
+			o.Iterations, o.Threads = 3, 1
+			testgraph.EachCancel(t, func(ctx context.Context) {
+				copy(p.Weights, start)
+				report := must(learn.Fit(ctx, p, o))
+				require.True(t, report.Stop != learn.Cancelled || ctx.Err() != nil)
+				if maxEntries == 0 && report.Gap < inf {
+					require.InEpsilon(t, must(learn.Objective(t.Context(), p, o, nil)), report.Objective, 1e-9)
+				}
+			})
+		}
+		copy(p.Weights, start)
+		want, answers := must(learn.Objective(t.Context(), must(m.Problem(examples)), learn.Options{}, nil)), must(m.Predict(t.Context(), examples))
+		testgraph.EachCancel(t, func(ctx context.Context) {
+			got, err := learn.Objective(ctx, p, learn.Options{}, gradient)
+			if err != nil {
+				require.ErrorIs(t, err, context.Canceled)
+				got = must(learn.Objective(t.Context(), p, learn.Options{}, gradient))
+			}
+			require.InEpsilon(t, want, got, 1e-4)
+			if predicted, err := m.Predict(ctx, examples); err == nil {
+				require.Equal(t, answers, predicted)
+			} else {
+				require.Equal(t, context.Canceled, err)
+			}
+		})
+	}
 }

@@ -135,6 +135,8 @@ func (o *Options) settle(p Problem) error {
 	switch {
 	case p.Examples <= 0 || p.NewOracle == nil:
 		return errors.New("there are no examples to train on")
+	case len(p.Weights) > MaxWeights:
+		return fmt.Errorf("the model has %d weights, and the limit is %d", len(p.Weights), MaxWeights)
 	case int(o.Loss) >= len(losses) || int(o.Optimizer) >= len(optimizerNames):
 		return fmt.Errorf("%v with %v is not known", o.Loss, o.Optimizer)
 	case slices.ContainsFunc([]float64{o.L2, o.L1, o.Tolerance, o.Rate}, badAmount):

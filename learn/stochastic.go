@@ -58,7 +58,7 @@ func (t *trainer) pass(s stepper, g *Gradient, batch int) (total float64, err er
 	t.shuffle()
 	for examples := range slices.Chunk(t.order, batch) {
 		loss, err := t.sum(examples, g)
-		if err != nil {
+		if err = cmp.Or(err, t.ctx.Err()); err != nil {
 			return inf, err
 		}
 		total += loss

@@ -1,0 +1,22 @@
+// Package bounded checks that users' numbers are small enough to compute with.
+package bounded
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/ebfg/ebfg/internal/kernel"
+)
+
+// Check returns an error that names the first value, as a what, that is not a
+// number within ±limit.
+func Check(what string, values []float64, limit float64) error {
+	if low, high := kernel.Span(values); low >= -limit && high <= limit && kernel.Sum(values) < math.Inf(1) {
+		return nil
+	}
+	if i := slices.IndexFunc(values, func(x float64) bool { return !(math.Abs(x) <= limit) }); i >= 0 {
+		return fmt.Errorf("%s %d is %v, not a number within ±%g", what, i, values[i], limit)
+	}
+	return nil
+}

@@ -1,0 +1,142 @@
+package learn
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"math"
+
+	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/elim"
+	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/passing"
+)
+
+// topology is a compiled graph. It takes new energies, for one goroutine at a time.
+type topology struct {
+	reduced *model.Reduction
+	tree    *elim.Tree // nil where the graph is too wide
+	chain   bool       // whether one table joins each variable to the next
+}
+
+// visits is what an example keeps from one visit to the next.
+type visits struct {
+	*Example
+	own   *topology // nil until compiled, or where shared
+	shape *shape    // or nil
+
+	targetMessages, rivalMessages *passing.Dual
+}
+
+// shape stands for the examples whose graphs differ only in their energies.
+type shape struct{ examples int }
+
+// common reports whether compiling once for each thread is less than once for
+// each example.
+func (s *shape) common() bool { return s != nil && s.examples >= maxShards }
+
+// prepare checks that the examples are m's and, until ctx is done, finds their shapes.
+func (m *Linear) prepare(ctx context.Context, examples []*Example) ([]visits, error) {
+	prepared, shapes := make([]visits, len(examples)), map[string]*shape{}
+	var key []byte
+	for i, e := range examples {
+		if err := m.owns(e); err != nil {
+			return nil, &ExampleError{i, err}
+		}
+		if prepared[i].Example = e; len(examples) < maxShards || ctx.Err() != nil {
+			continue
+		}
+		if key = e.appendShape(key[:0]); len(key) > 0 {
+			s := shapes[string(key)]
+			if s == nil {
+				s = new(shape)
+				shapes[string(key)] = s
+			}
+			s.examples++
+			prepared[i].shape = s
+		}
+	}
+	return prepared, nil
+}
+
+// appendShape describes all that compiling depends on, or returns nil where that
+// includes a callback.
+func (e *Example) appendShape(key []byte) []byte {
+	add := func(numbers ...int) {
+		for _, n := range numbers {
+			key = binary.AppendVarint(key, int64(n))
+		}
+	}
+	g := e.graph
+	add(g.NumVars())
+	for v := range factor.Var(g.NumVars()) {
+		value, fixed := e.observed.Fixed(v)
+		if !fixed {
+			value = Unknown
+		}
+		add(g.Size(v), value)
+	}
+	for f := range g.NumFactors() {
+		if g.Kind(f) == factor.Custom {
+			return nil
+		}
+		start, end := g.Span(f)
+		add(int(g.Kind(f)), start, end-start, len(g.Scope(f)))
+		for _, v := range g.Scope(f) {
+			add(int(v))
+		}
+		key = binary.AppendUvarint(key, math.Float64bits(g.Weight(f))^math.Float64bits(1))
+	}
+	return key
+}
+
+// compile finds the present example's topology. Warm messages point into theirs, so
+// a wide graph's is never shared.
+func (o *linearOracle) compile(ctx context.Context) (err error) {
+	if o.topology = cmp.Or(o.own, o.common[o.shape]); o.topology != nil {
+		return nil
+	}
+	if o.topology, err = newTopology(ctx, o.Example); err != nil {
+		return err
+	}
+	if o.shape.common() && o.tree != nil {
+		o.common[o.shape] = o.topology
+	} else {
+		o.own = o.topology
+	}
+	return nil
+}
+
+func newTopology(ctx context.Context, e *Example) (*topology, error) {
+	r, err := model.Reduce(e.graph, e.observed)
+	if err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(ctx.Err(), r.CheckMessages()); err != nil {
+		return nil, err
+	}
+	t := &topology{reduced: r, chain: isChain(r.Model)}
+	if t.tree, err = elim.Forest(r.Model); err == nil {
+		return t, nil
+	}
+	// The default grows with the graph, or a narrow one would turn approximate
+	// for being long.
+	const maxWidth = 28
+	limit := cmp.Or(e.model.MaxEntries, max(1<<14, 2*min(r.Entries(), elim.MaxEntries/2)))
+	plan := elim.MinFill(ctx, r.Model, nil, maxWidth)
+	if err = ctx.Err(); err == nil && plan.Entries <= float64(limit) {
+		t.tree, err = elim.New(r.Model, plan.Order, limit)
+	}
+	return t, err
+}
+
+func isChain(m *model.Model) bool {
+	for f := range int32(m.NumFactors()) {
+		scope := m.Scopes.At(f)
+		if m.Kind(f) != factor.Table || m.Identity(f) != m.Identity(0) || len(scope) != 2 || scope[1] != scope[0]+1 ||
+			m.Sizes.Of(scope[0]) != m.Sizes.Of(0) || m.Sizes.Of(scope[1]) != m.Sizes.Of(0) {
+			return false
+		}
+	}
+	return m.NumFactors() > 0 && m.NumFactors() == m.NumVars()-1
+}

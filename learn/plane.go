@@ -1,0 +1,69 @@
+package learn
+
+import (
+	"slices"
+
+	"github.com/ebfg/ebfg/internal/kernel"
+)
+
+// plane is the function offset + slope·w. Its slope is sparse, or dense where
+// index is nil.
+type plane struct {
+	offset float64
+	index  []int32
+	slope  []float64
+}
+
+// take makes the plane's slope that of g, and empties g.
+func (p *plane) take(g *Gradient) {
+	p.index, p.slope = p.index[:0], p.slope[:0]
+	g.drain(func(start int, values []float64) {
+		for j, x := range values {
+			if x != 0 {
+				p.index, p.slope = append(p.index, int32(start+j)), append(p.slope, x)
+			}
+		}
+	})
+}
+
+// compact returns a copy in the cheaper form, for n weights.
+func (p *plane) compact(n int) plane {
+	if len(p.slope) <= n/4 {
+		return plane{p.offset, slices.Clone(p.index), slices.Clone(p.slope)}
+	}
+	dense := plane{offset: p.offset, slope: make([]float64, n)}
+	p.addTo(dense.slope, 1)
+	return dense
+}
+
+func (p *plane) dot(w []float64) (sum float64) {
+	if p.index == nil {
+		return kernel.Dot(p.slope, w)
+	}
+	for i, j := range p.index {
+		sum += p.slope[i] * w[j]
+	}
+	return sum
+}
+
+func (p *plane) at(w []float64) float64 { return p.offset + p.dot(w) }
+
+func (p *plane) addTo(w []float64, scale float64) {
+	if p.index == nil {
+		kernel.AddScaled(w[:len(p.slope)], p.slope, scale)
+		return
+	}
+	for i, j := range p.index {
+		w[j] += scale * p.slope[i]
+	}
+}
+
+func (p *plane) addToGradient(g *Gradient, scale float64) {
+	if p.index == nil {
+		p.addTo(g.Span(0, len(p.slope)), scale)
+		return
+	}
+	for i, j := range p.index {
+		g.Add(int(j), scale*p.slope[i])
+	}
+}
