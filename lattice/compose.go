@@ -1,13 +1,11 @@
 package lattice
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
 	"github.com/ebfg/ebfg/factor"
-	"github.com/ebfg/ebfg/internal/kernel"
 )
 
 // Compose returns the graph that feeds what a writes to b. It has exactly one path
@@ -19,24 +17,28 @@ func Compose(ctx context.Context, a, b *Graph) (*Graph, error) {
 	if err := checkBuilt(a, b); err != nil {
 		return nil, err
 	}
-	c := composer{a: a, b: b, index: b.byIn(), tables: make([]*pairs, a.NumNodes()), complete: make([]int8, b.NumNodes())}
-	c.first, c.recent = []int32{0}, make([]pair, a.NumNodes())
+	reads, err := b.byIn.get(ctx, b.first, b.in)
+	if err != nil {
+		return nil, err
+	}
+	c := &composer{ctx: ctx, a: a, b: b, reads: reads, progress: 1, first: []int32{0}}
+	c.tables, c.recent = make([]*pairs, a.NumNodes()), make([]pair, a.NumNodes())
 	c.node(a.start, b.start<<1)
-	for v := a.start; !a.cyclic && v < a.end(); v++ {
+	for v := a.start; !a.cyclic && v < a.end() && c.err == nil; v++ {
 		if t := c.tables[v]; t != nil {
-			if err := c.expandAll(ctx, v); err != nil {
-				return nil, err
-			}
+			c.progress = float64(a.first[v]+1) / float64(a.NumArcs()+1)
+			c.expandAll(v)
 			t.empty()
 			c.spare = append(c.spare, t)
 		}
 	}
-	for i := 0; i < len(c.pending); i++ {
-		if err := c.expandAll(ctx, c.pending[i]); err != nil {
-			return nil, err
-		}
+	for i := 0; i < len(c.pending) && c.err == nil; i++ {
+		c.expandAll(c.pending[i])
 	}
-	return c.finish(ctx)
+	if c.look(); c.err != nil {
+		return nil, c.err
+	}
+	return c.finish()
 }
 
 // Select keeps the paths of g that write a transcript. With none, the error is
@@ -59,11 +61,11 @@ func (c *Chain) Graph(ctx context.Context, unary []float64) (*Graph, error) {
 	if err := c.check(unary); err != nil {
 		return nil, err
 	}
-	positions, err := Linear(c.path.States(), unary)
+	positions, err := linear(ctx, c.path.States(), unary)
 	if err != nil {
 		return nil, err
 	}
-	transitions, err := Bigram(c.path.States(), c.path.Table())
+	transitions, err := bigram(ctx, c.path.States(), c.path.Table())
 	if err != nil {
 		return nil, err
 	}
@@ -75,14 +77,18 @@ func (c *Chain) Graph(ctx context.Context, unary []float64) (*Graph, error) {
 // plus 1 while a must wait. Between two matched labels a takes its ε arcs first and
 // then waits for b to take its own, which leaves one interleaving.
 type composer struct {
+	ctx   context.Context
+	steps int
+	err   error
+
 	a, b     *Graph
-	index    labelIndex // b's, by input
-	complete []int8     // for each node of b: 1 if its index is complete, −1 if not
-	tables   []*pairs   // for each node of a
-	recent   []pair     // for each node of a, the pair last asked for
+	reads    *labelIndex // b's
+	tables   []*pairs    // for each node of a
+	recent   []pair      // for each node of a, the pair last asked for
 	spare    []*pairs
 	progress float64 // the share of a that is done
 	pending  []int32 // where a is cyclic, its nodes with pairs to expand
+	stayed   bool    // whether some arc stays at its node of a
 
 	places []int32 // for each node as numbered when found, its turn to be expanded
 	first  []int32
@@ -90,140 +96,139 @@ type composer struct {
 	// Arcs, with their places in a and b or stop. to holds numbers until finish.
 	arcs         int
 	to, ofA, ofB []int32
+	energies     []float64
 }
 
-// node returns the number of a node, which it makes if it is new.
-func (c *composer) node(v, key int32) int32 {
-	t := c.tables[v]
-	if t == nil {
-		if last := len(c.spare) - 1; last >= 0 {
-			t, c.spare = c.spare[last], c.spare[:last]
-		} else {
-			t = &pairs{slots: make([]pair, 16)}
-		}
-		c.tables[v] = t
+// spend counts steps, and reports whether to take them. Every loop asks, since the arcs
+// of one node can be the product of two large degrees.
+func (c *composer) spend(steps int) bool {
+	if c.steps -= steps; c.steps < 0 {
+		c.look()
 	}
-	p := *t.slot(key)
-	if p.number == 0 {
-		if c.a.cyclic && t.expanded == len(t.found) {
-			c.pending = append(c.pending, v)
-		}
-		c.places = append(roomy(c.places, c.progress), 0)
-		p = pair{key, int32(len(c.places))}
-		t.add(p)
-	}
-	c.recent[v] = p
-	return p.number - 1
+	return c.err == nil
 }
 
-// roomy makes room in a full slice. Fresh memory is most of what composing costs, so it
-// grows in a few long steps towards the length that the progress so far foretells.
-func roomy[T any](s []T, progress float64) []T {
-	if len(s) < cap(s) {
-		return s
+func (c *composer) look() {
+	if c.steps = block; c.arcs > MaxArcs {
+		c.err = errTooLarge
+	} else if c.err == nil {
+		c.err = c.ctx.Err()
 	}
-	n := float64(len(s) + 16)
-	room := 1.05 * n / max(progress, 1.0/MaxArcs)
-	for room > 12*n {
-		room /= 8
-	}
-	return append(kernel.Make[T](int(min(max(room, 1.5*n), MaxArcs+n/2)))[:0], s...)
 }
 
-func (c *composer) expandAll(ctx context.Context, v int32) error {
-	if c.progress = 1; !c.a.cyclic {
-		c.progress = float64(c.a.first[v]+1) / float64(c.a.NumArcs()+1)
-	}
-	for t := c.tables[v]; t.expanded < len(t.found); t.expanded++ {
+func (c *composer) expandAll(v int32) {
+	for t := c.tables[v]; t.expanded < len(t.found) && c.spend(1); t.expanded++ {
 		p := t.found[t.expanded]
 		c.places[p.number-1] = int32(len(c.final))
-		c.expand(ctx, v, p.key>>1, p.key&1 == 1)
-		c.first = append(roomy(c.first, c.progress), int32(c.arcs))
-		c.final = append(roomy(c.final, c.progress), c.a.final[v]+c.b.final[p.key>>1])
-		if c.halted(ctx) {
-			return cmp.Or(ctx.Err(), errTooLarge)
-		}
+		c.expand(v, p.key>>1, p.key&1 == 1)
+		c.first = append(roomy(c, c.first), int32(c.arcs))
+		c.final = append(roomy(c, c.final), c.a.final[v]+c.b.final[p.key>>1])
 	}
-	return nil
 }
 
-func (c *composer) halted(ctx context.Context) bool { return c.arcs == MaxArcs || ctx.Err() != nil }
-
-// manyMatches is how many arcs with one label make it worth looking for a halt within a
-// node, whose arcs can be the product of two large degrees.
-const manyMatches = 16
-
-// arc adds an arc from the node being expanded.
-func (c *composer) arc(ofA, ofB, v, key int32) {
-	n := c.arcs
-	if ofA != stop && c.a.energies[ofA] == inf || ofB != stop && c.b.energies[ofB] == inf || n == MaxArcs {
-		return
-	}
-	if n == len(c.to) {
-		for _, list := range []*[]int32{&c.to, &c.ofA, &c.ofB} {
-			longer := roomy(*list, c.progress)
-			*list = longer[:cap(longer)]
-		}
-	}
-	to := c.recent[v].number - 1
-	if c.recent[v].key != key || to < 0 {
-		to = c.node(v, key)
-	}
-	c.to[n], c.ofA[n], c.ofB[n], c.arcs = to, ofA, ofB, n+1
-}
-
-func (c *composer) expand(ctx context.Context, v, w int32, waiting bool) {
+// expand adds the arcs of a node. It goes through the side that has fewer, and looks
+// their labels up in the other.
+func (c *composer) expand(v, w int32, waiting bool) {
 	a, b := c.a, c.b
-	low, high, offered := a.first[v], a.first[v+1], c.index[b.first[w]:b.first[w+1]]
-	var silent labelIndex
-	if len(offered) > 0 && offered[0].label == Epsilon {
-		silent = offered.find(Epsilon)
-		offered = offered[len(silent):]
+	own := stretch{a.first[v], a.first[v+1]}
+	silent, offered := c.reads.split(w)
+	var moves bool // whether a has ε arcs here; otherwise waiting would only double nodes
+	switch {
+	case own.size() > 4+3*offered.size():
+		moves = c.matchOffered(v, w, offered, waiting)
+	case !c.reads.complete[w]:
+		moves = c.matchOwn(own, w, offered, waiting)
+	case c.matchComplete(own, offered):
+		moves = c.matchOwn(own, w, stretch{}, waiting)
 	}
-	var mayMove int32 // 1 if a has ε arcs here; otherwise waiting would only double nodes
-	alone := func(i int32) {
-		if mayMove = 1; !waiting {
-			c.arc(i, stop, a.to[i], w<<1)
+	for j := silent.low; j < silent.high && c.spend(1); j++ {
+		ofB := c.reads.arc(j)
+		key := b.to[ofB] << 1
+		if c.stayed = true; moves {
+			key++
 		}
+		c.arc(stop, ofB, v, key, b.energies[ofB])
 	}
-	if int(high-low) > 64+8*len(offered) { // look b's few labels up among a's many
-		written := a.byOut()[low:high]
-		for _, i := range written.find(Epsilon) {
-			alone(i.arc)
-		}
-		for _, j := range offered {
-			matches := written.find(j.label)
-			if len(matches) > manyMatches && c.halted(ctx) {
-				return
-			}
-			for _, i := range matches {
-				c.arc(i.arc, j.arc, a.to[i.arc], b.to[j.arc]<<1)
-			}
-		}
-		high = low
-	} else if c.complete[w] == 0 {
-		if c.complete[w] = -1; offered.complete() {
-			c.complete[w] = 1
-		}
+}
+
+// matchOffered looks b's labels up among a's. Like the others, it reports whether a has
+// ε arcs.
+func (c *composer) matchOffered(v, w int32, offered stretch, waiting bool) bool {
+	writes, err := c.a.byOut.get(c.ctx, c.a.first, c.a.out)
+	if err != nil {
+		c.err = err
+		return false
 	}
-	for i := low; i < high; i++ {
-		switch label := a.out[i]; {
-		case label == Epsilon:
-			alone(i)
-		case c.complete[w] < 0:
-			matches := offered.find(label)
-			if len(matches) > manyMatches && c.halted(ctx) {
-				return
-			}
-			for _, j := range matches {
-				c.arc(i, j.arc, a.to[i], b.to[j.arc]<<1)
-			}
-		case int(label) < len(offered):
-			j := offered[label].arc
-			c.arc(i, j, a.to[i], b.to[j]<<1)
+	silent, spoken := writes.split(v)
+	for i := silent.low; i < silent.high && !waiting && c.spend(1); i++ {
+		c.alone(writes.arc(i), w)
+	}
+	for j := offered.low; j < offered.high && c.spend(1); j++ {
+		matches := writes.find(v, spoken, c.reads.labels[j])
+		for i := matches.low; i < matches.high && c.spend(1); i++ {
+			c.together(writes.arc(i), c.reads.arc(j))
 		}
 	}
-	for _, j := range silent {
-		c.arc(stop, j.arc, v, b.to[j.arc]<<1|mayMove)
+	return silent.size() > 0
+}
+
+// matchOwn looks a's labels up among b's.
+func (c *composer) matchOwn(own stretch, w int32, offered stretch, waiting bool) (moves bool) {
+	for i := own.low; i < own.high && c.spend(1); i++ {
+		if label := c.a.out[i]; label != Epsilon {
+			matches := c.reads.find(w, offered, label)
+			for j := matches.low; j < matches.high && c.spend(1); j++ {
+				c.together(i, c.reads.arc(j))
+			}
+		} else if moves = true; !waiting {
+			c.alone(i, w)
+		}
+	}
+	return moves
+}
+
+// matchComplete is matchOwn for a complete node of b, as one tight loop. It leaves out
+// a's ε arcs.
+func (c *composer) matchComplete(own, offered stretch) (moves bool) {
+	for ; own.low < own.high; own.low += block {
+		labels := c.a.out[own.low:min(own.low+block, own.high)]
+		if !c.spend(len(labels)) {
+			break
+		}
+		c.reserve(len(labels))
+		to, energies := c.a.to[own.low:][:len(labels)], c.a.energies[own.low:][:len(labels)]
+		for i, label := range labels {
+			if uint32(label) >= uint32(offered.size()) {
+				moves = moves || label == Epsilon
+				continue
+			}
+			ofB := c.reads.arc(offered.low + label)
+			if energy := energies[i] + c.b.energies[ofB]; energy < inf {
+				p, key := c.recent[to[i]], c.b.to[ofB]<<1
+				if p.key != key || p.number == 0 {
+					p = c.node(to[i], key)
+				}
+				c.put(own.low+int32(i), ofB, p, energy)
+			}
+		}
+	}
+	return moves
+}
+
+func (c *composer) alone(ofA, w int32) { c.arc(ofA, stop, c.a.to[ofA], w<<1, c.a.energies[ofA]) }
+
+func (c *composer) together(ofA, ofB int32) {
+	c.arc(ofA, ofB, c.a.to[ofA], c.b.to[ofB]<<1, c.a.energies[ofA]+c.b.energies[ofB])
+}
+
+// arc adds an arc from the node being expanded, unless it is forbidden.
+func (c *composer) arc(ofA, ofB, v, key int32, energy float64) {
+	if energy < inf {
+		c.reserve(1)
+		p := c.recent[v]
+		if p.key != key || p.number == 0 {
+			p = c.node(v, key)
+		}
+		c.put(ofA, ofB, p, energy)
 	}
 }

@@ -1,49 +1,47 @@
 package lattice
 
 import (
-	"context"
 	"slices"
 
 	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/internal/topo"
 )
 
-// finish fills in labels and energies.
-func (c *composer) finish(ctx context.Context) (*Graph, error) {
-	for i, number := range c.to[:c.arcs] {
-		c.to[i] = c.places[number]
+// finish trims the result, and fills in its labels.
+func (c *composer) finish() (*Graph, error) {
+	ctx, a, b := c.ctx, c.a, c.b
+	if c.to = c.to[:c.arcs]; !counting(c.places, 0) {
+		renumber(ctx, c.to, c.places)
 	}
-	if live := leadsToFinal(topo.Lists{Start: c.first, Items: c.to[:c.arcs]}, c.final); slices.Contains(live, false) {
+	if live := leadsToFinal(ctx, topo.Lists{Start: c.first, Items: c.to}, c.final); slices.Contains(live, false) {
 		c.dropDeadEnds(live)
 	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	a, b, ofA, ofB := c.a, c.b, snug(c.ofA[:c.arcs]), snug(c.ofB[:c.arcs])
-	g := &Graph{first: snug(c.first), to: snug(c.to[:c.arcs]), final: snug(c.final), energies: kernel.Make[float64](c.arcs)}
-	for i := range g.energies {
-		g.energies[i] = lent(a.energies, ofA[i], 0) + lent(b.energies, ofB[i], 0)
+	ofA, ofB := snug(c, c.ofA[:c.arcs]), snug(c, c.ofB[:c.arcs])
+	g := &Graph{first: snug(c, c.first), to: snug(c, c.to[:c.arcs]), final: snug(c, c.final), energies: snug(c, c.energies[:c.arcs])}
+	g.in = c.labels(a.in, ofA)
+	if g.out = g.in; !a.Acceptor() || !b.Acceptor() {
+		g.out = c.labels(b.out, ofB)
 	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
+	g.sources = []source{a.asSource(ctx, ofA), b.asSource(ctx, ofB)}
+	if a.cyclic || c.stayed {
+		return g.layOut(ctx)
 	}
-	g.in = lentLabels(a.in, ofA)
-	if g.out = g.in; !a.oneLabel() || !b.oneLabel() {
-		g.out = lentLabels(b.out, ofB)
-	}
-	g.sources = []source{a.asSource(ofA), b.asSource(ofB)}
-	return g.layOut(), nil
+	return g.layOutSorted(ctx)
 }
 
 func (c *composer) dropDeadEnds(live []bool) {
 	kept, numbers := liveSubset(live, 0)
 	n := int32(0)
-	for i, v := range kept {
+	for i := int32(0); int(i) < len(kept) && going(c.ctx, i); i++ {
+		v := kept[i]
 		low, high := c.first[v], c.first[v+1]
 		c.first[i], c.final[i] = n, c.final[v]
 		for a := low; a < high; a++ {
 			if live[c.to[a]] {
-				c.to[n], c.ofA[n], c.ofB[n] = numbers[c.to[a]], c.ofA[a], c.ofB[a]
+				c.to[n], c.ofA[n], c.ofB[n], c.energies[n] = numbers[c.to[a]], c.ofA[a], c.ofB[a], c.energies[a]
 				n++
 			}
 		}
@@ -51,26 +49,26 @@ func (c *composer) dropDeadEnds(live []bool) {
 	c.arcs, c.first, c.final = int(n), append(c.first[:len(kept)], n), c.final[:len(kept)]
 }
 
-// snug lets go of a slice's spare room, where that is most of it. It never returns nil.
-func snug[T any](s []T) []T {
-	if len(s) <= cap(s)/2 {
-		return append([]T{}, s...)
+// snug lets go of a list's spare room, where that is most of it. It never returns nil.
+func snug[T any](c *composer, s []T) []T {
+	if len(s) > cap(s)/2 {
+		return s
 	}
-	return s
+	return moved(c.ctx, s, len(s))
 }
 
-// lent returns what an arc has, or none for a stop.
-func lent[T any](values []T, arc int32, none T) T {
-	if arc == stop {
-		return none
-	}
-	return values[arc]
-}
-
-func lentLabels(labels, arcs []int32) []int32 {
+// labels returns those of some arcs, and ε for each stop.
+func (c *composer) labels(labels, arcs []int32) []int32 {
 	picked := kernel.Make[int32](len(arcs))
-	for i, a := range arcs {
-		picked[i] = lent(labels, a, Epsilon)
+	for low, high := range blocks(c.ctx, len(arcs)) {
+		picked := picked[low:high]
+		for i, a := range arcs[low:high] {
+			if uint(a) < uint(len(labels)) {
+				picked[i] = labels[a]
+			} else {
+				picked[i] = Epsilon
+			}
+		}
 	}
 	return picked
 }

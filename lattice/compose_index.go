@@ -2,93 +2,117 @@ package lattice
 
 import (
 	"cmp"
+	"context"
 	"slices"
-	"sync"
+	"sync/atomic"
+
+	"github.com/ebfg/ebfg/internal/kernel"
 )
 
 // labelIndex lists the arcs of each node by label, ε first, in the same stretch that
 // they have in the graph.
-type labelIndex []labelled
-
-type labelled struct{ label, arc int32 }
-
-// lazyIndex sorts a graph's labels once, when a composition first needs them.
-func lazyIndex(first, labels []int32) func() labelIndex {
-	return sync.OnceValue(func() labelIndex {
-		index := make(labelIndex, len(labels))
-		for a, label := range labels {
-			index[a] = labelled{label, int32(a)}
-		}
-		for v := range len(first) - 1 {
-			slices.SortFunc(index[first[v]:first[v+1]], func(a, b labelled) int {
-				return cmp.Or(cmp.Compare(a.label, b.label), cmp.Compare(a.arc, b.arc))
-			})
-		}
-		return index
-	})
+type labelIndex struct {
+	first, labels []int32
+	arcs          []int32 // nil where the graph has them in that order
+	// complete marks the nodes that have, beside ε, each label from 0 up once, so that
+	// a label is its own place.
+	complete []bool
 }
 
-// find returns the arcs with a label, in the index of one node.
-func (x labelIndex) find(label int32) labelIndex {
-	low, high := 0, len(x)
+// lazyIndex keeps an index from the first composition that needs it. Those that begin
+// together each make their own, since one that waited could not be cancelled.
+type lazyIndex struct{ atomic.Pointer[labelIndex] }
+
+func (l *lazyIndex) get(ctx context.Context, first, labels []int32) (*labelIndex, error) {
+	if x := l.Load(); x != nil {
+		return x, nil
+	}
+	x := &labelIndex{first: first, labels: labels, complete: make([]bool, len(first)-1)}
+	var keys []int64
+	for v := int32(0); int(v) < len(x.complete) && going(ctx, v); v++ {
+		if !slices.IsSorted(labels[first[v]:first[v+1]]) {
+			keys = x.sort(ctx, v, keys[:0])
+		}
+		_, spoken := x.split(v)
+		x.complete[v] = counting(x.labels[spoken.low:spoken.high], 0)
+	}
+	x, err := unlessDone(ctx, x)
+	l.CompareAndSwap(nil, x)
+	return x, err
+}
+
+// sort orders the arcs of a node, and returns its scratch space.
+func (x *labelIndex) sort(ctx context.Context, v int32, keys []int64) []int64 {
+	if x.arcs == nil {
+		x.labels, x.arcs = slices.Clone(x.labels), kernel.Make[int32](len(x.labels))
+		for a := range x.arcs {
+			x.arcs[a] = int32(a)
+		}
+	}
+	low, high := x.first[v], x.first[v+1]
+	keys = slices.Grow(keys, int(high-low))
+	for a := low; a < high; a++ {
+		keys = append(keys, int64(x.labels[a])<<32|int64(a))
+	}
+	// A sort ends soon once all its keys compare equal.
+	step, on := int32(0), true
+	slices.SortFunc(keys, func(p, q int64) int {
+		if step++; on && going(ctx, step) {
+			return cmp.Compare(p, q)
+		}
+		on = false
+		return 0
+	})
+	for i, key := range keys {
+		x.labels[int(low)+i], x.arcs[int(low)+i] = int32(key>>32), int32(key)
+	}
+	return keys
+}
+
+// stretch is the places from low up to high.
+type stretch struct{ low, high int32 }
+
+func (s stretch) size() int32 { return s.high - s.low }
+
+// arc returns the arc at a place in the index.
+func (x *labelIndex) arc(i int32) int32 {
+	if x.arcs == nil {
+		return i
+	}
+	return x.arcs[i]
+}
+
+// split returns the places of a node's ε arcs, and of its others.
+func (x *labelIndex) split(v int32) (silent, spoken stretch) {
+	low, high := x.first[v], x.first[v+1]
+	middle := low
+	if low < high && x.labels[low] == Epsilon {
+		middle = x.search(low, high, 0)
+	}
+	return stretch{low, middle}, stretch{middle, high}
+}
+
+// search returns the first place from low up to high whose label is not below a label.
+func (x *labelIndex) search(low, high, label int32) int32 {
 	for low < high {
-		if middle := (low + high) >> 1; x[middle].label < label {
+		if middle := (low + high) >> 1; x.labels[middle] < label {
 			low = middle + 1
 		} else {
 			high = middle
 		}
 	}
-	for high < len(x) && x[high].label == label {
+	return low
+}
+
+// find returns the places that have a label, among those of a node that are not ε.
+func (x *labelIndex) find(v int32, spoken stretch, label int32) stretch {
+	if x.complete[v] && label < spoken.size() {
+		return stretch{spoken.low + label, spoken.low + label + 1}
+	}
+	low := x.search(spoken.low, spoken.high, label)
+	high := low
+	for high < spoken.high && x.labels[high] == label {
 		high++
 	}
-	return x[low:high]
-}
-
-// complete reports whether a node has one arc for each label from 0 up, and no other,
-// so that a label is its own place in the index.
-func (x labelIndex) complete() bool {
-	for i, l := range x {
-		if l.label != int32(i) {
-			return false
-		}
-	}
-	return true
-}
-
-// pairs is a hash table of the nodes of a composition that share a node of the first
-// graph. Small tables that are reused stay in the cache, where one large one would not.
-type pairs struct {
-	slots    []pair // a power of two, at most half used
-	found    []pair
-	expanded int
-}
-
-// pair maps a key to a node's number, counted from 1.
-type pair struct{ key, number int32 }
-
-func (t *pairs) slot(key int32) *pair {
-	mask := uint32(len(t.slots) - 1)
-	for i := uint32(uint64(key) * 0x9e3779b97f4a7c15 >> 32); ; i++ {
-		if s := &t.slots[i&mask]; s.key == key || s.number == 0 {
-			return s
-		}
-	}
-}
-
-func (t *pairs) add(p pair) {
-	*t.slot(p.key) = p
-	if t.found = append(t.found, p); 2*len(t.found) > len(t.slots) {
-		t.slots = make([]pair, 4*len(t.slots))
-		for _, p := range t.found {
-			*t.slot(p.key) = p
-		}
-	}
-}
-
-// empty removes the newest entries first, so that the older can still be found.
-func (t *pairs) empty() {
-	for _, p := range slices.Backward(t.found) {
-		*t.slot(p.key) = pair{}
-	}
-	t.found, t.expanded = t.found[:0], 0
+	return stretch{low, high}
 }

@@ -58,7 +58,7 @@ func TestComposeMatchesEnumeration(t *testing.T) {
 		}
 		g := made(t)(lattice.Compose(t.Context(), a, b))
 		require.True(t, g.Acyclic())
-		require.Equal(t, []int{g.Trim().NumArcs(), g.Trim().NumNodes()}, []int{g.NumArcs(), g.NumNodes()})
+		require.Equal(t, []int{trimmed(t, g).NumArcs(), trimmed(t, g).NumNodes()}, []int{g.NumArcs(), g.NumNodes()})
 		sameReadings(t, want, readings(g, 9))
 		// The same, with the cycles in the first machine.
 		sameReadings(t, want, readings(made(t)(lattice.Compose(t.Context(), b.Invert(), a.Invert())).Invert(), 9))
@@ -92,7 +92,7 @@ func TestComposeLooksUpAmongManyArcs(t *testing.T) {
 func TestJoinsAndProjectionsMatchEnumeration(t *testing.T) {
 	eachSeed(t, 200, func(random *rand.Rand) {
 		a, b := randomGraph(t, random, false), randomGraph(t, random, false)
-		sameReadings(t, slices.Concat(readings(a, 9), readings(b, 9)), readings(made(t)(lattice.Union(a, b)), 9))
+		sameReadings(t, slices.Concat(readings(a, 9), readings(b, 9)), readings(made(t)(lattice.Union(t.Context(), a, b)), 9))
 		var joined, inputs, outputs []reading
 		for _, x := range readings(a, 9) {
 			inputs, outputs = append(inputs, reading{x.in, x.in, x.energy}), append(outputs, reading{x.out, x.out, x.energy})
@@ -100,14 +100,14 @@ func TestJoinsAndProjectionsMatchEnumeration(t *testing.T) {
 				joined = append(joined, reading{slices.Concat(x.in, y.in), slices.Concat(x.out, y.out), x.energy + y.energy})
 			}
 		}
-		sameReadings(t, joined, readings(made(t)(lattice.Concat(a, b)), 99))
+		sameReadings(t, joined, readings(made(t)(lattice.Concat(t.Context(), a, b)), 99))
 		sameReadings(t, inputs, readings(a.ProjectInput(), 9))
 		sameReadings(t, outputs, readings(a.ProjectOutput(), 9))
 	})
-	sameReadings(t, nil, readings(made(t)(lattice.Union()), 9))
-	sameReadings(t, []reading{{}}, readings(made(t)(lattice.Concat()), 9))
+	sameReadings(t, nil, readings(made(t)(lattice.Union(t.Context())), 9))
+	sameReadings(t, []reading{{}}, readings(made(t)(lattice.Concat(t.Context())), 9))
 	sameReadings(t, []reading{{}, {[]int{0}, []int{0}, 2}, {[]int{0, 0}, []int{0, 0}, 4}},
-		readings(made(t)(lattice.Closure(made(t)(lattice.Linear(1, []float64{2})))), 2))
+		readings(made(t)(lattice.Closure(t.Context(), made(t)(lattice.Linear(1, []float64{2})))), 2))
 }
 
 func TestGradientsThroughEveryOperation(t *testing.T) {
@@ -115,24 +115,24 @@ func TestGradientsThroughEveryOperation(t *testing.T) {
 	type graph = *lattice.Graph
 	for name, operation := range map[string]func(a, b graph) graph{
 		"compose": func(a, b graph) graph { return must(lattice.Compose(ctx, a, b)) },
-		"union":   func(a, b graph) graph { return must(lattice.Union(a, b, a)) },
-		"concat":  func(a, b graph) graph { return must(lattice.Concat(b.Trim(), a, b.ProjectOutput())) },
+		"union":   func(a, b graph) graph { return must(lattice.Union(t.Context(), a, b, a)) },
+		"concat":  func(a, b graph) graph { return must(lattice.Concat(t.Context(), trimmed(t, b), a, b.ProjectOutput())) },
 		"twice": func(a, b graph) graph {
-			both := must(lattice.Union(a, b))
+			both := must(lattice.Union(t.Context(), a, b))
 			return must(lattice.Compose(ctx, both, both.Invert()))
 		},
 		"closure": func(a, b graph) graph {
-			return must(lattice.Compose(ctx, a, must(lattice.Closure(must(lattice.Concat(must(lattice.Sequence(0)), b.ProjectInput()))))))
+			return must(lattice.Compose(ctx, a, must(lattice.Closure(t.Context(), must(lattice.Concat(t.Context(), must(lattice.Sequence(0)), b.ProjectInput()))))))
 		},
 		"prune": func(a, b graph) graph {
-			return must(must(lattice.Union(a, b, must(lattice.Sequence()))).Prune(ctx, 2.345))
+			return must(must(lattice.Union(t.Context(), a, b, must(lattice.Sequence()))).Prune(ctx, 2.345))
 		},
 		"select": func(a, b graph) graph {
-			return must(must(lattice.Union(a, b, must(lattice.Sequence(1)))).Select(ctx, []int{1}))
+			return must(must(lattice.Union(t.Context(), a, b, must(lattice.Sequence(1)))).Select(ctx, []int{1}))
 		},
 		"edit": func(a, b graph) graph {
 			shifted := must(b.Plus(slices.Repeat([]float64{0.3}, b.NumArcs())))
-			return must(lattice.Union(a.Restrict(func(i int, _ lattice.Arc) bool { return i%4 > 0 }), shifted))
+			return must(lattice.Union(t.Context(), a.Restrict(func(i int, _ lattice.Arc) bool { return i%4 > 0 }), shifted))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

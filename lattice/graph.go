@@ -1,6 +1,7 @@
 package lattice
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"iter"
@@ -39,14 +40,14 @@ type Graph struct {
 	// by the node that they leave.
 	start       int32
 	first       []int32 // the arcs of node v are first[v] to first[v+1]
-	to, in, out []int32
+	to, in, out []int32 // an acceptor has one slice for both labels
 	energies    []float64
 	final       []float64 // +Inf where a path may not end
 	nodes, arcs numbering
 	runs        []run
 	cyclic      bool
 
-	byIn, byOut func() labelIndex
+	byIn, byOut *lazyIndex
 	sources     []source
 }
 
@@ -84,10 +85,7 @@ func (g *Graph) Final(node int) float64 { return g.final[g.nodes.place(node)] }
 func (g *Graph) Acyclic() bool { return !g.cyclic }
 
 // Acceptor reports whether every arc writes what it reads.
-func (g *Graph) Acceptor() bool { return g.oneLabel() || slices.Equal(g.in, g.out) }
-
-// oneLabel reports whether g stores its two labels as one.
-func (g *Graph) oneLabel() bool { return len(g.in) == 0 || &g.in[0] == &g.out[0] }
+func (g *Graph) Acceptor() bool { return len(g.in) == 0 || &g.in[0] == &g.out[0] }
 
 // Arc returns arc number i. Arcs are numbered from 0 in the order they were added.
 func (g *Graph) Arc(i int) Arc {
@@ -146,7 +144,7 @@ func (g *Graph) spell(p Path, labels []int32) []int {
 
 // Energies returns a copy of the arcs' energies, by arc number. Marginals and
 // gradients have the same shape.
-func (g *Graph) Energies() []float64 { return pick(g.energies, g.arcs.places) }
+func (g *Graph) Energies() []float64 { return pick(context.Background(), g.energies, g.arcs.places) }
 
 // WithEnergies returns a graph that shares g's topology and has a copy of other
 // energies. It is a new input: gradients stop at it.
@@ -158,20 +156,8 @@ func (g *Graph) WithEnergies(energies []float64) (*Graph, error) {
 		return nil, fmt.Errorf("arcs: %w", err)
 	}
 	h := *g
-	h.energies, h.sources = pick(energies, g.arcs.numbers), nil
+	h.energies, h.sources = pick(context.Background(), energies, g.arcs.numbers), nil
 	return &h, nil
-}
-
-// pick returns the items at the indexes, or a copy of all where those are nil.
-func pick[T any](items []T, indexes []int32) []T {
-	if indexes == nil {
-		return slices.Clone(items)
-	}
-	picked := make([]T, len(indexes))
-	for i, index := range indexes {
-		picked[i] = items[index]
-	}
-	return picked
 }
 
 var (

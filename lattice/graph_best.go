@@ -1,6 +1,7 @@
 package lattice
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -16,7 +17,7 @@ func (g *Graph) costToGo(ctx context.Context) ([]float64, error) {
 	if err := g.checkAcyclic(); err != nil {
 		return nil, err
 	}
-	togo := slices.Clone(g.final)
+	togo := pick(ctx, g.final, nil)
 	for _, r := range slices.Backward(g.runs) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
@@ -66,7 +67,7 @@ func (g *Graph) Viterbi(ctx context.Context) (Path, error) {
 	if err != nil {
 		return Path{Energy: inf}, err
 	}
-	return g.walk(func(v int32) int32 { return g.bestArc(togo, v) }), nil
+	return g.walk(ctx, func(v int32) int32 { return g.bestArc(togo, v) })
 }
 
 // AStar returns the path of least energy, and visits only the nodes that might be on
@@ -86,18 +87,15 @@ func (g *Graph) AStar(ctx context.Context, heuristic func(node int) float64) (Pa
 		}
 		var v int32
 		if v, s.bound = s.open.Pop(); v == g.end() {
-			return s.conclude()
+			return s.conclude(ctx)
 		}
 		spent := s.visits[v].spent
 		s.reach(g.end(), visit{from: v, arc: stop, spent: spent + g.final[v]})
-		for a := g.first[v]; a < g.first[v+1]; a++ {
+		for a := g.first[v]; a < g.first[v+1] && going(ctx, a); a++ {
 			s.reach(g.to[a], visit{from: v, arc: a, spent: spent + g.energies[a]})
 		}
 	}
-	if s.err == nil {
-		s.err = errNoPath
-	}
-	return Path{Energy: inf}, s.err
+	return Path{Energy: inf}, cmp.Or(s.err, ctx.Err(), errNoPath)
 }
 
 type bestFirst struct {
@@ -134,14 +132,14 @@ func (s *bestFirst) reach(v int32, way visit) {
 	}
 }
 
-func (s *bestFirst) conclude() (Path, error) {
-	leave := map[int32]int32{}
+func (s *bestFirst) conclude(ctx context.Context) (Path, error) {
+	leave := make([]int32, s.g.end())
 	for v := s.g.end(); v != s.g.start; v = s.visits[v].from {
 		leave[s.visits[v].from] = s.visits[v].arc
 	}
-	p := s.g.walk(func(v int32) int32 { return leave[v] })
+	p, err := s.g.walk(ctx, func(v int32) int32 { return leave[v] })
 	if s.bound > p.Energy+factor.Tolerance(p.Energy)*1e3 {
 		return Path{Energy: inf}, fmt.Errorf("the heuristic is too high: it bounds the energy by %v, and a path has %v", s.bound, p.Energy)
 	}
-	return p, nil
+	return p, err
 }

@@ -2,11 +2,14 @@ package lattice
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math"
 	"slices"
 
 	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/kernel"
+	"github.com/ebfg/ebfg/internal/topo"
 )
 
 // Limits on a [Graph]. Past them, making it is an error.
@@ -23,7 +26,10 @@ var errTooLarge = fmt.Errorf("%w: the graph would have more than %d arcs or node
 // and naming one makes it and all below it. The zero value has one node, 0, which is
 // the start. The first mistake is kept for Build to return.
 type Builder struct {
-	draft
+	start             int32
+	from, to, in, out []int32
+	energies, final   []float64
+
 	last int // the highest node named
 	err  error
 }
@@ -76,7 +82,12 @@ func (b *Builder) Transduce(from, to, in, out int, energy float64) int {
 	case min(in, out) < Epsilon || max(in, out) > MaxLabel:
 		b.err = fmt.Errorf("arc %d: labels %d:%d are not both Epsilon or from 0 to %d", number, in, out, MaxLabel)
 	default:
-		b.add(b.name(from), b.name(to), int32(in), int32(out), energy)
+		if number == cap(b.to) {
+			b.from, b.to, b.energies = kernel.Grow(b.from, 1), kernel.Grow(b.to, 1), kernel.Grow(b.energies, 1)
+			b.in, b.out = kernel.Grow(b.in, 1), kernel.Grow(b.out, 1)
+		}
+		b.from, b.to = append(b.from, b.name(from)), append(b.to, b.name(to))
+		b.in, b.out, b.energies = append(b.in, int32(in)), append(b.out, int32(out)), append(b.energies, energy)
 	}
 	return number
 }
@@ -89,9 +100,15 @@ func (b *Builder) Build() (*Graph, error) {
 	if err := factor.CheckEnergies(b.energies); err != nil {
 		return nil, fmt.Errorf("arcs: %w", err)
 	}
-	d := b.draft // arcs are only ever appended, so they can be shared
-	d.final = extended(slices.Clone(d.final), b.last+1)
-	return d.freeze(), nil
+	// Arcs are only ever appended, and laying out writes to none, so they can be shared.
+	g := &Graph{start: b.start, to: b.to, in: b.in, out: b.out, energies: b.energies}
+	g.final = extended(slices.Clone(b.final), b.last+1)
+	ctx, leaving := context.Background(), topo.GroupBy(b.from, b.last+1)
+	if g.first = leaving.Start; !slices.IsSorted(b.from) {
+		g.takeArcs(ctx, g, leaving.Items)
+		g.arcs = numbered(ctx, leaving.Items)
+	}
+	return g.layOut(ctx)
 }
 
 // Sequence returns the acceptor of one string of labels, with energy 0.
@@ -108,36 +125,57 @@ func Sequence(labels ...int) (*Graph, error) {
 // energies a position. Arc t·k+j reads label j at position t, so a gradient on its
 // arcs is shaped like the energies.
 func Linear(k int, energies []float64) (*Graph, error) {
+	return linear(context.Background(), k, energies)
+}
+
+func linear(ctx context.Context, k int, energies []float64) (*Graph, error) {
 	if k < 1 || len(energies)%k != 0 {
 		return nil, fmt.Errorf("%d energies are not whole rows of %d labels", len(energies), k)
 	}
-	var b Builder
-	b.reserve(min(len(energies), MaxArcs))
-	for t := range len(energies) / k {
-		for j, e := range energies[t*k:][:k] {
-			b.Arc(t, t+1, j, e)
-		}
+	last := len(energies) / k
+	if max(len(energies), last+1) > MaxArcs {
+		return nil, errTooLarge
 	}
-	b.Final(len(energies)/k, 0)
-	return b.Build()
+	g := &Graph{final: extended(nil, last+1), energies: pick(ctx, energies, nil)}
+	g.final[last] = 0
+	return g.readEveryLabel(ctx, k, func(v, _ int32) int32 { return v + 1 })
 }
 
 // Bigram returns the cyclic acceptor that charges transitions[i·k+j], on the arc of
 // that number, where label j follows i. Its last k arcs read the first label, with
 // energy 0.
 func Bigram(k int, transitions []float64) (*Graph, error) {
+	return bigram(context.Background(), k, transitions)
+}
+
+func bigram(ctx context.Context, k int, transitions []float64) (*Graph, error) {
 	if k < 1 || float64(k)*float64(k) != float64(len(transitions)) {
 		return nil, fmt.Errorf("got %d transitions for %d labels", len(transitions), k)
 	}
-	var b Builder
-	for i, e := range transitions {
-		b.Arc(i/k, i%k, i%k, e)
+	arcs := len(transitions) + k
+	if arcs > MaxArcs {
+		return nil, errTooLarge
 	}
-	for j := range k {
-		b.Arc(k, j, j, 0)
-		b.Final(j, 0)
+	g := &Graph{start: int32(k), final: make([]float64, k+1), energies: moved(ctx, transitions, arcs)[:arcs]}
+	return g.readEveryLabel(ctx, k, func(_, label int32) int32 { return label })
+}
+
+// readEveryLabel finishes an acceptor whose energies are a row of k for each of its first
+// nodes. next says where a label leads.
+func (g *Graph) readEveryLabel(ctx context.Context, k int, next func(v, label int32) int32) (*Graph, error) {
+	if err := factor.CheckEnergies(g.energies); err != nil {
+		return nil, fmt.Errorf("arcs: %w", err)
 	}
-	b.Start(k)
-	b.Final(k, 0)
-	return b.Build()
+	arcs := len(g.energies)
+	g.first, g.to, g.in = make([]int32, g.end()+1), kernel.Make[int32](arcs), kernel.Make[int32](arcs)
+	for v := int32(0); v < g.end() && going(ctx, v); v++ {
+		low := int(g.first[v])
+		to, in := g.to[low:][:min(k, arcs-low)], g.in[low:]
+		for label := range int32(len(to)) {
+			to[label], in[label] = next(v, label), label
+		}
+		g.first[v+1] = int32(low + len(to))
+	}
+	g.out = g.in
+	return g.layOut(ctx)
 }

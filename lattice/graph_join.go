@@ -1,66 +1,83 @@
 package lattice
 
+import (
+	"context"
+
+	"github.com/ebfg/ebfg/internal/kernel"
+)
+
 // Union returns the graph with the paths of all the given ones.
-func Union(graphs ...*Graph) (*Graph, error) {
-	return join(graphs, inf, func(j *joint, g *Graph, base int32) {
-		j.link(0, base+int32(g.Start()), 0)
-	})
+func Union(ctx context.Context, graphs ...*Graph) (*Graph, error) {
+	return join(ctx, graphs, inf, func(starts []int32) (entries, exits []int32) { return starts, nil })
 }
 
 // Concat returns the graph whose paths are a path of each given one in turn.
-func Concat(graphs ...*Graph) (*Graph, error) {
-	var previous int32
-	return join(graphs, 0, func(j *joint, g *Graph, base int32) {
-		j.redirect(previous, base, base+int32(g.Start()))
-		previous = base
-	})
+func Concat(ctx context.Context, graphs ...*Graph) (*Graph, error) {
+	if len(graphs) == 0 {
+		return Sequence()
+	}
+	return join(ctx, graphs, inf, func(starts []int32) (entries, exits []int32) { return starts[:1], starts[1:] })
 }
 
 // Closure returns the cyclic graph whose paths are any number of g's in turn.
-func Closure(g *Graph) (*Graph, error) {
-	return join([]*Graph{g}, 0, func(j *joint, g *Graph, base int32) {
-		j.link(0, base+int32(g.Start()), 0)
-		j.redirect(base, int32(len(j.final)), 0)
-	})
+func Closure(ctx context.Context, g *Graph) (*Graph, error) {
+	return join(ctx, []*Graph{g}, 0, func(starts []int32) (entries, exits []int32) { return starts, []int32{0} })
 }
 
-// joint is graphs side by side, with ε arcs between them.
-type joint struct{ draft }
-
-func (j *joint) link(from, to int32, energy float64) { j.add(from, to, Epsilon, Epsilon, energy) }
-
-// redirect sends the paths that ended at nodes from low up to high on to another.
-func (j *joint) redirect(low, high, to int32) {
-	for v := low; v < high; v++ {
-		if j.final[v] < inf {
-			j.link(v, to, j.final[v])
-			j.final[v] = inf
-		}
-	}
-}
-
-// join copies graphs after a new start node with a final energy, and calls connect
-// with each and the number that its node 0 took.
-func join(graphs []*Graph, final float64, connect func(j *joint, g *Graph, base int32)) (*Graph, error) {
+// join copies graphs after a new start, node 0, which has a final energy. Given where
+// their starts land, wire says which nodes the new start leads to, and where the paths
+// of the first few graphs go on instead of ending.
+func join(ctx context.Context, graphs []*Graph, final float64, wire func(starts []int32) (entries, exits []int32)) (*Graph, error) {
 	if err := checkBuilt(graphs...); err != nil {
 		return nil, err
 	}
-	size := 1
-	for _, g := range graphs {
-		if size += g.NumArcs() + g.NumNodes() + 1; size > MaxArcs {
+	nodes, arcs, starts := 1, 0, make([]int32, len(graphs))
+	for i, g := range graphs {
+		starts[i] = int32(nodes) + g.start
+		if nodes, arcs = nodes+g.NumNodes(), arcs+g.NumArcs(); max(nodes, arcs) > MaxArcs {
 			return nil, errTooLarge
 		}
 	}
-	j, sources := joint{draft{final: []float64{final}}}, make([]source, len(graphs))
-	j.reserve(size)
-	for i, g := range graphs {
-		base := int32(len(j.final))
-		j.final = append(j.final, pick(g.final, g.nodes.places)...)
-		sources[i] = source{graph: g, offset: len(j.to), arcs: g.arcs.numbers}
-		for _, arc := range g.Arcs() {
-			j.add(base+int32(arc.From), base+int32(arc.To), int32(arc.In), int32(arc.Out), arc.Energy)
+	entries, exits := wire(starts)
+	arcs += len(entries)
+	for i := range exits {
+		for _, energy := range graphs[i].final {
+			if energy < inf {
+				arcs++
+			}
 		}
-		connect(&j, g, base)
 	}
-	return j.freeze(sources...), nil
+	if arcs > MaxArcs {
+		return nil, errTooLarge
+	}
+
+	h := &Graph{first: make([]int32, nodes+1), final: make([]float64, nodes), sources: make([]source, len(graphs))}
+	h.to, h.in, h.out, h.energies = kernel.Make[int32](arcs), kernel.Make[int32](arcs), kernel.Make[int32](arcs), kernel.Make[float64](arcs)
+	n, origins := int32(0), kernel.Make[int32](arcs)
+	add := func(to, in, out, origin int32, energy float64) {
+		h.to[n], h.in[n], h.out[n], origins[n], h.energies[n] = to, in, out, origin, energy
+		n++
+	}
+	for _, to := range entries {
+		add(to, Epsilon, Epsilon, stop, 0)
+	}
+	h.first[1], h.final[0] = n, final
+	for i, g := range graphs {
+		base, offset := starts[i]-g.start, n
+		for v := int32(0); v < g.end() && going(ctx, v); v++ {
+			for a := g.first[v]; a < g.first[v+1] && going(ctx, a); a++ {
+				add(base+g.to[a], g.in[a], g.out[a], int32(g.arcs.number(a)), g.energies[a])
+			}
+			if h.final[base+v] = g.final[v]; i < len(exits) && g.final[v] < inf {
+				add(exits[i], Epsilon, Epsilon, stop, g.final[v])
+				h.final[base+v] = inf
+			}
+			h.first[base+v+1] = n
+		}
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		h.sources[i] = source{graph: g, offset: int(offset), arcs: origins[offset:n]}
+	}
+	return h.layOut(ctx)
 }

@@ -1,83 +1,70 @@
 package lattice
 
 import (
+	"context"
 	"slices"
 
+	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/internal/topo"
 )
 
-// draft is a graph whose nodes and arcs are still in the order of their numbers.
-type draft struct {
-	start             int32
-	from, to, in, out []int32
-	energies, final   []float64
-}
-
-func (d *draft) reserve(arcs int) {
-	d.from, d.to = slices.Grow(d.from, arcs), slices.Grow(d.to, arcs)
-	d.in, d.out = slices.Grow(d.in, arcs), slices.Grow(d.out, arcs)
-	d.energies = slices.Grow(d.energies, arcs)
-}
-
-func (d *draft) add(from, to, in, out int32, energy float64) {
-	d.from, d.to = append(d.from, from), append(d.to, to)
-	d.in, d.out = append(d.in, in), append(d.out, out)
-	d.energies = append(d.energies, energy)
-}
-
-// freeze makes the graph. It keeps d's slices, and writes to none.
-func (d *draft) freeze(sources ...source) *Graph {
-	g := &Graph{start: d.start, to: d.to, in: d.in, out: d.out, energies: d.energies, final: d.final, sources: sources}
-	leaving := topo.GroupBy(d.from, len(d.final))
-	if g.first = leaving.Start; !slices.IsSorted(d.from) {
-		g.reorderArcs(leaving.Items)
-	}
-	return g.layOut()
-}
-
 // layOut readies a new graph for its passes, once its arcs are grouped by node.
-func (g *Graph) layOut() *Graph {
-	if !ascending(g.first, g.to) {
-		order := g.topologicalOrder()
-		if g.cyclic = order == nil; !g.cyclic {
-			g.reorderNodes(order)
+func (g *Graph) layOut(ctx context.Context) (*Graph, error) {
+	if !g.ascending(ctx) {
+		order := g.topologicalOrder(ctx)
+		if g.cyclic = len(order) < g.NumNodes(); !g.cyclic {
+			g.reorderNodes(ctx, order)
 		}
 	}
-	if g.Acceptor() {
-		g.out = g.in
-	}
-	g.byIn, g.byOut = lazyIndex(g.first, g.in), lazyIndex(g.first, g.out)
-	if !g.cyclic {
-		g.findRuns()
-	}
-	return g
+	return g.layOutSorted(ctx)
 }
 
-func (g *Graph) reorderNodes(order []int32) {
+// layOutSorted is the rest of layOut, once the nodes are in order.
+func (g *Graph) layOutSorted(ctx context.Context) (*Graph, error) {
+	g.byIn = new(lazyIndex)
+	if g.Acceptor() || slices.Equal(g.in, g.out) {
+		g.out, g.byOut = g.in, g.byIn
+	} else {
+		g.byOut = new(lazyIndex)
+	}
+	if !g.cyclic {
+		g.findRuns(ctx)
+	}
+	return unlessDone(ctx, g)
+}
+
+func (g *Graph) reorderNodes(ctx context.Context, order []int32) {
 	arcs := topo.MakeLists(len(order), len(g.to))
-	for _, v := range order {
-		for a := g.first[v]; a < g.first[v+1]; a++ {
+	for i := int32(0); i < g.end() && going(ctx, i); i++ {
+		for a := g.first[order[i]]; a < g.first[order[i]+1]; a++ {
 			arcs.Items = append(arcs.Items, a)
 		}
 		arcs.Add()
 	}
-	g.nodes = numbered(order)
-	g.start, g.first, g.final, g.to = g.nodes.places[g.start], arcs.Start, pick(g.final, order), pick(g.nodes.places, g.to)
-	g.reorderArcs(arcs.Items)
+	g.nodes = numbered(ctx, order)
+	g.start, g.first = g.nodes.places[g.start], arcs.Start
+	g.final, g.to = pick(ctx, g.final, order), pick(ctx, g.nodes.places, g.to)
+	g.takeArcs(ctx, g, arcs.Items)
+	if g.arcs.numbers != nil {
+		arcs.Items = pick(ctx, g.arcs.numbers, arcs.Items)
+	}
+	g.arcs = numbered(ctx, arcs.Items)
 }
 
-func (g *Graph) reorderArcs(order []int32) {
-	g.to, g.in, g.out, g.energies = pick(g.to, order), pick(g.in, order), pick(g.out, order), pick(g.energies, order)
-	if g.arcs.numbers != nil {
-		order = pick(g.arcs.numbers, order)
+// takeArcs gives g the arcs at some places of a graph, which may be g itself.
+func (g *Graph) takeArcs(ctx context.Context, from *Graph, places []int32) {
+	in := pick(ctx, from.in, places)
+	out := in
+	if !from.Acceptor() {
+		out = pick(ctx, from.out, places)
 	}
-	g.arcs = numbered(order)
+	g.to, g.in, g.out, g.energies = pick(ctx, from.to, places), in, out, pick(ctx, from.energies, places)
 }
 
 // ascending reports whether every arc leads to a higher node.
-func ascending(first, to []int32) bool {
-	for v := range int32(len(first) - 1) {
-		for _, w := range to[first[v]:first[v+1]] {
+func (g *Graph) ascending(ctx context.Context) bool {
+	for v := int32(0); v < g.end() && going(ctx, v); v++ {
+		for _, w := range g.to[g.first[v]:g.first[v+1]] {
 			if w <= v {
 				return false
 			}
@@ -86,36 +73,35 @@ func ascending(first, to []int32) bool {
 	return true
 }
 
-func numbered(numbers []int32) numbering {
-	places := make([]int32, len(numbers))
-	for place, number := range numbers {
-		places[number] = int32(place)
+func numbered(ctx context.Context, numbers []int32) numbering {
+	places := kernel.Make[int32](len(numbers))
+	for place := int32(0); int(place) < len(numbers) && going(ctx, place); place++ {
+		places[numbers[place]] = place
 	}
 	return numbering{numbers, places}
 }
 
-// topologicalOrder returns nil where there is a cycle. It is breadth first, which
+// topologicalOrder leaves out the nodes on or after a cycle. It is breadth first, which
 // keeps the nodes of a layer together.
-func (g *Graph) topologicalOrder() []int32 {
+func (g *Graph) topologicalOrder(ctx context.Context) []int32 {
 	waiting, order := make([]int32, g.end()), make([]int32, 0, g.end())
-	for _, v := range g.to {
-		waiting[v]++
+	for low, high := range blocks(ctx, len(g.to)) {
+		for _, v := range g.to[low:high] {
+			waiting[v]++
+		}
 	}
 	for v, arcs := range waiting {
 		if arcs == 0 {
 			order = append(order, int32(v))
 		}
 	}
-	for i := 0; i < len(order); i++ {
+	for i := int32(0); int(i) < len(order) && going(ctx, i); i++ {
 		to, _ := g.row(order[i])
 		for _, v := range to {
 			if waiting[v]--; waiting[v] == 0 {
 				order = append(order, v)
 			}
 		}
-	}
-	if len(order) < len(waiting) {
-		return nil
 	}
 	return order
 }
@@ -130,10 +116,10 @@ const (
 	denseWidth = 8    // narrower rows gain nothing from vectors
 )
 
-func (g *Graph) findRuns() {
-	for v := range int32(g.NumNodes()) {
+func (g *Graph) findRuns(ctx context.Context) {
+	for v := int32(0); v < g.end() && going(ctx, v); v++ {
 		next := run{low: v, high: v + 1}
-		if to := g.to[g.first[v]:g.first[v+1]]; len(to) >= denseWidth && g.final[v] == inf && consecutive(to) {
+		if to := g.to[g.first[v]:g.first[v+1]]; len(to) >= denseWidth && g.final[v] == inf && counting(to, to[0]) {
 			next.target, next.width = to[0], int32(len(to))
 		}
 		if v > 0 {
@@ -147,9 +133,10 @@ func (g *Graph) findRuns() {
 	}
 }
 
-func consecutive(nodes []int32) bool {
-	for i, v := range nodes {
-		if v != nodes[0]+int32(i) {
+// counting reports whether numbers go up by one from a first.
+func counting(numbers []int32, first int32) bool {
+	for i, number := range numbers {
+		if number != first+int32(i) {
 			return false
 		}
 	}
@@ -176,14 +163,17 @@ func (g *Graph) follow(a int32) int32 {
 func (g *Graph) end() int32 { return int32(len(g.final)) }
 
 // walk returns the path that takes the arc that choose picks at each node.
-func (g *Graph) walk(choose func(v int32) int32) Path {
+func (g *Graph) walk(ctx context.Context, choose func(v int32) int32) (Path, error) {
 	var p Path
-	v := g.start
-	for a := choose(v); a != stop; a = choose(v) {
+	for v := g.start; ctx.Err() == nil; {
+		a := choose(v)
+		if a == stop {
+			p.Energy += g.final[v]
+			return p, nil
+		}
 		p.Arcs = append(p.Arcs, g.arcs.number(a))
 		p.Energy += g.energies[a]
 		v = g.to[a]
 	}
-	p.Energy += g.final[v]
-	return p
+	return Path{Energy: inf}, ctx.Err()
 }

@@ -1,7 +1,6 @@
 package lattice
 
 import (
-	"cmp"
 	"context"
 	"iter"
 	"slices"
@@ -14,31 +13,25 @@ import (
 // when asked for. Different paths may spell the same labels. With none, it yields
 // [factor.ErrInfeasible]. An error ends the sequence.
 func (g *Graph) Ranked(ctx context.Context) iter.Seq2[Path, error] {
-	return paths(ctx, func() (func() (Path, bool), error) {
+	return func(yield func(Path, error) bool) {
 		togo, err := g.costToGo(ctx)
 		if err != nil {
-			return nil, err
+			yield(Path{Energy: inf}, err)
+			return
 		}
-		return newRanking(g, togo).next, nil
-	})
-}
-
-// paths yields from the source that open returns, until it runs dry or ctx is done.
-func paths(ctx context.Context, open func() (next func() (Path, bool), err error)) iter.Seq2[Path, error] {
-	return func(yield func(Path, error) bool) {
-		next, err := open()
-		for ; err == nil; err = ctx.Err() {
-			if p, ok := next(); !ok || !yield(p, nil) {
+		for r := newRanking(ctx, g, togo); ctx.Err() == nil; {
+			if p, ok := r.next(); ctx.Err() == nil && (!ok || !yield(p, nil)) {
 				return
 			}
 		}
-		yield(Path{Energy: inf}, err)
+		yield(Path{Energy: inf}, ctx.Err())
 	}
 }
 
 // ranking sees a path as a few detours, with best arcs everywhere else. Each path
 // taken adds at most four candidates, so memory does not grow with paths' length.
 type ranking struct {
+	ctx   context.Context
 	g     *Graph
 	togo  []float64
 	forks []fork // one for each node met so far
@@ -48,7 +41,7 @@ type ranking struct {
 	trunk       []int
 	trunkExcess []float64
 
-	sorted     map[int32][]detour
+	lineups    map[int32]*lineup
 	taken      []candidate
 	candidates queue.Heap[candidate]
 	detours    []candidate
@@ -59,6 +52,12 @@ type ranking struct {
 type detour struct {
 	arc    int32
 	excess float64
+}
+
+// lineup is the detours at a node, sorted only as far as they have been asked for.
+type lineup struct {
+	sorted []detour
+	rest   queue.Heap[int32]
 }
 
 type fork struct {
@@ -75,10 +74,10 @@ type candidate struct {
 	energy     float64
 }
 
-func newRanking(g *Graph, togo []float64) *ranking {
-	r := &ranking{g: g, togo: togo, known: make([]int32, g.end()), sorted: map[int32][]detour{}}
-	for v := g.start; v != g.end(); {
-		f := r.forks[r.fork(v)]
+func newRanking(ctx context.Context, g *Graph, togo []float64) *ranking {
+	r := &ranking{ctx: ctx, g: g, togo: togo, known: make([]int32, g.end()), lineups: map[int32]*lineup{}}
+	for v := g.start; v != g.end() && ctx.Err() == nil; {
+		f := r.forkAt(v)
 		if r.trunkExcess = append(r.trunkExcess, f.second.excess); f.best != stop {
 			r.trunk = append(r.trunk, g.arcs.number(f.best))
 		}
@@ -102,12 +101,17 @@ func (r *ranking) fork(v int32) int {
 	return int(r.known[v]) - 1
 }
 
+func (r *ranking) forkAt(v int32) fork {
+	i := r.fork(v) // first, since it may move the forks
+	return r.forks[i]
+}
+
 func (r *ranking) eachDetour(f fork, visit func(detour)) {
 	g, v := r.g, f.node
 	if f.best != stop {
 		visit(detour{stop, g.final[v] - r.togo[v]})
 	}
-	for a := g.first[v]; a < g.first[v+1]; a++ {
+	for a := g.first[v]; a < g.first[v+1] && going(r.ctx, a); a++ {
 		if a != f.best {
 			visit(detour{a, g.energies[a] + r.togo[g.to[a]] - r.togo[v]})
 		}
@@ -117,7 +121,7 @@ func (r *ranking) eachDetour(f fork, visit func(detour)) {
 // along visits the forks on the best arcs from v up to limit, until they join the
 // trunk, and returns the stretch of the trunk that is left.
 func (r *ranking) along(v, limit int32, visit func(fork)) (low, high int) {
-	for v != limit {
+	for step := int32(0); v != limit && going(r.ctx, step); step++ {
 		i := r.fork(v)
 		switch {
 		case i >= len(r.trunkExcess):
@@ -156,21 +160,27 @@ func (r *ranking) offer(c candidate, d detour) {
 // offerSiblings queues what c stood in for: the detours before it, after it, and
 // next at its own node.
 func (r *ranking) offerSiblings(c candidate) {
-	f := r.forks[r.fork(c.node)]
+	f := r.forkAt(c.node)
 	if c.rank == 0 {
 		r.offerCheapest(c.parent, c.low, c.node)
 		r.offerCheapest(c.parent, r.g.follow(f.best), c.limit)
 	}
-	detours := r.sorted[c.node]
-	if detours == nil {
-		r.eachDetour(f, func(d detour) { detours = append(detours, d) })
-		slices.SortFunc(detours, func(a, b detour) int {
-			return cmp.Or(cmp.Compare(a.excess, b.excess), cmp.Compare(a.arc, b.arc))
+	l := r.lineups[c.node]
+	if l == nil {
+		l = &lineup{sorted: []detour{f.second}}
+		r.eachDetour(f, func(d detour) {
+			if d.arc != f.second.arc && d.excess < inf {
+				l.rest.Push(d.arc, d.excess)
+			}
 		})
-		r.sorted[c.node] = detours
+		r.lineups[c.node] = l
 	}
-	if c.rank++; int(c.rank) < len(detours) {
-		r.offer(c, detours[c.rank])
+	if c.rank++; int(c.rank) == len(l.sorted) && l.rest.Len() > 0 {
+		arc, excess := l.rest.Pop()
+		l.sorted = append(l.sorted, detour{arc, excess})
+	}
+	if int(c.rank) < len(l.sorted) {
+		r.offer(c, l.sorted[c.rank])
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 // nothing that mattered can have been lost; any other node is redone in log space.
 type sums struct {
 	g            *Graph
+	coldness     float64 // one over the temperature, by which every energy is multiplied
 	mass, offset []float64
 	redone       []bool
 	latest       float64 // the offset that redone nodes take if they can, so that they agree again
@@ -29,12 +30,12 @@ const (
 
 func inRange(mass float64) bool { return mass >= 1/massRange && mass <= massRange }
 
-func (g *Graph) sum(ctx context.Context) (*sums, error) {
+func (g *Graph) sum(ctx context.Context, coldness float64) (*sums, error) {
 	if err := g.checkAcyclic(); err != nil {
 		return nil, err
 	}
 	n := g.NumNodes()
-	s := &sums{g: g, mass: make([]float64, n), offset: make([]float64, n), redone: make([]bool, n)}
+	s := &sums{g: g, coldness: coldness, mass: make([]float64, n), offset: make([]float64, n), redone: make([]bool, n)}
 	for _, r := range slices.Backward(g.runs) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
@@ -57,6 +58,10 @@ func (s *sums) logZ() float64 { return math.Log(s.mass[s.g.start]) - s.offset[s.
 func (s *sums) weigh(r run) {
 	energies := s.g.energies[s.g.first[r.low]:s.g.first[r.high]]
 	s.weights = kernel.Resize(s.weights, len(energies))
+	if s.coldness != 1 {
+		kernel.Affine(s.weights, energies, s.coldness, 0)
+		energies = s.weights
+	}
 	kernel.ExpNeg(s.weights, energies, 0)
 }
 
@@ -104,11 +109,11 @@ func (s *sums) choices(v int32) (total, offset float64) {
 	s.terms = kernel.Resize(s.terms, len(to)+1)
 	terms := s.terms
 	for i, w := range to {
-		if terms[i] = energies[i] + s.offset[w]; s.mass[w] == 0 {
+		if terms[i] = energies[i]*s.coldness + s.offset[w]; s.mass[w] == 0 {
 			terms[i] = inf
 		}
 	}
-	terms[len(to)] = s.g.final[v]
+	terms[len(to)] = s.g.final[v] * s.coldness
 	offset = kernel.Lowest(terms)
 	kernel.ExpNeg(terms, terms, offset)
 	total = terms[len(to)]

@@ -103,3 +103,9 @@ func differences(x []float64, f func() float64) []float64 {
 	}
 	return gradient
 }
+
+func trimmed(t testing.TB, g *lattice.Graph) *lattice.Graph {
+	g, err := g.Trim(t.Context())
+	require.NoError(t, err)
+	return g
+}

@@ -202,7 +202,7 @@ func TestPruneTrimAndRestrictMatchEnumeration(t *testing.T) {
 			}
 			require.Equal(t, want, got)
 			require.InDelta(t, all[0].Energy, allPaths(pruned)[0].Energy, 1e-9)
-			if trimmed := g.Trim(); beam == forbidden {
+			if trimmed := trimmed(t, g); beam == forbidden {
 				require.Equal(t, names(allPaths(pruned)), names(allPaths(trimmed)))
 				require.Equal(t, []int{len(want), pruned.NumNodes()}, []int{trimmed.NumArcs(), trimmed.NumNodes()})
 			}
@@ -290,13 +290,13 @@ func TestGraphRefusesBadInput(t *testing.T) {
 		}
 	}
 	calls(cancelled, g, "canceled")
-	calls(t.Context(), made(t)(lattice.Closure(g)), "cycle")
+	calls(t.Context(), made(t)(lattice.Closure(t.Context(), g)), "cycle")
 	calls(t.Context(), nil, "never built")
 	calls(t.Context(), new(lattice.Graph), "never built")
 
 	failed := func(_ any, err error) { t.Helper(); require.Error(t, err) }
 	failed(lattice.Compose(cancelled, g, g))
-	failed(lattice.Union(g, nil))
+	failed(lattice.Union(t.Context(), g, nil))
 	failed(lattice.Linear(2, []float64{1}))
 	failed(lattice.Bigram(2, []float64{1}))
 	failed(g.Prune(t.Context(), math.NaN()))

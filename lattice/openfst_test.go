@@ -29,7 +29,7 @@ func TestOperationsMatchOpenFstTools(t *testing.T) {
 	eachSeed(t, 5, func(random *rand.Rand) {
 		var a, b, composed *lattice.Graph
 		for composed == nil || composed.NumArcs() < 15 {
-			a, b = randomGraph(t, random, false).Trim(), randomGraph(t, random, true).Trim()
+			a, b = trimmed(t, randomGraph(t, random, false)), trimmed(t, randomGraph(t, random, true))
 			composed = made(t)(lattice.Compose(t.Context(), a, b))
 		}
 		for name, g := range map[string]*lattice.Graph{"a": a, "b": b} {
@@ -44,8 +44,8 @@ func TestOperationsMatchOpenFstTools(t *testing.T) {
 			tool, other string
 		}{
 			{composed, "fstcompose", "sorted"},
-			{made(t)(lattice.Union(a, a)), "fstunion", "a"},
-			{made(t)(lattice.Concat(a, a)), "fstconcat", "a"},
+			{made(t)(lattice.Union(t.Context(), a, a)), "fstunion", "a"},
+			{made(t)(lattice.Concat(t.Context(), a, a)), "fstconcat", "a"},
 		} {
 			tool(c.tool, "a", c.other, "result")
 			theirs := made(t)(fst.Read(bytes.NewReader(tool("fstprint", "result")), fst.Dialect{}))

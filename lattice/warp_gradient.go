@@ -55,7 +55,7 @@ func (g *grid) flowBack(ctx context.Context, t *strip) (kernel.Matrix, error) {
 	g.posterior, g.flows = kernel.Zeroed(g.posterior, p.Rows*p.Stride), kernel.Zeroed(g.flows, ring*g.stride)
 	p.Data = g.posterior
 	for s := t.last; s >= t.first; s-- {
-		if (t.last-s)%256 == 0 && ctx.Err() != nil {
+		if !going(ctx, int32(t.last-s)) {
 			return p, ctx.Err()
 		}
 		current, spare := g.inRing(g.flows, s), g.inRing(g.flows, s+1)

@@ -17,6 +17,7 @@ type grid struct {
 	keep           bool // whether every diagonal is stored, or only the last three
 
 	strips       []strip
+	height       int // of every strip but the last
 	stride, size int
 	cells        []float64
 	edge         []float64 // at j+1, the cell (i, j) of the last i before a strip
@@ -37,16 +38,17 @@ type strip struct {
 	base        int // where diagonal first−2 is stored
 }
 
-const (
-	stripHeight = 64
-	margin      = 8 // keeps diagonals aligned
-)
+const margin = 8 // keeps diagonals aligned
 
 // plan cuts the strips, and returns how many cells they store.
 func (g *grid) plan() (cells float64) {
-	g.strips, g.stride = g.strips[:0], margin+kernel.Pad(min(g.n, stripHeight))
-	for top := 0; top < g.n; top += stripHeight {
-		height := min(stripHeight, g.n-top)
+	// Tall strips take fewer steps, but need room in the cache, and a wide band to fill them.
+	if g.height = 64; g.channels <= 14 && min(g.m, g.behind+g.ahead) >= 512 {
+		g.height = 128
+	}
+	g.strips, g.stride = g.strips[:0], margin+kernel.Pad(min(g.n, g.height))
+	for top := 0; top < g.n; top += g.height {
+		height := min(g.height, g.n-top)
 		t := strip{top, height, max(top-g.behind, 0), min(top+height-1+g.ahead, g.m-1) + height - 1, int(cells)}
 		if g.strips = append(g.strips, t); g.keep {
 			cells += float64(t.last-t.first+3) * float64(g.stride)
@@ -115,7 +117,7 @@ func (g *grid) fillStrip(ctx context.Context, t *strip, xs, ys kernel.Matrix) er
 	earlier[margin-1], earlier[margin] = g.edge[t.first], inf
 	previous[margin-1], previous[margin] = g.edge[t.first+1], inf
 	for s := t.first; s <= t.last; s++ {
-		if (s-t.first)%256 == 0 && ctx.Err() != nil {
+		if !going(ctx, int32(s-t.first)) {
 			return ctx.Err()
 		}
 		if g.keep {
@@ -152,7 +154,7 @@ func (g *grid) fillStrip(ctx context.Context, t *strip, xs, ys kernel.Matrix) er
 // row in turn, and their sum.
 func (g *grid) share(least, a, b, c []float64) (terms, total []float64) {
 	n := len(least)
-	g.shares = kernel.Resize(g.shares, 4*stripHeight)
+	g.shares = kernel.Resize(g.shares, 4*g.height)
 	terms, total = g.shares[:3*n], g.shares[3*n:][:n]
 	kernel.Min(least, a, b)
 	kernel.Min(least, least, c)
@@ -171,7 +173,7 @@ func (g *grid) backtrack() []Match {
 	g.path = g.path[:0]
 	for at := (Match{g.n - 1, g.m - 1}); at.X >= 0; {
 		g.path = append(g.path, at)
-		t, r := &g.strips[at.X/stripHeight], at.X%stripHeight
+		t, r := &g.strips[at.X/g.height], at.X%g.height
 		switch both, inX, inY := before(g.diagonal(t, at.Y+r-1), g.diagonal(t, at.Y+r-2), r); {
 		case both[0] <= min(inX[0], inY[0]):
 			at.X, at.Y = at.X-1, at.Y-1

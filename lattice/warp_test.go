@@ -55,6 +55,9 @@ func TestWarpMatchesExplicitGrid(t *testing.T) {
 		sizes := []int{1, 2, 3, 8, 9, 30, 63, 64, 65, 66, 129, 140}
 		n, m, c := sizes[random.IntN(len(sizes))], sizes[random.IntN(len(sizes))], 1+random.IntN(4)
 		w.Channels, w.Band, w.Temperature = c, []int{0, 1, 2, 7, 70, math.MaxInt / 2}[random.IntN(6)], []float64{0, 0.01, 1, 30}[seed%4]
+		if seed < 8 { // wide enough for tall strips
+			n, m, w.Band = 127+int(seed), 520, int(seed/4)*70
+		}
 		x, y := normals(random, n*c), normals(random, m*c)
 		g := explicitWarp(t, &w, x, y)
 		p, wantX, wantY := make([]float64, g.NumArcs()), make([]float64, len(x)), make([]float64, len(y))

@@ -115,7 +115,7 @@ func FuzzRead(f *testing.F) {
 		again, err := fst.Read(strings.NewReader(rewrite(t, text, d)), d)
 		require.NoError(t, err)
 		require.Equal(t, g.Energies(), again.Energies())
-		require.Equal(t, g.Trim().NumArcs(), again.Trim().NumArcs())
+		require.Equal(t, trimmed(t, g).NumArcs(), trimmed(t, again).NumArcs())
 	})
 }
 
@@ -129,4 +129,10 @@ func FuzzReadSymbols(f *testing.F) {
 			require.NoError(t, err)
 		}
 	})
+}
+
+func trimmed(t testing.TB, g *lattice.Graph) *lattice.Graph {
+	g, err := g.Trim(t.Context())
+	require.NoError(t, err)
+	return g
 }
