@@ -124,6 +124,19 @@ func TestInterruptKeepsFinishedRows(t *testing.T) {
 	require.Equal(t, []string{"Interrupted after 1 of 4 runs."}, report.Setting.Warnings)
 }
 
+func TestCancelledComparisonsClaimNothingFalse(t *testing.T) {
+	models, err := bench.Files(folder(t, map[string]string{"a.uai": pair, "b.uai": pair}))
+	require.NoError(t, err)
+	testgraph.EachCancel(t, func(ctx context.Context) {
+		report, err := bench.Compare(ctx, models, bench.Options{Methods: infer.Methods()[:1], Tasks: []bench.Task{bench.Minimize, bench.LogZ}})
+		require.NoError(t, err)
+		require.Equal(t, len(report.Runs) < 4, len(report.Setting.Warnings) > 0)
+		for _, run := range report.Runs {
+			require.True(t, run.Proved(), "%+v", run)
+		}
+	})
+}
+
 func TestTraceGivesTimeToBest(t *testing.T) {
 	run := compare(t, bench.Options{Methods: []infer.Method{solver("steps", func(_ context.Context, q factor.Query) (factor.Result, error) {
 		for _, energy := range []float64{2, 1} {
@@ -226,7 +239,12 @@ func TestFilesFindWhatLiesBeside(t *testing.T) {
 		require.Positive(t, float64(report.Runs[0].SecondsReading))
 		require.InDelta(t, -math.Log(10)*0.954243+math.Log(9), float64(report.Runs[1].LogZError), 1e-12)
 	}
-	_, err := bench.Files(folder(t, map[string]string{"a.uai": pair, "reference.tsv": "model\tlog_z\na.uai\t1,5"}))
+	models, err := bench.Files(folder(t, map[string]string{"a.uai": pair, "reference.tsv": "Model\tBest Energy\ra.uai\t2\r"}))
+	require.NoError(t, err)
+	require.Equal(t, new(2.0), models[0].Reference.Energy)
+	_, err = bench.Files(folder(t, map[string]string{"a.uai": pair, "reference.tsv": "model\na.uai\n./a.uai"}))
+	require.ErrorContains(t, err, "line 3: model \"./a.uai\" is listed twice")
+	_, err = bench.Files(folder(t, map[string]string{"a.uai": pair, "reference.tsv": "model\tlog_z\na.uai\t1,5"}))
 	require.ErrorContains(t, err, `reference.tsv: line 2: column log_z: "1,5" is not a number`)
 }
 
@@ -299,4 +317,37 @@ func BenchmarkOverhead(b *testing.B) {
 	b.ReportMetric(1e3*median(alone), "ms/run")
 	b.ReportMetric(100*(median(recorded)-1), "%recorded")
 	b.ReportMetric(100*(median(wall)-1), "%wall")
+}
+
+// BenchmarkScaling compares and reports on many tiny models.
+func BenchmarkScaling(b *testing.B) {
+	for name, write := range map[string]func(*bench.Report, io.Writer) error{"text": (*bench.Report).WriteText, "html": (*bench.Report).WriteHTML} {
+		b.Run(name, func(b *testing.B) {
+			var seconds [2]float64
+			for b.Loop() {
+				for i, n := range []int{100, 1000} {
+					models := make([]bench.Model, n)
+					for j := range models {
+						models[j], _ = bench.Generate("tree", 5, uint64(j))
+						models[j].Name = ""
+					}
+					start := time.Now()
+					require.NoError(b, write(compare(b, bench.Options{Methods: infer.Methods()[:1]}, models...), io.Discard))
+					seconds[i] += time.Since(start).Seconds()
+				}
+			}
+			b.ReportMetric(seconds[1]/seconds[0], "growth")
+		})
+	}
+}
+
+// BenchmarkCancel interrupts a method, and the conversion of a model for toulbar2.
+func BenchmarkCancel(b *testing.B) {
+	model, err := bench.Generate("potts", 100_000, 1)
+	require.NoError(b, err)
+	for name, o := range map[string]bench.Options{"auto": {Methods: infer.Methods()[:1]}, "toulbar2": {Methods: []infer.Method{}, Toulbar2: "toulbar2"}} {
+		b.Run(name, func(b *testing.B) {
+			testgraph.Cancel(b, func(ctx context.Context) { _, _ = bench.Compare(ctx, []bench.Model{model}, o) })
+		})
+	}
 }

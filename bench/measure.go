@@ -42,7 +42,7 @@ func (h *harness) measure(ctx context.Context, p *problem, method int, run *Run)
 	case inProcess:
 		try, err = h.call(p, h.Methods[method], run.Task)
 	default:
-		try, err = h.toulbar2(p, run)
+		try, err = h.toulbar2(ctx, p, run)
 	}
 	if err != nil {
 		run.fail(err)
@@ -61,6 +61,9 @@ func (h *harness) measure(ctx context.Context, p *problem, method int, run *Run)
 			h.warnf("%s on %s ignored the time limit, and may have slowed later runs.", run.Method, run.Model)
 		}
 		return
+	}
+	if ctx.Err() != nil {
+		return // the run is dropped, so it need not be scored
 	}
 	if run.Seconds, run.SecondsReading = o.seconds, o.reading; inProcess {
 		run.Allocated = allocated() - before

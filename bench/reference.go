@@ -31,6 +31,8 @@ func readPublished(m *Model) (err error) {
 	return err
 }
 
+const maxReferenceBytes = 16 << 20
+
 // references holds each folder's reference.tsv, or nil where it has none.
 type references map[string]map[string]referenceRow
 
@@ -79,7 +81,13 @@ func referenceKey(path string) string {
 }
 
 func readReferences(f *input.File) (map[string]referenceRow, error) {
-	table := csv.NewReader(f)
+	text, err := io.ReadAll(io.LimitReader(f, maxReferenceBytes+1))
+	if err != nil {
+		return nil, err
+	} else if len(text) > maxReferenceBytes {
+		return nil, fmt.Errorf("the table is longer than %d MiB", maxReferenceBytes>>20)
+	}
+	table := csv.NewReader(strings.NewReader(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))))
 	table.Comma, table.FieldsPerRecord = '\t', -1
 	var header []string
 	rows := map[string]referenceRow{}
@@ -95,13 +103,16 @@ func readReferences(f *input.File) (map[string]referenceRow, error) {
 		case strings.TrimSpace(strings.Join(cells, "")) == "":
 		case header == nil:
 			for _, cell := range cells {
-				header = append(header, strings.ToLower(strings.TrimSpace(cell)))
+				header = append(header, strings.Join(strings.Fields(strings.ToLower(cell)), "_"))
 			}
 			if !slices.Contains(header, "model") {
 				return nil, fmt.Errorf(`line %d: the header has no tab-separated column "model"`, line)
 			}
 		default:
 			model, row, err := parseReference(header, cells)
+			if _, twice := rows[referenceKey(model)]; twice && model != "" {
+				err = fmt.Errorf("model %.80q is listed twice", model)
+			}
 			if err != nil {
 				return nil, fmt.Errorf("line %d: %w", line, err)
 			}

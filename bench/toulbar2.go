@@ -40,7 +40,7 @@ func (f *toulbar2Files) remove() {
 	}
 }
 
-func (f *toulbar2Files) prepare(p *problem) (err error) {
+func (f *toulbar2Files) prepare(ctx context.Context, p *problem) (err error) {
 	if f.model != "" {
 		return nil
 	}
@@ -65,14 +65,26 @@ func (f *toulbar2Files) prepare(p *problem) (err error) {
 			return nil
 		}
 	}
-	if err = input.WriteFile(filepath.Join(f.folder, "m.uai"), func(w io.Writer) error { return uai.Write(w, p.g) }); err == nil {
+	if err = input.WriteFile(filepath.Join(f.folder, "m.uai"), func(w io.Writer) error { return uai.Write(cancellable{ctx, w}, p.g) }); err == nil {
 		f.model = "m.uai"
 	}
 	return err
 }
 
+type cancellable struct {
+	ctx context.Context
+	w   io.Writer
+}
+
+func (c cancellable) Write(p []byte) (int, error) {
+	if err := c.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return c.w.Write(p)
+}
+
 // toulbar2 returns the attempt of the outside program, with its default options.
-func (h *harness) toulbar2(p *problem, run *Run) (attempt, error) {
+func (h *harness) toulbar2(ctx context.Context, p *problem, run *Run) (attempt, error) {
 	if run.Task == Marginals {
 		return nil, fmt.Errorf("%w to the task %s", factor.ErrNotApplicable, run.Task)
 	}
@@ -80,7 +92,10 @@ func (h *harness) toulbar2(p *problem, run *Run) (attempt, error) {
 	if err == nil {
 		program, err = filepath.Abs(program)
 	}
-	if err = cmp.Or(err, p.files.prepare(p)); err != nil {
+	if err == nil {
+		err = p.files.prepare(ctx, p)
+	}
+	if err != nil {
 		return nil, err
 	}
 	// It prints three decimals, and rounds every factor to whole costs.

@@ -2,6 +2,7 @@ package format
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -31,15 +32,20 @@ const (
 // KindOf returns the kind that a path's extension names, before any .gz and in
 // any letter case, or else [Detect].
 func KindOf(path string) Kind {
-	extension := strings.ToLower(filepath.Ext(withoutGz(path)))
-	if kind := Kind(strings.TrimPrefix(extension, ".")); kind.Known() {
-		return kind
-	}
-	return Detect
+	kind, _ := ParseKind(strings.TrimPrefix(filepath.Ext(withoutGz(path)), "."))
+	return kind
 }
 
-// Known reports whether k names a format.
-func (k Kind) Known() bool { return k == UAI || k == LogUAI || k == BIF }
+// ParseKind returns the kind of that name, in any letter case. The empty name is
+// [Detect].
+func ParseKind(name string) (Kind, error) {
+	switch kind := Kind(strings.ToLower(name)); kind {
+	case Detect, UAI, LogUAI, BIF:
+		return kind, nil
+	default:
+		return Detect, fmt.Errorf("no format is named %q: choose from uai, lg, bif", name)
+	}
+}
 
 func withoutGz(path string) string {
 	if extension := filepath.Ext(path); strings.EqualFold(extension, ".gz") {
@@ -48,54 +54,48 @@ func withoutGz(path string) string {
 	return path
 }
 
-// Read reads a model of kind k.
+// Read reads a model of kind k. For [Detect] it goes by the text.
 func (k Kind) Read(r io.Reader) (*factor.Graph, error) {
+	k, err := ParseKind(string(k))
+	if err != nil {
+		return nil, err
+	}
+	text, err := input.Plain(r)
+	if err != nil {
+		return nil, err
+	}
+	if k == Detect {
+		head, err := text.Peek(input.MaxPeek)
+		if err != nil && err != io.EOF {
+			return nil, err
+		}
+		k = kindOfText(head)
+	}
 	switch k {
-	case UAI:
-		return uai.Read(r)
 	case LogUAI:
-		return uai.ReadLog(r)
+		return uai.ReadLog(text)
 	case BIF:
-		return bif.Read(r)
+		return bif.Read(text)
 	default:
-		return nil, fmt.Errorf("no format is named %q: choose from uai, lg, bif", string(k))
+		return uai.Read(text)
 	}
 }
 
 // ReadModel reads the model at path.
 func ReadModel(ctx context.Context, path string, kind Kind) (*factor.Graph, error) {
-	if kind == Detect {
-		kind = KindOf(path)
-	}
-	return input.Parse(path, func(f *input.File) (*factor.Graph, error) {
-		if kind == Detect {
-			head, _ := f.Peek(256) // an error comes again with the next read
-			kind = kindOfText(head)
-		}
-		return kind.Read(cancellable{ctx, f})
+	return input.ParseContext(ctx, path, func(f *input.File) (*factor.Graph, error) {
+		return cmp.Or(kind, KindOf(path)).Read(f)
 	})
 }
 
 func kindOfText(head []byte) Kind {
 	head = bytes.ToLower(bytes.TrimSpace(head))
-	for _, opening := range []string{"network", "variable", "//", "/*"} {
+	for _, opening := range []string{"network", "variable", "probability", "//", "/*"} {
 		if bytes.HasPrefix(head, []byte(opening)) {
 			return BIF
 		}
 	}
 	return UAI
-}
-
-type cancellable struct {
-	ctx context.Context
-	r   io.Reader
-}
-
-func (c cancellable) Read(p []byte) (int, error) {
-	if err := c.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return c.r.Read(p)
 }
 
 // ReadEvidence reads the UAI evidence for g at path. The empty path is none.

@@ -31,6 +31,12 @@ func ExampleReadModel() {
 	// Output: 4 grass true
 }
 
+func save(t testing.TB, name, text string) string {
+	path := filepath.Join(t.TempDir(), name)
+	require.NoError(t, input.WriteFile(path, func(w io.Writer) error { _, err := io.WriteString(w, text); return err }))
+	return path
+}
+
 func TestKindFollowsTheNameAndThenTheText(t *testing.T) {
 	const ones = "MARKOV 1 1 1 1 0 1 1"
 	for name, c := range map[string]struct {
@@ -40,9 +46,7 @@ func TestKindFollowsTheNameAndThenTheText(t *testing.T) {
 		"m.uai": {ones, 0}, "m.LG": {ones, -1}, "m.lg.GZ": {ones, -1}, "m.txt": {ones, 0},
 		"m": {"\nvariable a {type discrete[1]{x};} probability(a){table 1;}", 0},
 	} {
-		path := filepath.Join(t.TempDir(), name)
-		require.NoError(t, input.WriteFile(path, func(w io.Writer) error { _, err := io.WriteString(w, c.text); return err }))
-		g, err := format.ReadModel(t.Context(), path, format.Detect)
+		g, err := format.ReadModel(t.Context(), save(t, name, c.text), format.Detect)
 		require.NoError(t, err)
 		require.InDelta(t, c.energy, g.Energies()[0], 0, name)
 	}
@@ -58,6 +62,21 @@ func TestErrorsNameTheFile(t *testing.T) {
 	cancel()
 	_, err = format.ReadModel(ctx, path, format.Detect)
 	require.ErrorIs(t, err, context.Canceled)
+}
+
+func TestCancellingGivesNoPartOfAModel(t *testing.T) {
+	for name, text := range shapes {
+		path := save(t, name+".gz", text(20_000))
+		want, err := format.ReadModel(t.Context(), path, format.Detect)
+		require.NoError(t, err)
+		testgraph.EachCancel(t, func(ctx context.Context) {
+			if g, err := format.ReadModel(ctx, path, format.Detect); err != nil {
+				require.ErrorIs(t, err, context.Canceled)
+			} else {
+				require.Equal(t, want.Energies(), g.Energies())
+			}
+		})
+	}
 }
 
 func TestNetworksMatchTheirConversions(t *testing.T) {

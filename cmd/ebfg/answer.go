@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/ebfg/ebfg/factor"
@@ -51,9 +52,9 @@ func newMinimum(g *factor.Graph, r factor.Result) *minimum {
 }
 
 // variableNames returns nil for a file without names. Files name all their
-// variables and values, or none.
+// variables, values and factors, or none; a BIF file's factors are named P(...).
 func variableNames(g *factor.Graph) (names []string) {
-	if g.NumVars() == 0 || g.Name(0) == "x0" && g.ValueName(0, 0) == "0" {
+	if g.NumVars() == 0 || g.Name(0) == "x0" && (g.NumFactors() == 0 || !strings.HasPrefix(g.FactorName(0), "P(")) {
 		return nil
 	}
 	for v := range factor.Var(g.NumVars()) {

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,14 +12,15 @@ import (
 
 	"github.com/ebfg/ebfg/factor"
 	"github.com/ebfg/ebfg/format"
+	"github.com/ebfg/ebfg/infer"
 )
 
 // record is one line of solve --batch. What it leaves out comes from the flags.
 type record struct {
 	question
 	ID           json.RawMessage            `json:"id"`
-	Model        string                     `json:"model"`
-	Text         string                     `json:"text"`
+	Model        *string                    `json:"model"`
+	Text         *string                    `json:"text"`
 	Format       format.Kind                `json:"format"`
 	Evidence     map[string]json.RawMessage `json:"evidence"`
 	EvidenceFile string                     `json:"evidence_file"`
@@ -31,12 +30,13 @@ type record struct {
 // batch holds what the records share. g is nil where no model was named.
 type batch struct {
 	*solveFlags
+	method  infer.Method // of the flags' question
 	g       *factor.Graph
 	allowed *factor.Allowed
 }
 
-func (s *solveFlags) runBatch(cmd *cobra.Command, path string) (err error) {
-	b := batch{solveFlags: s}
+func (s *solveFlags) runBatch(cmd *cobra.Command, path string, method infer.Method) (err error) {
+	b := batch{solveFlags: s, method: method}
 	switch {
 	case path == "-" || s.model.evidence == "-":
 		return usagef("with --batch, standard input holds the records")
@@ -44,7 +44,7 @@ func (s *solveFlags) runBatch(cmd *cobra.Command, path string) (err error) {
 		if b.g, b.allowed, err = s.model.load(cmd.Context(), path); err != nil {
 			return err
 		}
-	case s.model.evidence != "" || s.model.settings != nil:
+	case s.model.narrows():
 		return usagef("--evidence and --set need a MODEL")
 	}
 	// A short record can be much work, so each also weighs a few kilobytes.
@@ -58,23 +58,15 @@ func (b *batch) reply(ctx context.Context, line []byte) ([]byte, error) {
 	if err == nil {
 		a, err = b.answer(ctx, &r)
 	}
-	var body bytes.Buffer
-	if err == nil {
-		err = printJSON(&body, a)
-	}
-	if err != nil {
-		_ = printJSON(&body, map[string]string{"error": err.Error()}) // strings always marshal
-	}
-	if r.ID == nil {
-		return body.Bytes(), err
-	}
-	return slices.Concat([]byte(`{"id":`), r.ID, []byte(","), body.Bytes()[1:]), err
+	return reply(r.ID, a, err)
 }
 
-func (b *batch) answer(ctx context.Context, r *record) (answer, error) {
-	method, err := r.check()
-	if err != nil {
-		return nil, err
+func (b *batch) answer(ctx context.Context, r *record) (_ answer, err error) {
+	method := b.method
+	if r.question != b.question {
+		if method, err = r.check(); err != nil {
+			return nil, err
+		}
 	}
 	ctx, cancel := b.effort.within(ctx)
 	defer cancel()
@@ -96,21 +88,21 @@ func (b *batch) answer(ctx context.Context, r *record) (answer, error) {
 
 func (b *batch) load(ctx context.Context, r *record) (g *factor.Graph, allowed *factor.Allowed, err error) {
 	switch {
-	case r.Model == "-" || r.EvidenceFile == "-":
+	case r.Model != nil && *r.Model == "-" || r.EvidenceFile == "-":
 		err = errors.New("standard input holds the records")
-	case r.Model != "" && r.Text != "":
+	case r.Model != nil && r.Text != nil:
 		err = errors.New(`give "model" or "text", not both`)
-	case r.Model != "":
-		g, err = format.ReadModel(ctx, r.Model, r.Format)
-	case r.Text != "":
-		g, err = cmp.Or(r.Format, format.UAI).Read(strings.NewReader(r.Text))
+	case r.Model != nil:
+		g, err = format.ReadModel(ctx, *r.Model, r.Format)
+	case r.Text != nil:
+		g, err = r.Format.Read(strings.NewReader(*r.Text))
 	case b.g == nil:
 		err = errors.New(`the record has no "model" or "text", and the command names no MODEL`)
 	case r.EvidenceFile == "":
 		return b.g, b.allowed.Clone(), nil
 	default:
 		g = b.g
-		if b.model.evidence != "" || b.model.settings != nil {
+		if b.model.narrows() {
 			err = errors.New(`"evidence_file" cannot be combined with --evidence or --set`)
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -74,7 +73,7 @@ func (b *benchFlags) run(cmd *cobra.Command, paths []string) error {
 	if err := b.choose(); err != nil {
 		return err
 	}
-	models, err := b.models(paths, cmd.Flags().Changed("sizes"))
+	models, err := unlessDone(cmd.Context(), func() ([]bench.Model, error) { return b.models(paths, cmd.Flags().Changed("sizes")) })
 	if err != nil {
 		return err
 	}
@@ -162,35 +161,52 @@ func (b *benchFlags) models(paths []string, sized bool) ([]bench.Model, error) {
 // checkOutputs finds a slip in the output flags before the runs, not after.
 func (b *benchFlags) checkOutputs(models []bench.Model) error {
 	plots := []string{bench.PlotSolved, bench.PlotBest, bench.PlotSize}
+	var inputs []string
 	for _, model := range models {
-		plots = append(plots, model.Name)
+		plots, inputs = append(plots, model.Name), append(inputs, model.Path, model.Evidence)
 	}
 	if !slices.Contains(plots, b.plot) {
 		return usagef("no plot is named %q: choose from %s", b.plot, strings.Join(plots, ", "))
 	}
-	for _, path := range []string{b.html, b.csv, b.svg} {
-		if path == "-" && b.json {
-			return usagef("--json already takes standard output")
+	takenBy := map[string]string{}
+	if b.json {
+		takenBy["-"] = "--json"
+	}
+	for _, file := range b.outputs() {
+		if other := takenBy[filepath.Clean(file.path)]; other != "" {
+			return usagef("%s and %s cannot both write to %s", other, file.flag, file.path)
 		}
-		if _, err := os.Stat(filepath.Dir(path)); err != nil {
-			return fmt.Errorf("cannot write %s: %w", path, err)
+		takenBy[filepath.Clean(file.path)] = file.flag
+		if err := checkOutput(file.flag, file.path, inputs...); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// output is a file that a flag asks for.
+type output struct {
+	flag, path string
+	write      func(*bench.Report, io.Writer) error
+}
+
+func (b *benchFlags) outputs() []output {
+	return slices.DeleteFunc([]output{
+		{"--html", b.html, (*bench.Report).WriteHTML},
+		{"--csv", b.csv, (*bench.Report).WriteCSV},
+		{"--svg", b.svg, func(r *bench.Report, w io.Writer) error { return r.WritePlot(w, b.plot) }},
+	}, func(o output) bool { return o.path == "" })
 }
 
 // write tries every output, so that one that fails loses no other.
 func (b *benchFlags) write(stdout io.Writer, report *bench.Report) error {
 	var errs []error
 	printed := false
-	for _, file := range []struct {
-		path  string
-		write func(io.Writer) error
-	}{{b.html, report.WriteHTML}, {b.csv, report.WriteCSV}, {b.svg, func(w io.Writer) error { return report.WritePlot(w, b.plot) }}} {
+	for _, file := range b.outputs() {
 		if file.path == "-" {
-			errs, printed = append(errs, file.write(stdout)), true
-		} else if file.path != "" {
-			errs = append(errs, input.WriteFile(file.path, file.write))
+			errs, printed = append(errs, file.write(report, stdout)), true
+		} else {
+			errs = append(errs, input.WriteFile(file.path, func(w io.Writer) error { return file.write(report, w) }))
 		}
 	}
 	switch {

@@ -59,9 +59,16 @@ func (d *dotFlags) run(cmd *cobra.Command, args []string) error {
 	if d.limit < 0 {
 		return usagef("--limit cannot be negative")
 	}
+	if err := checkOutput("-o", d.output, args[0], d.model.evidence); err != nil {
+		return err
+	}
 	ctx := cmd.Context()
-	g, allowed, err := d.model.load(ctx, args[0])
-	if err != nil {
+	reading, cancel := d.effort.within(ctx)
+	defer cancel()
+	g, allowed, err := d.model.load(reading, args[0])
+	if errors.Is(err, context.DeadlineExceeded) {
+		return errors.New("--time ran out before the model was read")
+	} else if err != nil {
 		return err
 	}
 	options := viz.Options{Title: filepath.Base(input.Name(args[0])), Allowed: allowed, Limit: d.limit}
@@ -77,7 +84,10 @@ func (d *dotFlags) run(cmd *cobra.Command, args []string) error {
 	if unsolved != nil && !errors.Is(unsolved, errNoAnswer) {
 		return unsolved
 	}
-	drawing, err := d.draw(ctx, g, options)
+	if ctx.Err() != nil { // that Ctrl-C asked for the best so far
+		ctx = context.WithoutCancel(ctx)
+	}
+	drawing, err := unlessDone(ctx, func() (*viz.Drawing, error) { return d.draw(ctx, g, options) })
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ebfg/ebfg/internal/input"
 	"github.com/ebfg/ebfg/tagger"
 )
 
@@ -44,7 +45,7 @@ func (e *evalFlags) run(cmd *cobra.Command, args []string) error {
 	if e.threads < 0 {
 		return usagef("--threads must not be negative")
 	}
-	m, err := e.model.load(path)
+	m, err := e.model.load(cmd.Context(), path)
 	if err != nil {
 		return err
 	}
@@ -56,7 +57,8 @@ func (e *evalFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	var score tagger.Evaluation
 	bar := newProgress(cmd)
-	err = inOrder(cmd.Context(), e.threads, readSequences(path, layout), textSize,
+	err = inOrder(cmd.Context(), e.threads, readSequences(cmd.Context(), path, layout),
+		func(s tagger.Sequence) int { return len(s.Text) },
 		func(s tagger.Sequence) compared {
 			if len(s.Labels) != s.Len() {
 				return compared{err: fmt.Errorf("line %d has no label: it needs %d columns", s.Line, layout.Inputs+1)}
@@ -78,7 +80,7 @@ func (e *evalFlags) run(cmd *cobra.Command, args []string) error {
 		err = errors.New("there are no labelled tokens to score")
 	}
 	if err != nil {
-		return inFile(path, err)
+		return input.Blame(path, err)
 	}
 	if e.json {
 		return printJSON(cmd.OutOrStdout(), summarizeEval(&score))

@@ -8,45 +8,41 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ebfg/ebfg/internal/input"
+	"github.com/ebfg/ebfg/internal/kernel"
 )
 
-const maxRecord = 256 << 20
+const maxRecord = 64 << 20
 
-// filterRecords prints reply's text for each line at path that is not blank, in
-// order. A reply's error is a warning, and fails the command only at the end. When
+var errLongRecord = fmt.Errorf("the record is longer than %d MiB", maxRecord>>20)
+
+// line is a record or its reply.
+type line struct {
+	number int
+	text   []byte
+	err    error
+}
+
+// filterRecords prints answer's text for each line at path that is not blank, in
+// order. An answer's error is a warning, and fails the command only at the end. When
 // work is shared out, a line counts as its length plus weight.
-func filterRecords(cmd *cobra.Command, path string, threads, weight int, reply func(line []byte) ([]byte, error)) error {
-	type item struct {
-		number int
-		text   []byte
-		err    error
-	}
-	lines := func(yield func(item, error) bool) {
-		_, err := input.Parse(path, func(f *input.File) (n int, err error) {
-			for n = 1; err == nil; n++ {
-				var text []byte
-				text, err = readRecord(f.Reader)
-				if (err == nil || errors.Is(err, io.EOF)) && len(bytes.TrimSpace(text)) > 0 && !yield(item{number: n, text: text}, nil) {
-					break
-				}
-			}
-			return n, err
-		})
-		if err != nil && !errors.Is(err, io.EOF) {
-			yield(item{}, err)
-		}
-	}
+func filterRecords(cmd *cobra.Command, path string, threads, weight int, answer func(record []byte) ([]byte, error)) error {
 	ctx, out, failed := cmd.Context(), bufio.NewWriter(cmd.OutOrStdout()), 0
-	err := inOrder(ctx, threads, lines, func(line item) int { return len(line.text) + weight },
-		func(line item) item {
-			line.text, line.err = reply(line.text)
-			return line
+	err := inOrder(ctx, threads, input.Each(ctx, path, readLines), func(l line) int { return len(l.text) + weight },
+		func(l line) line {
+			if l.err != nil {
+				l.text, _ = reply(nil, nil, l.err)
+			} else {
+				l.text, l.err = answer(l.text)
+			}
+			return l
 		},
-		func(replies []item) error {
+		func(replies []line) error {
 			for _, r := range replies {
 				if r.err != nil {
 					failed++
@@ -62,31 +58,68 @@ func filterRecords(cmd *cobra.Command, path string, threads, weight int, reply f
 	return err
 }
 
-// readRecord returns the next line, cut soon after maxRecord bytes.
-func readRecord(r *bufio.Reader) (line []byte, err error) {
-	for {
-		part, err := r.ReadSlice('\n')
-		if len(line) <= maxRecord {
-			line = append(line, part...)
-		}
-		if !errors.Is(err, bufio.ErrBufferFull) {
-			return line, err
+// readLines yields the lines that are not blank. One that is too long has no text.
+func readLines(f *input.File) iter.Seq2[line, error] {
+	return func(yield func(line, error) bool) {
+		for l := (line{number: 1}); ; {
+			part, err := f.ReadSlice('\n')
+			if l.err != nil || len(l.text)+len(part) > maxRecord {
+				l.text, l.err = nil, errLongRecord
+			} else {
+				l.text = append(kernel.Grow(l.text, len(part)), part...)
+			}
+			if errors.Is(err, bufio.ErrBufferFull) {
+				continue
+			}
+			if err != nil && err != io.EOF {
+				yield(line{}, err)
+				return
+			}
+			blank := l.err == nil && len(bytes.TrimSpace(l.text)) == 0
+			if !blank && !yield(l, nil) || err == io.EOF {
+				return
+			}
+			l = line{number: l.number + 1}
 		}
 	}
 }
 
 // parseRecord fills in the fields that one line of JSON gives.
-func parseRecord[T any](line []byte, record *T) error {
-	if len(line) > maxRecord {
-		return fmt.Errorf("the record is longer than %d bytes", maxRecord)
+func parseRecord[T any](text []byte, record *T) error {
+	if !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
+		return errors.New("not a record: each line must be one JSON object")
 	}
-	decoder := json.NewDecoder(bytes.NewReader(line))
+	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields() // a misspelt field must not pass for an absent one
-	if err := decoder.Decode(record); err != nil {
-		return fmt.Errorf("not a record: %w", err)
+	err := decoder.Decode(record)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok { // whose own text names Go types
+		return fmt.Errorf("not a record: the field %q cannot take this %.40s", wrong.Field[strings.LastIndexByte(wrong.Field, '.')+1:], wrong.Value)
+	} else if err != nil {
+		return fmt.Errorf("not a record: %s", strings.TrimPrefix(err.Error(), "json: "))
 	}
-	if len(bytes.TrimSpace(line[decoder.InputOffset():])) > 0 {
+	if len(bytes.TrimSpace(text[decoder.InputOffset():])) > 0 {
 		return errors.New("not a record: more follows it on the line")
 	}
 	return nil
+}
+
+// reply returns one line of JSON: a record's id, if it has one, and then the fields
+// of its answer or else its error.
+func reply(id json.RawMessage, answer any, err error) ([]byte, error) {
+	var text bytes.Buffer
+	if id != nil {
+		text.WriteString(`{"id":`)
+		_ = json.Compact(&text, id) // it has been parsed once
+	}
+	brace := text.Len()
+	if err == nil {
+		err = printJSON(&text, answer)
+	}
+	if err != nil {
+		_ = printJSON(&text, map[string]string{"error": err.Error()}) // strings always marshal
+	}
+	if id != nil {
+		text.Bytes()[brace] = ','
+	}
+	return text.Bytes(), err
 }

@@ -9,13 +9,13 @@ import (
 
 // inOrder does work on each item, on several cores, and passes the results to emit
 // in the items' order, a batch at a time. A batch is whatever has arrived, so a slow
-// source gets each answer at once, and its size is bounded, so memory is too.
+// source gets each answer at once, and it stops growing once each core has enough.
 func inOrder[In, Out any](ctx context.Context, threads int, items iter.Seq2[In, error], bytes func(In) int, work func(In) Out, emit func([]Out) error) error {
 	type batch struct {
 		items []In
 		bytes int
 	}
-	full := parallel.Threads(threads) << 16
+	threads = min(parallel.Threads(threads), 1<<10)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	ready := make(chan batch, 1)
@@ -28,7 +28,7 @@ func inOrder[In, Out any](ctx context.Context, threads int, items iter.Seq2[In, 
 				return
 			}
 			waiting := ready
-			if b.bytes >= full {
+			if b.bytes >= threads<<16 && len(b.items) >= threads {
 				waiting = nil
 			}
 			select {

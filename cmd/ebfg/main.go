@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,19 +46,25 @@ func main() {
 
 // run executes one command line and returns its exit status.
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	root, started := rootCommand(), false
+	root, out, started := rootCommand(), &watched{Writer: stdout}, false
+	root.SetArgs(append([]string{}, args...)) // cobra takes nil to mean os.Args
+	root.SetOut(out)
+	root.SetErr(stderr)
+	root.InitDefaultCompletionCmd()
 	for _, command := range root.Commands() {
 		if do := command.RunE; do != nil {
 			command.RunE = func(cmd *cobra.Command, args []string) error {
 				started = true // any error before this point is cobra's, about usage
 				return do(cmd, args)
 			}
+		} else { // completion, whose help a shell would otherwise be given to run
+			command.RunE = func(*cobra.Command, []string) error { return usagef("name a shell: bash, zsh, fish or powershell") }
 		}
 	}
-	root.SetArgs(append([]string{}, args...)) // cobra takes nil to mean os.Args
-	root.SetOut(stdout)
-	root.SetErr(stderr)
 	cmd, err := root.ExecuteContextC(ctx)
+	if out.err != nil && !started {
+		err, started = out.err, true
+	}
 	_, misused := errors.AsType[usageError](err)
 	switch {
 	case err == nil:
@@ -78,6 +85,36 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 }
 
+// watched keeps a failed write, which cobra drops when it prints help.
+type watched struct {
+	io.Writer
+	err error
+}
+
+func (w *watched) Write(p []byte) (int, error) {
+	n, err := w.Writer.Write(p)
+	w.err = cmp.Or(w.err, err)
+	return n, err
+}
+
+// unlessDone returns as soon as ctx is done, and leaves work to end with the process.
+// It is for steps that cannot be stopped part way, such as copying a huge table.
+func unlessDone[T any](ctx context.Context, work func() (T, error)) (T, error) {
+	var value, none T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = work()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return value, err
+	case <-ctx.Done():
+		return none, ctx.Err()
+	}
+}
+
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "ebfg",
@@ -91,13 +128,15 @@ standard error. Exit status: 0 an answer, 1 bad input or I/O, 2 bad usage,
   ebfg solve model.uai --evidence model.uai.evid --time 10s
   ebfg solve alarm.bif --set BP=LOW --task marginals
   ebfg dot model.uai --solve -o model.svg
-  ebfg bench models/ --html report.html`,
+  ebfg bench models/ --html report.html
+  ebfg train train.txt --model chunk.model
+  ebfg tag test.txt --model chunk.model`,
 		Version:       buildVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(demoCommand(), solveCommand(), dotCommand(), benchCommand())
-	root.AddCommand(taggingCommands()...)
+	root.AddCommand(demoCommand(), solveCommand(), dotCommand(), benchCommand(),
+		trainCommand(), tagCommand(), evalCommand(), explainCommand())
 	return root
 }
 

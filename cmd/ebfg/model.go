@@ -28,11 +28,11 @@ func (m *modelFlags) register(cmd *cobra.Command) {
 }
 
 func (m *modelFlags) check(path string) error {
-	if m.kind = strings.ToLower(m.kind); m.kind != "" && !format.Kind(m.kind).Known() {
-		return usagef("no format is named %q: choose from uai, lg, bif", m.kind)
+	if _, err := format.ParseKind(m.kind); err != nil {
+		return usageError{err}
 	}
-	if path == "-" && m.evidence == "-" {
-		return usagef("the model and the evidence cannot both be standard input")
+	if err := oneStandardInput(path, m.evidence); err != nil {
+		return err
 	}
 	for _, setting := range m.settings {
 		if !strings.Contains(setting, "=") {
@@ -42,26 +42,18 @@ func (m *modelFlags) check(path string) error {
 	return nil
 }
 
-// load reads a model and its evidence. It gives up when ctx is done, even on a
-// pipe that has stalled.
+// load reads a model and its evidence.
 func (m *modelFlags) load(ctx context.Context, path string) (*factor.Graph, *factor.Allowed, error) {
-	var g *factor.Graph
-	var allowed *factor.Allowed
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		if g, err = format.ReadModel(ctx, path, format.Kind(m.kind)); err == nil {
-			allowed, err = m.allow(g)
-		}
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return g, allowed, err
-	case <-ctx.Done():
-		return nil, nil, ctx.Err()
+	g, err := unlessDone(ctx, func() (*factor.Graph, error) { return format.ReadModel(ctx, path, format.Kind(m.kind)) })
+	if err != nil {
+		return nil, nil, err
 	}
+	allowed, err := unlessDone(ctx, func() (*factor.Allowed, error) { return m.allow(g) })
+	return g, allowed, err
 }
+
+// narrows reports whether the flags give any evidence.
+func (m *modelFlags) narrows() bool { return m.evidence != "" || m.settings != nil }
 
 func (m *modelFlags) allow(g *factor.Graph) (*factor.Allowed, error) {
 	allowed, err := format.ReadEvidence(m.evidence, g)

@@ -83,7 +83,7 @@ func (s *solveFlags) run(cmd *cobra.Command, args []string) error {
 		warnf(cmd, "--k ranks exactly on a junction tree, whatever --method says")
 	}
 	if s.batch {
-		return s.runBatch(cmd, path)
+		return s.runBatch(cmd, path, method)
 	}
 	a, err := s.solve(cmd, path, method)
 	if err != nil {
@@ -108,7 +108,7 @@ func (s *solveFlags) run(cmd *cobra.Command, args []string) error {
 func (s *solveFlags) solve(cmd *cobra.Command, path string, method infer.Method) (answer, error) {
 	ctx, cancel := s.effort.within(cmd.Context())
 	defer cancel()
-	if s.model.evidence == "" && s.model.settings == nil && path != "-" {
+	if !s.model.narrows() && path != "-" {
 		beside := format.Beside(path, ".evid")
 		if info, err := os.Stat(beside); err == nil && info.Size() >= int64(len("1 0 0")) {
 			warnf(cmd, "%s is not applied without --evidence", beside)

@@ -7,12 +7,15 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/ebfg/ebfg/infer"
 )
 
 const (
@@ -102,7 +105,7 @@ func TestNoAnswerHasItsOwnStatus(t *testing.T) {
 	}
 }
 
-func TestTimeCoversAStalledPipe(t *testing.T) {
+func TestNoCommandWaitsOnAStalledPipe(t *testing.T) {
 	stalled, writer, err := os.Pipe()
 	require.NoError(t, err)
 	defer writer.Close()
@@ -112,6 +115,14 @@ func TestTimeCoversAStalledPipe(t *testing.T) {
 		t.Skip(err)
 	}
 	require.Equal(t, "unknown", solveJSON(t, exitNoAnswer, path, "--time", "20ms").Status)
+	require.Contains(t, invoke(t.Context(), "dot", path, "--time", "20ms").stderr, "--time ran out")
+
+	model := trained(t, chunks)
+	for _, args := range [][]string{{"train", path}, {"train", modelFile(t, chunks), "--held-out", path}, {"tag", path}, {"eval", path}, {"explain", path, "--line", "1"}} {
+		ctx, interrupt := context.WithCancel(t.Context())
+		time.AfterFunc(20*time.Millisecond, interrupt)
+		require.Equal(t, printed{exitBadInput, "", "ebfg: interrupted\n"}, invoke(ctx, append(args, "--model", model)...), args)
+	}
 }
 
 func TestFaultsHaveTheirStatus(t *testing.T) {
@@ -131,6 +142,12 @@ func TestFaultsHaveTheirStatus(t *testing.T) {
 		{exitUsage, "NAME=VALUE", []string{"solve", model, "--set", "x0"}},
 		{exitUsage, "no family", []string{"bench", "--families", "x"}},
 		{exitUsage, "no task", []string{"bench", model, "--task", "x"}},
+		{exitUsage, "name a shell", []string{"completion"}},
+		{exitUsage, "unknown command", []string{"completion", "dash"}},
+		{exitUsage, "-o would overwrite", []string{"dot", model, "-o", model}},
+		{exitUsage, "--csv would overwrite", []string{"bench", filepath.Dir(model), "--csv", model}},
+		{exitUsage, "cannot both write", []string{"bench", model, "--csv", "-", "--json"}},
+		{exitUsage, "cannot both write", []string{"bench", model, "--csv", model + "x", "--html", model + "x"}},
 		{exitBadInput, "missing.uai", []string{"solve", "missing.uai"}},
 		{exitBadInput, "m.uai: line 1, column 8", []string{"dot", modelFile(t, "MARKOV x")}},
 		{exitBadInput, `no value "damp"`, []string{"solve", sprinkler, "--set", "grass=damp"}},
@@ -149,7 +166,7 @@ type brokenOutput struct{ error }
 func (b brokenOutput) Write([]byte) (int, error) { return 0, b.error }
 
 func TestBrokenOutputIsAnError(t *testing.T) {
-	for _, args := range [][]string{{"demo"}, {"solve", sprinkler}, {"solve", sprinkler, "--json"}, {"dot", sprinkler}, {"bench", sprinkler, "--methods", "auto"}} {
+	for _, args := range [][]string{{"demo"}, {"--version"}, {"solve", "--help"}, {"completion", "bash"}, {"solve", sprinkler}, {"solve", sprinkler, "--json"}, {"dot", sprinkler}, {"bench", sprinkler, "--methods", "auto"}} {
 		for cause, says := range map[error]string{syscall.EPIPE: "", syscall.ENOSPC: fmt.Sprintln("ebfg:", syscall.ENOSPC)} {
 			var stderr strings.Builder
 			require.Equal(t, exitBadInput, run(t.Context(), args, brokenOutput{cause}, &stderr), args)
@@ -194,6 +211,40 @@ not JSON
 	}
 }
 
+func TestBatchNamesEachFault(t *testing.T) {
+	for record, want := range map[string]string{
+		`null`:                            `{"error":"not a record: each line must be one JSON object"}`,
+		"{\"id\": [1,\r2], \"k\": \"3\"}": `{"id":[1,2],"error":"not a record: the field \"k\" cannot take this string"}`,
+		`{"text": ""}`:                    `{"error":"line 1, column 1: the file ends where MARKOV or BAYES should be"}`,
+		strings.Repeat("x", maxRecord+1):  `{"error":"the record is longer than 64 MiB"}`,
+	} {
+		feed(t, record+"\n"+`{"id": 2, "text": "MARKOV 0 0", "format": "UAI", "model": null}`)
+		first, second, _ := strings.Cut(invoke(t.Context(), "solve", sprinkler, "--batch").stdout, "\n")
+		require.Equal(t, want, first)
+		require.Contains(t, second, `{"id":2,"status":"optimal"`)
+	}
+}
+
+func TestLargeRecordsStillShareTheCores(t *testing.T) {
+	queued := make(chan struct{})
+	items := func(yield func(int, error) bool) {
+		for i := 0; i < 4 && yield(i, nil); i++ {
+		}
+		close(queued)
+	}
+	var batches [][]int
+	require.NoError(t, inOrder(t.Context(), 4, items, func(int) int { return 1 << 20 },
+		func(i int) int { <-queued; return i }, func(done []int) error { batches = append(batches, done); return nil }))
+	require.LessOrEqual(t, len(batches), 2)
+	require.Equal(t, []int{0, 1, 2, 3}, slices.Concat(batches...))
+}
+
+func TestNamesThatLookLikeDefaultsAreKept(t *testing.T) {
+	model := modelFile(t, `variable x0 {type discrete[2]{0 1};} variable x7 {type discrete[2]{1 0};}
+		probability(x0){table .1 .9;} probability(x7){table .1 .9;}`)
+	require.Equal(t, []string{"1", "0"}, solveJSON(t, exitAnswer, model, "--format", "bif").Values)
+}
+
 func TestOtherCommandsPrint(t *testing.T) {
 	model := modelFile(t, pairModel)
 	for says, args := range map[string][]string{
@@ -212,13 +263,30 @@ func TestOtherCommandsPrint(t *testing.T) {
 	}
 }
 
+// BenchmarkTinyRecords shows what solve --batch allocates for each record.
+func BenchmarkTinyRecords(b *testing.B) {
+	s := batch{solveFlags: &solveFlags{question: question{Task: "min", Method: "auto"}}, method: infer.Methods()[0]}
+	var err error
+	s.g, s.allowed, err = s.model.load(b.Context(), sprinkler)
+	require.NoError(b, err)
+	for name, record := range map[string]string{"evidence": `{"id": 1, "evidence": {"grass": "wet"}}`, "text": `{"id": 1, "text": "` + pairModel + `"}`} {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				_, err := s.reply(b.Context(), []byte(record))
+				require.NoError(b, err)
+			}
+		})
+	}
+}
+
 func FuzzBatchRecord(f *testing.F) {
 	f.Add(`{"id": [1], "text": "` + pairModel + `", "evidence": {"x0": "1"}, "k": 2}`)
 	f.Add(`{"text": "variable a {type discrete[1]{x};} probability(a){table 1;}", "format": "bif", "task": "logz"}`)
-	b := batch{solveFlags: &solveFlags{question: question{Task: "min", Method: "auto"}, effort: effortFlags{limit: time.Second}}}
+	b := batch{solveFlags: &solveFlags{question: question{Task: "min", Method: "auto"}, effort: effortFlags{limit: time.Second}}, method: infer.Methods()[0]}
 	f.Fuzz(func(t *testing.T, line string) {
 		var r record
-		if _ = parseRecord([]byte(line), &r); r.Model != "" || r.EvidenceFile != "" {
+		if _ = parseRecord([]byte(line), &r); r.Model != nil || r.EvidenceFile != "" {
 			t.Skip("it names a file")
 		}
 		text, _ := b.reply(t.Context(), []byte(strings.ReplaceAll(line, "\n", " ")))

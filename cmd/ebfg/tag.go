@@ -12,6 +12,7 @@ import (
 
 	"github.com/ebfg/ebfg/factor"
 	"github.com/ebfg/ebfg/format/column"
+	"github.com/ebfg/ebfg/internal/input"
 	"github.com/ebfg/ebfg/tagger"
 )
 
@@ -72,19 +73,20 @@ func (t *tagFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if t.threads < 0 || t.k > maxLabellings || t.k < 1 && cmd.Flags().Changed("k") {
 		return usagef("--k must be from 1 to %d, and --threads must not be negative", maxLabellings)
 	}
-	if t.Model, err = t.model.load(path); err != nil {
+	if t.Model, err = t.model.load(ctx, path); err != nil {
 		return err
 	}
 	t.labels, t.layout = t.Labels(), t.Layout()
 	t.layout.Partial = t.pinned
 	if t.batch || named(path, "jsonl") {
-		return filterRecords(cmd, path, t.threads, 0, func(line []byte) ([]byte, error) { return t.reply(ctx, line) })
+		return filterRecords(cmd, path, t.threads, 16*t.k, func(line []byte) ([]byte, error) { return t.reply(ctx, line) })
 	}
 	out := bufio.NewWriterSize(cmd.OutOrStdout(), 1<<16)
-	err = inOrder(ctx, t.threads, readSequences(path, t.layout), textSize,
+	err = inOrder(ctx, t.threads, readSequences(ctx, path, t.layout),
+		func(s tagger.Sequence) int { return min(len(s.Text), 1<<16) * max(t.k, 1) }, // k labellings wait in memory
 		func(s tagger.Sequence) tagged {
 			text, err := t.tag(ctx, &s)
-			return tagged{text, inFile(path, err)}
+			return tagged{text, input.Blame(path, err)}
 		},
 		func(batch []tagged) error {
 			for _, r := range batch {
@@ -102,8 +104,6 @@ func (t *tagFlags) run(cmd *cobra.Command, args []string) (err error) {
 	return err
 }
 
-func textSize(s tagger.Sequence) int { return len(s.Text) }
-
 func (t *tagFlags) tag(ctx context.Context, s *tagger.Sequence) ([]byte, error) {
 	if t.pinned {
 		pinLabels(s)
@@ -114,7 +114,7 @@ func (t *tagFlags) tag(ctx context.Context, s *tagger.Sequence) ([]byte, error) 
 		return nil, err
 	case t.json:
 		a.Line = s.Line
-		return jsonLine(a)
+		return reply(nil, a, nil)
 	}
 	text := make([]byte, 0, len(s.Text)+12*s.Len())
 	if t.fill {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"slices"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ebfg/ebfg/internal/input"
 	"github.com/ebfg/ebfg/tagger"
 )
 
@@ -50,7 +52,7 @@ func (e *explainFlags) run(cmd *cobra.Command, args []string) error {
 	if len(args) == 1 != (e.line != 0) || min(e.line, e.top) < 0 {
 		return usagef("DATA and --line go together, and neither --line nor --top may be negative")
 	}
-	m, err := e.model.load(args...)
+	m, err := e.model.load(cmd.Context(), args...)
 	if err != nil {
 		return err
 	}
@@ -61,7 +63,7 @@ func (e *explainFlags) run(cmd *cobra.Command, args []string) error {
 	case e.template:
 		_, err = io.WriteString(cmd.OutOrStdout(), m.Template().String())
 	case len(args) == 1:
-		err = inFile(args[0], e.token(w, m, args[0]))
+		err = input.Blame(args[0], e.token(cmd.Context(), w, m, args[0]))
 	default:
 		err = e.features(w, m)
 	}
@@ -88,9 +90,9 @@ func (e *explainFlags) features(w io.Writer, m *tagger.Model) error {
 	return nil
 }
 
-func (e *explainFlags) token(w io.Writer, m *tagger.Model, path string) error {
+func (e *explainFlags) token(ctx context.Context, w io.Writer, m *tagger.Model, path string) error {
 	layout := m.Layout()
-	for s, err := range readSequences(path, layout) {
+	for s, err := range readSequences(ctx, path, layout) {
 		if err != nil {
 			return err
 		}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -46,12 +45,11 @@ func (a *tokenAttributes) UnmarshalJSON(text []byte) (err error) {
 
 // tagAnswer is one line of JSON output.
 type tagAnswer struct {
-	ID          json.RawMessage `json:"id,omitempty"`
-	Line        int             `json:"line,omitempty"`
-	Labels      []string        `json:"labels"`
-	Probability float64         `json:"probability"`
-	Marginals   []float64       `json:"marginals,omitempty"`
-	Solutions   []labelling     `json:"solutions,omitempty"`
+	Line        int         `json:"line,omitempty"`
+	Labels      []string    `json:"labels"`
+	Probability float64     `json:"probability"`
+	Marginals   []float64   `json:"marginals,omitempty"`
+	Solutions   []labelling `json:"solutions,omitempty"`
 }
 
 type labelling struct {
@@ -60,32 +58,15 @@ type labelling struct {
 	Probability float64  `json:"probability"`
 }
 
-type tagFailure struct {
-	ID    json.RawMessage `json:"id,omitempty"`
-	Error string          `json:"error"`
-}
-
-func jsonLine[T tagAnswer | tagFailure](value T) ([]byte, error) {
-	var line bytes.Buffer
-	err := printJSON(&line, value)
-	return line.Bytes(), err
-}
-
 // reply depends on nothing but its record, so the input may be split among processes.
-func (t *tagFlags) reply(ctx context.Context, line []byte) (text []byte, err error) {
+func (t *tagFlags) reply(ctx context.Context, line []byte) ([]byte, error) {
 	var r tagRecord
 	var a tagAnswer
 	s, err := r.sequence(line, t.layout)
 	if err == nil {
 		a, err = t.answer(ctx, &s, true)
 	}
-	if a.ID = r.ID; err == nil {
-		text, err = jsonLine(a)
-	}
-	if err != nil {
-		text, _ = jsonLine(tagFailure{r.ID, err.Error()}) // the id has been parsed once
-	}
-	return text, err
+	return reply(r.ID, a, err)
 }
 
 func (r *tagRecord) sequence(line []byte, layout column.Layout) (s tagger.Sequence, err error) {

@@ -1,8 +1,7 @@
 package main
 
 import (
-	"errors"
-	"fmt"
+	"context"
 	"iter"
 	"path/filepath"
 	"strings"
@@ -13,10 +12,6 @@ import (
 	"github.com/ebfg/ebfg/internal/input"
 	"github.com/ebfg/ebfg/tagger"
 )
-
-func taggingCommands() []*cobra.Command {
-	return []*cobra.Command{trainCommand(), tagCommand(), evalCommand(), explainCommand()}
-}
 
 // taggerFlags name a trained model and narrow what it may say.
 type taggerFlags struct {
@@ -33,11 +28,11 @@ func (f *taggerFlags) register(cmd *cobra.Command) {
 	_ = cmd.MarkFlagRequired("model") // it fails only for a flag that is not declared
 }
 
-func (f *taggerFlags) load(inputs ...string) (*tagger.Model, error) {
+func (f *taggerFlags) load(ctx context.Context, inputs ...string) (*tagger.Model, error) {
 	if err := oneStandardInput(append(inputs, f.path)...); err != nil {
 		return nil, err
 	}
-	m, err := loadTagger(f.path)
+	m, err := loadTagger(ctx, f.path)
 	if err == nil && f.wellFormed {
 		m, err = m.WellFormed()
 	}
@@ -64,14 +59,10 @@ func (f *taggerFlags) load(inputs ...string) (*tagger.Model, error) {
 	return m, err
 }
 
-func loadTagger(path string) (*tagger.Model, error) {
-	f, err := input.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	m, err := tagger.Load(f)
-	return m, inFile(path, err)
+func loadTagger(ctx context.Context, path string) (*tagger.Model, error) {
+	return unlessDone(ctx, func() (*tagger.Model, error) {
+		return input.ParseContext(ctx, path, func(f *input.File) (*tagger.Model, error) { return tagger.Load(f) })
+	})
 }
 
 func oneStandardInput(paths ...string) error {
@@ -85,33 +76,9 @@ func oneStandardInput(paths ...string) error {
 	return nil
 }
 
-// fileError is an error that already names its file.
-type fileError struct{ error }
-
-func (e fileError) Unwrap() error { return e.error }
-
-func inFile(path string, err error) error {
-	if _, named := errors.AsType[fileError](err); err == nil || named {
-		return err
-	}
-	return fileError{fmt.Errorf("%s: %w", input.Name(path), err)}
-}
-
 // readSequences streams a file. Its errors name it.
-func readSequences(path string, layout column.Layout) iter.Seq2[tagger.Sequence, error] {
-	return func(yield func(tagger.Sequence, error) bool) {
-		f, err := input.Open(path)
-		if err != nil {
-			yield(tagger.Sequence{}, fileError{err})
-			return
-		}
-		defer f.Close()
-		for s, err := range layout.Read(f) {
-			if !yield(s, inFile(path, err)) {
-				return
-			}
-		}
-	}
+func readSequences(ctx context.Context, path string, layout column.Layout) iter.Seq2[tagger.Sequence, error] {
+	return input.Each(ctx, path, func(f *input.File) iter.Seq2[tagger.Sequence, error] { return layout.Read(f) })
 }
 
 // named reports whether a file's name has an extension, perhaps before others.

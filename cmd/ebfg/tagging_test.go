@@ -117,7 +117,7 @@ func TestTagFilterAnswersEachRecordAtOnce(t *testing.T) {
 		{`{"id": 2, "rows": [["the"]]}`, `{"id":2,"error":"token 1 has 1 cells`},
 		{`{"rows": [`, `{"error":"not a record`},
 		{`{"rows": [], "pins": []}`, `{"error":"not a record`},
-		{`null`, `{"error":"the record has no`},
+		{`{}`, `{"error":"the record has no`},
 		{`{"rows": [["the", "DT"]], "allowed": [["O"]]}`, `{"labels":["O"],"probability":`},
 		{"\r\n" + `{"tokens": []}`, `{"labels":[],"probability":1}`},
 	} {
@@ -142,6 +142,7 @@ func TestFailedRunsLeaveTheModelAlone(t *testing.T) {
 		{exitBadInput, "line 2: 2 columns", []string{"train", modelFile(t, "a b X\nc Y\n")}},
 		{exitBadInput, "holds the label", []string{"train", data, "--template", modelFile(t, "U%x[0,2]")}},
 		{exitBadInput, "not an ebfg model", []string{"train", data, "--start", data}},
+		{exitBadInput, "template is longer", []string{"train", data, "--template", modelFile(t, strings.Repeat("#", 17<<20))}},
 		{exitUsage, "overwrite", []string{"train", model}},
 		{exitUsage, "no loss", []string{"train", data, "--loss", "best"}},
 		{exitUsage, "--l2", []string{"train", data, "--l2", "NaN"}},

@@ -2,11 +2,10 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"runtime/debug"
 	"slices"
 
@@ -73,7 +72,10 @@ func (t *trainFlags) run(cmd *cobra.Command, args []string) error {
 	if err := t.check(cmd, path); err != nil {
 		return usageError{err}
 	}
-	if err := cmp.Or(t.checkOutput(path), t.load()); err != nil {
+	if err := checkOutput("--model", t.model, path, t.template, t.heldOut); err != nil {
+		return err
+	}
+	if err := t.load(cmd.Context()); err != nil {
 		return err
 	}
 	// The heap is a few flat arrays, so collecting often costs little and keeps the peak low.
@@ -88,12 +90,15 @@ func (t *trainFlags) run(cmd *cobra.Command, args []string) error {
 		}
 		bar.Update(r.Iterations, t.Iterations, "iteration %d, objective %.7g%s", r.Iterations, r.Objective, heldOutText(r.HeldOut))
 	}
-	m, report, err := tagger.Train(cmd.Context(), readSequences(path, t.Layout), t.Options)
+	m, report, err := tagger.Train(cmd.Context(), readSequences(cmd.Context(), path, t.Layout), t.Options)
 	if bar.Close(); err != nil {
-		return inFile(path, err)
+		return input.Blame(path, err)
 	}
 	if err := m.SaveFile(t.model); err != nil {
 		return err
+	}
+	if report.Labels == 1 {
+		warnf(cmd, "every token has the label %.40q; check that the labels are where --format expects them", m.Labels()[0])
 	}
 	if slices.Contains(m.Labels(), "?") {
 		warnf(cmd, "? was learnt as a label; if it means unknown, add --partial")
@@ -135,54 +140,36 @@ func (t *trainFlags) check(cmd *cobra.Command, path string) (err error) {
 	return oneStandardInput(path, t.template, t.heldOut, t.start)
 }
 
-// checkOutput finds, before any time is spent, why the model should not be saved.
-func (t *trainFlags) checkOutput(data string) error {
-	old, err := os.Stat(t.model)
-	if err == nil {
-		for _, path := range []string{data, t.template, t.heldOut} {
-			if in, err := os.Stat(path); err == nil && os.SameFile(old, in) {
-				return usagef("--model would overwrite the input %s", path)
-			}
-		}
-		if old.IsDir() {
-			return fmt.Errorf("--model %s is a folder", t.model)
-		} else if !old.Mode().IsRegular() {
-			return nil
-		}
-	}
-	probe, err := os.CreateTemp(filepath.Dir(t.model), ".ebfg-*.tmp")
+func readTemplate(f *input.File) (*tagger.Template, error) {
+	text, err := io.ReadAll(io.LimitReader(f, 16<<20)) // enough for ParseTemplate to call it too long
 	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", t.model, errors.Unwrap(err))
+		return nil, err
 	}
-	return cmp.Or(probe.Close(), os.Remove(probe.Name()))
+	return tagger.ParseTemplate(string(text))
 }
 
-func (t *trainFlags) load() (err error) {
+func (t *trainFlags) load(ctx context.Context) (err error) {
 	if t.template != "" {
-		text, err := input.ReadFile(t.template)
-		if err != nil {
+		if t.Template, err = input.ParseContext(ctx, t.template, readTemplate); err != nil {
 			return err
-		}
-		if t.Template, err = tagger.ParseTemplate(string(text)); err != nil {
-			return inFile(t.template, err)
 		}
 	}
 	if t.start != "" {
-		if t.Start, err = loadTagger(t.start); err != nil {
+		if t.Start, err = loadTagger(ctx, t.start); err != nil {
 			return err
 		}
 	}
 	if t.heldOut == "" {
 		return nil
 	}
-	for s, err := range readSequences(t.heldOut, t.Layout) {
+	for s, err := range readSequences(ctx, t.heldOut, t.Layout) {
 		if err != nil {
 			return err
 		}
 		t.HeldOut = append(t.HeldOut, s)
 	}
 	if t.HeldOut == nil {
-		return inFile(t.heldOut, errors.New("there are no sequences to score"))
+		return input.Blame(t.heldOut, errors.New("there are no sequences to score"))
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package bif_test
 
 import (
 	"fmt"
+	"io"
 	"log"
 	"math"
 	"strings"
@@ -77,7 +78,12 @@ func TestFaultsNameTheirPlace(t *testing.T) {
 		rows + variables:                          "declared twice",
 		rows + "probability(rain){}":              "a second probability block",
 		rows + "probability(snow){}":              "variable snow is not declared",
-		"variable a { type discrete [3] {x y}; }": "declares 3 values and lists 2",
+		"variable a { type discrete [1] {x y}; }": "column 35: variable a declares 1 values and lists more",
+		"variable \"a\n\"":                        "line 1, column 10: this quote is never closed",
+		variables + "probability(a){\ntable 1;":   "variable a is not declared",
+		"probability(a){\ntable x;}variable a{type discrete[1]{x}}": `line 2, column 7: "x" is not a number`,
+		"\n n\x00": "line 2, column 3: a zero byte",
+		"variable a { type discrete [3] {x y}; }":           "declares 3 values and lists 2",
 		wide + "probability(" + parents + "){default 1 0;}": "the limit is",
 	} {
 		_, err := bif.Read(strings.NewReader(text))
@@ -85,8 +91,53 @@ func TestFaultsNameTheirPlace(t *testing.T) {
 	}
 }
 
+func TestPiecesJoinAnywhere(t *testing.T) {
+	want, err := bif.Read(strings.NewReader(rows))
+	require.NoError(t, err)
+	for _, filler := range []string{"/*%s*/", "//%s\n", "network{property %s;}", "%s"} {
+		for shift := 0; shift < len(rows); shift += 41 {
+			g, err := bif.Read(strings.NewReader(fmt.Sprintf(filler, strings.Repeat(" ", 1<<19-shift)) + rows))
+			require.NoError(t, err)
+			require.Equal(t, want.Energies(), g.Energies())
+		}
+	}
+}
+
+// endless repeats its text, and counts the bytes that it has given.
+type endless struct {
+	text string
+	read int
+}
+
+func (e *endless) Read(p []byte) (int, error) {
+	for i := range p {
+		p[i] = e.text[(e.read+i)%len(e.text)]
+	}
+	e.read += len(p)
+	return len(p), nil
+}
+
+func TestEndlessLinesAreRefusedEarly(t *testing.T) {
+	grass := variables + "probability ( grass | rain ) {"
+	for _, c := range [][3]string{
+		{"variable ", "a", "a word is longer"},
+		{`variable "`, "a", "never closed"},
+		{"probability(", "a ", "parents"},
+		{"probability(a){table ", "1 ", "put the variables first"},
+		{grass + "table ", "1 ", "more than the 6 probabilities"},
+		{grass + "(", "no ", "more values than the 1 parents"},
+		{grass, "(no)1 0 0;", "given twice"},
+	} {
+		rest := &endless{text: c[1]}
+		_, err := bif.Read(io.MultiReader(strings.NewReader(c[0]), rest))
+		require.ErrorContains(t, err, c[2])
+		require.Less(t, rest.read, 5<<20)
+	}
+}
+
 func FuzzRead(f *testing.F) {
 	f.Add(rows)
+	f.Add(`probability(a){property x; table 1 0;} /* late */ variable a {type discrete[2]{x y};}`)
 	f.Add(variables + `probability ( grass "rain" ) { property a "b;"; default 1 0 0; table 1 2 3 4 5 6; } // c`)
 	f.Fuzz(func(t *testing.T, text string) {
 		if g, err := bif.Read(strings.NewReader(text)); err == nil {

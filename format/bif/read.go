@@ -1,7 +1,6 @@
 package bif
 
 import (
-	"fmt"
 	"io"
 	"slices"
 	"strconv"
@@ -10,34 +9,30 @@ import (
 	"github.com/ebfg/ebfg/factor"
 	"github.com/ebfg/ebfg/internal/decimal"
 	"github.com/ebfg/ebfg/internal/input"
-	"github.com/ebfg/ebfg/internal/kernel"
 )
 
 // Limits on a file.
 const (
 	MaxBytes   = 1 << 29
 	MaxEntries = 1 << 26 // in all tables, with default rows written out
+
+	maxParents = 1 << 10
+	maxHeld    = 1 << 21 // tokens
 )
 
 type variable struct {
-	name     token
+	name     string
+	declared place
 	id       factor.Var
 	values   map[string]int
 	hasTable bool
 }
 
-// block is a probability block, kept until every variable is known.
+// block is a probability block.
 type block struct {
-	start           token
-	names           []token // the child, then its parents
-	rows            []row
-	table, fallback *row
-}
-
-type row struct {
-	start    token
-	parents  []token
-	energies []float64
+	start place
+	names []token // the child, then its parents
+	body  []token // only where it is held
 }
 
 type reader struct {
@@ -45,8 +40,13 @@ type reader struct {
 	builder   factor.Builder
 	variables []*variable
 	named     map[string]*variable
-	blocks    []block
 	entries   float64
+	numbers   decimal.Potentials // of one block, in the file's order
+
+	// A block that comes before one of its variables waits for the end of the file.
+	// So do all later blocks, which keeps the factors in the file's order.
+	held       []block
+	heldTokens int
 }
 
 // Read reads a network, which may be gzipped.
@@ -55,20 +55,18 @@ func Read(r io.Reader) (*factor.Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	var source strings.Builder
-	if n, err := io.Copy(&source, io.LimitReader(text, MaxBytes+1)); err != nil {
-		return nil, err
-	} else if n > MaxBytes {
-		return nil, fmt.Errorf("the network is longer than %d bytes", MaxBytes)
-	}
-	p := reader{lexer: lexer{source: source.String()}, named: map[string]*variable{}}
+	p := reader{lexer: lexer{r: text}, named: map[string]*variable{}}
 	p.readFile()
-	for _, b := range p.blocks {
-		p.addFactor(b)
+	for _, b := range p.held {
+		if p.err == nil {
+			p.replay = b.body
+			p.take()
+			p.readFactor(b)
+		}
 	}
 	for _, v := range p.variables {
-		if !v.hasTable {
-			p.failf(v.name, "variable %s has no probability block", v.name.text)
+		if p.err == nil && !v.hasTable {
+			p.failf(v.declared, "variable %s has no probability block", v.name)
 		}
 	}
 	if p.err != nil {
@@ -79,11 +77,11 @@ func Read(r io.Reader) (*factor.Graph, error) {
 
 func (r *reader) readFile() {
 	for r.take(); r.err == nil && (r.token.kind != end || len(r.variables) == 0); {
-		switch start := r.token; {
+		switch start := r.token.place; {
 		case r.accept("network"):
-			r.words("{")
-			for r.skipProperty() {
+			for range r.words("{") {
 			}
+			r.skipProperties()
 			r.expect("}")
 		case r.accept("variable"):
 			r.readVariable()
@@ -96,158 +94,74 @@ func (r *reader) readFile() {
 }
 
 func (r *reader) readVariable() {
-	v := &variable{name: r.word("a variable's name"), values: map[string]int{}}
-	r.expect("{")
-	for r.skipProperty() {
+	name := r.word("a variable's name")
+	v := &variable{name: strings.Clone(name.text), declared: name.place, values: map[string]int{}}
+	if r.named[v.name] != nil {
+		r.failf(v.declared, "variable %s is declared twice", v.name)
 	}
+	r.expect("{")
+	r.skipProperties()
 	r.expect("type")
 	r.expect("discrete")
 	r.expect("[")
-	size := r.word("the number of values")
+	count := r.word("the number of values")
+	size, err := strconv.Atoi(count.text)
+	if err != nil || size < 1 || size > factor.MaxValues {
+		r.failf(count.place, "variable %s declares %.40q values, and may have 1 to %d", v.name, count.text, factor.MaxValues)
+	}
 	r.expect("]")
 	r.expect("{")
 	var names []string
-	for i, value := range r.words("}") {
+	for value := range r.words("}") {
 		if _, twice := v.values[value.text]; twice {
-			r.failf(value, "variable %s has the value %s twice", v.name.text, value.text)
+			r.failf(value.place, "variable %s has the value %s twice", v.name, value.text)
+		} else if len(names) == size {
+			r.failf(value.place, "variable %s declares %d values and lists more (quote a name that has a space)", v.name, size)
 		}
-		v.values[value.text] = i
-		names = append(names, strings.Clone(value.text)) // so that the graph does not hold the file
+		text := strings.Clone(value.text)
+		v.values[text], names = len(names), append(names, text)
+	}
+	if len(names) < size {
+		r.failf(count.place, "variable %s declares %d values and lists %d", v.name, size, len(names))
 	}
 	r.accept(";")
-	for r.skipProperty() {
+	r.skipProperties()
+	if r.expect("}"); r.err == nil {
+		v.id = r.builder.Enum(v.name, names...)
+		r.variables, r.named[v.name] = append(r.variables, v), v
 	}
-	r.expect("}")
-	if n, err := strconv.Atoi(size.text); err != nil || n != len(names) || n == 0 {
-		r.failf(size, "variable %s declares %.40s values and lists %d (quote a name that has a space)", v.name.text, size.text, len(names))
-	}
-	if r.named[v.name.text] != nil {
-		r.failf(v.name, "variable %s is declared twice", v.name.text)
-	}
-	v.id = r.builder.Enum(strings.Clone(v.name.text), names...)
-	r.variables, r.named[v.name.text] = append(r.variables, v), v
 }
 
-func (r *reader) readBlock(start token) {
+func (r *reader) readBlock(start place) {
 	r.expect("(")
-	b := block{start: start, names: append([]token{r.word("a variable's name")}, r.words(")")...)}
-	r.expect("{")
-	for r.err == nil && !r.accept("}") {
-		switch next := (row{start: r.token}); {
-		case r.skipProperty():
-		case b.table == nil && r.accept("table"):
-			b.table = &row{start: next.start, energies: r.readEnergies()}
-		case b.fallback == nil && r.accept("default"):
-			b.fallback = &row{start: next.start, energies: r.readEnergies()}
-		case r.accept("("):
-			next.parents = r.words(")")
-			next.energies = r.readEnergies()
-			b.rows = append(b.rows, next)
-		default:
-			r.unexpected(`a row, one table, one default or "}"`)
+	b := block{start: start, names: []token{r.word("a variable's name")}}
+	for name := range r.words(")") {
+		if len(b.names) > maxParents {
+			r.failf(name.place, "variable %s has more than %d parents", b.names[0].text, maxParents)
 		}
+		b.names = append(b.names, name)
 	}
-	r.blocks = append(r.blocks, b)
-}
-
-func (r *reader) readEnergies() []float64 {
-	var energies, extras []float64
-	for r.token.kind == word {
-		x, extra, err := decimal.Potential(r.token.text)
-		if err != nil {
-			r.failf(r.token, "%w", err)
-		}
-		energies, extras = append(energies, x), append(extras, extra)
-		r.take()
-	}
-	r.expect(";")
-	kernel.NegLog(energies, energies)
-	kernel.Add(energies, energies, extras)
-	return energies
-}
-
-func (r *reader) addFactor(b block) {
-	var family []*variable
-	entries := 1.0
-	for _, name := range b.names {
-		v := r.named[name.text]
-		if v == nil {
-			r.failf(name, "variable %s is not declared", name.text)
-		}
-		if r.err != nil {
-			return
-		}
-		family, entries = append(family, v), entries*float64(len(v.values))
-	}
-	child, parents := family[0], family[1:]
-	if child.hasTable {
-		r.failf(b.start, "variable %s has a second probability block", child.name.text)
-	}
-	child.hasTable = true
-	if r.entries += entries; r.entries > MaxEntries {
-		r.failf(b.start, "this block brings the tables to %.4g entries, and the limit is %d", r.entries, MaxEntries)
-		return
-	}
-	var scope []factor.Var
-	for _, v := range parents {
-		scope = append(scope, v.id)
-	}
-	if table := r.tabulate(b, parents, len(child.values), int(entries)); r.err == nil {
-		r.builder.Table(table, append(scope, child.id)...).Named("P(" + child.name.text + ")")
-	}
-}
-
-// tabulate lays out a block's energies with the child, of that size, changing
-// fastest. Rows override the table, which overrides the default.
-func (r *reader) tabulate(b block, parents []*variable, size, entries int) []float64 {
-	rows := entries / size
-	if b.table == nil && b.fallback == nil && len(b.rows) < rows {
-		r.failf(b.start, "the block of %s has %d rows and needs %d", b.names[0].text, len(b.rows), rows)
-	}
-	r.checkLength(b.table, entries)
-	if r.checkLength(b.fallback, size); r.err != nil {
-		return nil
-	}
-	var table []float64
-	if b.fallback != nil {
-		table = slices.Repeat(b.fallback.energies, rows)
+	if r.held == nil && !slices.ContainsFunc(b.names, r.undeclared) {
+		r.readFactor(b)
 	} else {
-		table = make([]float64, entries)
-	}
-	if b.table != nil { // here the child changes slowest
-		for i, energy := range b.table.energies {
-			table[i%rows*size+i/rows] = energy
-		}
-	}
-	given := make([]bool, rows)
-	for _, row := range b.rows {
-		i := r.rowIndex(row, parents)
-		if r.checkLength(&row, size); given[i] {
-			r.failf(row.start, "this row is given twice")
-		}
-		given[i] = true
-		copy(table[i*size:], row.energies)
-	}
-	return table
-}
-
-func (r *reader) checkLength(row *row, want int) {
-	if row != nil && len(row.energies) != want {
-		r.failf(row.start, "found %d probabilities where %d are needed", len(row.energies), want)
+		r.hold(b)
 	}
 }
 
-func (r *reader) rowIndex(row row, parents []*variable) (index int) {
-	if len(row.parents) != len(parents) {
-		r.failf(row.start, "the row names %d values for %d parents", len(row.parents), len(parents))
-		return 0
-	}
-	for i, name := range row.parents {
-		value, ok := parents[i].values[name.text]
-		if !ok {
-			r.failf(name, "variable %s has no value %s", parents[i].name.text, name.text)
+func (r *reader) undeclared(name token) bool { return r.named[name.text] == nil }
+
+// hold keeps a block's tokens, up to its closing brace, for later.
+func (r *reader) hold(b block) {
+	for closed := false; !closed && r.token.kind != end; {
+		closed = r.is("}")
+		opensStatement := r.is("{") || r.is(";")
+		if b.body = append(b.body, r.take()); opensStatement {
+			r.skipProperties()
 		}
-		index = index*len(parents[i].values) + value
+		if r.heldTokens+len(b.names)+len(b.body) > maxHeld {
+			r.failf(append(r.held, b)[0].start, "this block names a variable that is not declared yet, and over %d words wait on it: put the variables first", maxHeld)
+		}
 	}
-	return index
+	b.body = append(b.body, token{place: r.token.place}) // an end, where the brace is missing
+	r.held, r.heldTokens = append(r.held, b), r.heldTokens+len(b.names)+len(b.body)
 }

@@ -30,17 +30,10 @@ type reader struct {
 	unread  int // entries of the tables still to come
 	room    int // entries that the builder has room for
 
-	table  []float64
-	extras []extra
+	table decimal.Potentials
 }
 
 type shape struct{ arity, entries int32 }
-
-// extra is the part of an entry's energy that its float64 potential cannot hold.
-type extra struct {
-	entry  int
-	energy float64
-}
 
 func read(text io.Reader, logs bool) (*factor.Graph, error) {
 	r := reader{scanner: newScanner(text), logs: logs}
@@ -49,9 +42,9 @@ func read(text io.Reader, logs bool) (*factor.Graph, error) {
 	r.readScopes()
 	for f := 0; f < len(r.shapes) && r.err == nil; f++ {
 		shape := r.shapes[f]
-		if r.readTable(f, int(shape.entries)); r.err == nil {
-			r.reserve()
-			r.builder.Table(r.table, r.scopes[:shape.arity]...)
+		if energies := r.readTable(f, int(shape.entries)); r.err == nil {
+			r.reserve(len(energies))
+			r.builder.Table(energies, r.scopes[:shape.arity]...)
 			r.scopes = r.scopes[shape.arity:]
 		}
 	}
@@ -95,63 +88,61 @@ func (r *reader) readScopes() {
 
 // reserve makes room for the table just read and for those to come, as far as the
 // bytes seen so far make the header believable. Most models are allocated once.
-func (r *reader) reserve() {
-	if r.room < len(r.table) {
+func (r *reader) reserve(entries int) {
+	if r.room < entries {
 		believable := min(32*r.read, 1<<22+2*r.read)
 		r.room = int(min(int64(r.unread), believable))
 		r.builder.Reserve(r.room)
 	}
-	r.room -= len(r.table)
-	r.unread -= len(r.table)
+	r.room -= entries
+	r.unread -= entries
 }
 
-// readTable leaves the energies of factor f in r.table.
-func (r *reader) readTable(f, entries int) {
+// readTable returns the energies of factor f, valid until the next call.
+func (r *reader) readTable(f, entries int) []float64 {
 	if got := r.count("a table's length", 0, factor.MaxEntries); got != entries {
 		r.failf("the table of factor %d has %d entries and its scope needs %d", f, got, entries)
 	}
-	table := r.table[:0]
-	r.extras = r.extras[:0]
-	for len(table) < entries && r.err == nil {
-		if len(table) == cap(table) {
-			table = slices.Grow(table, min(entries-len(table), max(len(table), 1<<12)))
+	t := &r.table
+	for t.Reset(); len(t.Values) < entries && r.err == nil; {
+		have := len(t.Values)
+		if have == cap(t.Values) {
+			t.Values = slices.Grow(t.Values, min(entries-have, max(have, 1<<12)))
 		}
-		space := table[len(table):min(entries, cap(table))]
+		space := t.Values[have:min(entries, cap(t.Values))]
 		n, used := decimal.Fill(space, r.text[r.next:], r.logs)
 		r.next += used
-		if table = table[:len(table)+n]; n < len(space) {
-			table = append(table, r.oddEntry(f, len(table)))
+		if t.Values = t.Values[:have+n]; n < len(space) {
+			r.readOddEntry(f)
 		}
 	}
-	if r.table = table; r.logs {
-		kernel.Affine(table, table, -1, 0)
-		return
-	}
-	kernel.NegLog(table, table)
-	for _, x := range r.extras {
-		table[x.entry] += x.energy
+	switch {
+	case r.err != nil:
+		return nil
+	case r.logs:
+		kernel.Affine(t.Values, t.Values, -1, 0)
+		return t.Values
+	default:
+		return t.Energies()
 	}
 }
 
-// oddEntry reads an entry that is not a plain decimal, or that follows a comment
+// readOddEntry reads an entry that is not a plain decimal, or that follows a comment
 // or the end of the buffer.
-func (r *reader) oddEntry(f, entry int) (x float64) {
-	word := r.word()
-	if word == nil {
-		r.failf("the file ends after %d entries of the table of factor %d", entry, f)
-		return 0
+func (r *reader) readOddEntry(f int) {
+	switch word := r.word(); {
+	case word == nil:
+		r.failf("the file ends after %d entries of the table of factor %d", len(r.table.Values), f)
+	case r.logs:
+		x, err := decimal.LogPotential(string(word))
+		if r.table.Values = append(r.table.Values, x); err != nil {
+			r.failf("table of factor %d: %w", f, err)
+		}
+	default:
+		if err := r.table.Add(string(word)); err != nil && word[0] == '-' {
+			r.failf("table of factor %d: %w (a file of log-potentials is named .LG)", f, err)
+		} else if err != nil {
+			r.failf("table of factor %d: %w", f, err)
+		}
 	}
-	var err error
-	var energy float64
-	if r.logs {
-		x, err = decimal.LogPotential(string(word))
-	} else if x, energy, err = decimal.Potential(string(word)); energy != 0 {
-		r.extras = append(r.extras, extra{entry, energy})
-	}
-	if err != nil && word[0] == '-' && !r.logs {
-		r.failf("table of factor %d: %w (a file of log-potentials is named .LG)", f, err)
-	} else if err != nil {
-		r.failf("table of factor %d: %w", f, err)
-	}
-	return x
 }

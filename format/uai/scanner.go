@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -29,7 +30,7 @@ type scanner struct {
 }
 
 func newScanner(r io.Reader) *scanner {
-	s := &scanner{buffer: make([]byte, 0, bufferSize+1)}
+	s := new(scanner)
 	s.r, s.err = input.Plain(r)
 	return s
 }
@@ -65,7 +66,10 @@ func (s *scanner) refill() bool {
 	s.buffer = s.buffer[:copy(s.buffer, s.buffer[len(s.text):])]
 	s.text, s.start, s.next = nil, 0, 0
 	for len(s.buffer) < bufferSize && !s.ended {
-		n, err := s.r.Read(s.buffer[len(s.buffer):bufferSize])
+		if len(s.buffer) == cap(s.buffer) { // a tiny model gets a tiny buffer
+			s.buffer = slices.Grow(s.buffer, max(512, min(15*len(s.buffer), bufferSize-len(s.buffer))))
+		}
+		n, err := s.r.Read(s.buffer[len(s.buffer):min(cap(s.buffer), bufferSize)])
 		s.buffer, s.read = s.buffer[:len(s.buffer)+n], s.read+int64(n)
 		if err == io.EOF {
 			s.buffer, s.ended = append(s.buffer, ' '), true
@@ -73,6 +77,11 @@ func (s *scanner) refill() bool {
 			s.err = err
 			return false
 		}
+	}
+	if zero := bytes.IndexByte(s.buffer, 0); zero >= 0 {
+		s.start = zero
+		s.failf("%w", input.ErrZeroByte)
+		return false
 	}
 	end := len(s.buffer)
 	for end > 0 && s.buffer[end-1] > ' ' {

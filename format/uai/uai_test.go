@@ -78,6 +78,7 @@ func TestFaultsNameTheirPlace(t *testing.T) {
 		"":                                "the file ends where MARKOV or BAYES should be",
 		"hello":                           `line 1, column 1: expected MARKOV or BAYES, found "hello"`,
 		"MARKOV\n1\n0":                    "line 3, column 1: a variable's size is 0",
+		"\xff\xfeM\x00A\x00":              "column 4: a zero byte",
 		"MARKOV 1 2.5":                    `expected a variable's size, found "2.5"`,
 		"MARKOV 1 2 1 1 1":                "column 16: a scope's variable is 1, outside 0 to 0",
 		"MARKOV 1 2 1 1 0 3 1 1 1":        "has 3 entries and its scope needs 2",
@@ -123,6 +124,7 @@ func TestEvidenceDialects(t *testing.T) {
 		"2 1 0 1 1 2 0": "one sample to a file",
 		"1 2 7":         "line 1, column 5: variable x2: value 7 is outside 0 to 1",
 		"1 1 3 0":       "variable 3 is not in the graph",
+		"\x00\x00\x00":  "a zero byte",
 		"3 0 1":         "the count is 3",
 		"1 a 0":         `found "a"`,
 	} {

@@ -44,12 +44,12 @@ func FuzzFill(f *testing.F) {
 
 func TestPotentialsSurviveAnyMagnitude(t *testing.T) {
 	for _, energy := range []float64{0, 1, -1, 699, 708.5, 730, 800, -800, 2e9, -1e17, 1e99} {
-		x, extra, err := Potential(string(AppendPotential(nil, energy)))
+		x, extra, err := potential(string(AppendPotential(nil, energy)))
 		require.NoError(t, err)
 		require.InDelta(t, energy, extra-math.Log(x), 1e-15*(1+math.Abs(energy)))
 	}
 	for _, word := range []string{"nan", "inf", "-inf", "-1", "-1e-400", "0x10", "1_0", "1,5", "", "1e" + strings.Repeat("9", 400)} {
-		_, _, err := Potential(word)
+		_, _, err := potential(word)
 		require.Error(t, err, word)
 	}
 }

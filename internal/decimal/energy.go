@@ -8,13 +8,49 @@ import (
 	"strings"
 
 	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/kernel"
 )
 
 const smallestNormal = 0x1p-1022
 
-// Potential parses a table entry, which is finite and not negative. Where a
-// float64 cannot hold it, as with 1e-400, it is x·exp(−extra).
-func Potential(word string) (x, extra float64, err error) {
+// Potentials collects table entries, and turns them into energies together.
+type Potentials struct {
+	// Values may also be appended to directly.
+	Values []float64
+	extras []extra
+}
+
+// extra is the part of an entry's energy that its float64 value cannot hold.
+type extra struct {
+	entry  int
+	energy float64
+}
+
+// Reset empties p, and keeps its memory.
+func (p *Potentials) Reset() { p.Values, p.extras = p.Values[:0], p.extras[:0] }
+
+// Add parses one more entry, which is finite and not negative.
+func (p *Potentials) Add(word string) error {
+	x, energy, err := potential(word)
+	if energy != 0 {
+		p.extras = append(p.extras, extra{len(p.Values), energy})
+	}
+	p.Values = append(kernel.Grow(p.Values, 1), x)
+	return err
+}
+
+// Energies overwrites each value p with −ln p, and returns them.
+func (p *Potentials) Energies() []float64 {
+	kernel.NegLog(p.Values, p.Values)
+	for _, x := range p.extras {
+		p.Values[x.entry] += x.energy
+	}
+	return p.Values
+}
+
+// potential parses an entry. Where a float64 cannot hold it, as with 1e-400, it is
+// x·exp(−extra).
+func potential(word string) (x, extra float64, err error) {
 	x, err = parse(word)
 	if x < smallestNormal || x > math.MaxFloat64 {
 		x, extra, err = split(word)

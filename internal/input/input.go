@@ -7,10 +7,12 @@ package input
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"os"
 
 	"github.com/klauspost/compress/gzip"
@@ -19,8 +21,12 @@ import (
 // MaxBytes is the most that a gzipped input may expand to.
 const MaxBytes = 8 << 30
 
-// ErrTooLarge is returned by reads past [MaxBytes].
-var ErrTooLarge = errors.New("the decompressed input is larger than 8 GiB")
+var (
+	// ErrTooLarge is returned by reads past [MaxBytes].
+	ErrTooLarge = errors.New("the decompressed input is larger than 8 GiB")
+	// ErrZeroByte is for a reader of text that meets one.
+	ErrZeroByte = errors.New("a zero byte: the file is binary, UTF-16, or compressed other than by gzip")
+)
 
 const (
 	gzipMagic     = "\x1f\x8b"
@@ -35,67 +41,120 @@ func Name(path string) string {
 	return path
 }
 
+// MaxPeek is how far any [File] can look ahead.
+const MaxPeek = 256
+
 // File is an open input.
-type File struct {
-	*bufio.Reader
-	file io.ReadCloser
+type File struct{ *bufio.Reader }
+
+// Parse is [ParseContext] for a caller that cannot be cancelled.
+func Parse[T any](path string, parse func(*File) (T, error)) (T, error) {
+	return ParseContext(context.Background(), path, parse)
 }
 
-// Open opens the file at path, or standard input for "-".
-func Open(path string) (*File, error) {
-	f := new(File)
-	var err error
-	if path == "-" {
-		f.file = io.NopCloser(os.Stdin)
-	} else if f.file, err = os.Open(path); err != nil {
-		return nil, err
-	}
-	if f.Reader, err = plain(f.file, MaxBytes); err != nil {
-		f.Close()
-		if _, named := errors.AsType[*fs.PathError](err); !named {
-			err = fmt.Errorf("%s: %w", Name(path), err)
-		}
-		return nil, err
-	}
-	return f, nil
-}
-
-// Close closes the file, unless it is standard input.
-func (f *File) Close() error { return f.file.Close() }
-
-// Parse opens path for parse, and puts the file's name before any error.
-func Parse[T any](path string, parse func(*File) (T, error)) (value T, err error) {
-	f, err := Open(path)
+// ParseContext opens path for parse, and makes any error name the file. Reads fail
+// once ctx is done, even those that wait on a pipe or a terminal.
+func ParseContext[T any](ctx context.Context, path string, parse func(*File) (T, error)) (value T, err error) {
+	file, err := openInterruptibly(ctx, path)
 	if err != nil {
 		return value, err
 	}
-	defer f.Close()
-	if value, err = parse(f); err != nil {
-		err = fmt.Errorf("%s: %w", Name(path), err)
+	defer file.Close()
+	text, err := plain(ctx, file, MaxBytes)
+	if err == nil {
+		value, err = parse(&File{text})
 	}
-	return value, err
+	return value, Blame(path, err)
 }
 
-// ReadFile returns all the text at path.
-func ReadFile(path string) ([]byte, error) {
-	return Parse(path, func(f *File) ([]byte, error) { return io.ReadAll(f) })
+// Each is [ParseContext] for a file that is read an item at a time. An error is the
+// last thing that it yields.
+func Each[T any](ctx context.Context, path string, items func(*File) iter.Seq2[T, error]) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		none, err := ParseContext(ctx, path, func(f *File) (none T, _ error) {
+			for item, err := range items(f) {
+				if err != nil || !yield(item, nil) {
+					return none, err
+				}
+			}
+			return none, nil
+		})
+		if err != nil {
+			yield(none, err)
+		}
+	}
+}
+
+// Blame puts the name of the input at path before an error that names no file yet.
+func Blame(path string, err error) error {
+	_, fromSystem := errors.AsType[*fs.PathError](err)
+	if _, named := errors.AsType[blamed](err); err == nil || named || fromSystem {
+		return err
+	}
+	return blamed{fmt.Errorf("%s: %w", Name(path), err)}
+}
+
+type blamed struct{ error }
+
+func (b blamed) Unwrap() error { return b.error }
+
+// Stat describes the file at path, or the one behind standard input for "-".
+func Stat(path string) (fs.FileInfo, error) {
+	if path == "-" {
+		return os.Stdin.Stat()
+	}
+	return os.Stat(path)
+}
+
+// openInterruptibly leaves a file that can stall to a goroutine, which ends when
+// the file next has something to say.
+func openInterruptibly(ctx context.Context, path string) (io.ReadCloser, error) {
+	stdin := io.NopCloser(os.Stdin)
+	open := func() (io.ReadCloser, error) {
+		if path == "-" {
+			return stdin, nil
+		}
+		return os.Open(path)
+	}
+	if info, err := Stat(path); err != nil || info.Mode().IsRegular() {
+		return open()
+	}
+	r, w := io.Pipe()
+	go func() {
+		defer context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })()
+		file, err := open()
+		if err == nil {
+			defer file.Close()
+			_, err = io.Copy(w, file)
+		}
+		w.CloseWithError(err)
+	}()
+	return struct {
+		io.Reader
+		io.Closer
+	}{bufio.NewReaderSize(r, 1<<16), r}, nil // each read of r is a switch of goroutines
 }
 
 // Plain returns the text of r: decompressed, and without a byte order mark.
-func Plain(r io.Reader) (io.Reader, error) {
+func Plain(r io.Reader) (*File, error) {
 	if f, ok := r.(*File); ok {
 		return f, nil
 	}
-	return plain(r, MaxBytes)
+	text, err := plain(context.Background(), r, MaxBytes)
+	return &File{text}, err
 }
 
-func plain(r io.Reader, limit int64) (*bufio.Reader, error) {
-	text := bufio.NewReader(r)
+func plain(ctx context.Context, r io.Reader, limit int64) (*bufio.Reader, error) {
+	size := 4096
+	if inMemory, ok := r.(interface{ Len() int }); ok {
+		size = min(size, max(inMemory.Len(), MaxPeek))
+	}
+	text := bufio.NewReaderSize(cancellable{ctx, r}, size)
 	gzipped, err := startsWith(text, gzipMagic)
 	if gzipped {
 		var unzipped *gzip.Reader
 		if unzipped, err = gzip.NewReader(text); err == nil {
-			text = bufio.NewReader(&limited{unzipped, limit})
+			text = bufio.NewReader(cancellable{ctx, &limited{unzipped, limit}})
 		}
 	}
 	if err != nil {
@@ -121,6 +180,18 @@ func startsWith(r *bufio.Reader, prefix string) (bool, error) {
 		}
 	}
 	return true, nil
+}
+
+type cancellable struct {
+	ctx context.Context
+	r   io.Reader
+}
+
+func (c cancellable) Read(p []byte) (int, error) {
+	if err := c.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return c.r.Read(p)
 }
 
 // limited is io.LimitedReader with an error in place of a silent cut.

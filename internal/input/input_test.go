@@ -2,12 +2,14 @@ package input
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -19,13 +21,36 @@ func writing(text string) func(io.Writer) error {
 	}
 }
 
+func readFile(path string) ([]byte, error) {
+	return Parse(path, func(f *File) ([]byte, error) { return io.ReadAll(f) })
+}
+
+func TestCancellingEndsAWaitOnAPipe(t *testing.T) {
+	stalled, writer, err := os.Pipe()
+	require.NoError(t, err)
+	defer writer.Close()
+	defer func(old *os.File) { os.Stdin = old; stalled.Close() }(os.Stdin)
+	os.Stdin = stalled
+	_, err = writer.WriteString("some")
+	require.NoError(t, err)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	got, err := ParseContext(ctx, "-", func(f *File) ([]byte, error) {
+		time.AfterFunc(10*time.Millisecond, cancel)
+		return io.ReadAll(f)
+	})
+	require.Equal(t, "some", string(got))
+	require.ErrorIs(t, err, context.Canceled)
+	require.EqualError(t, Blame("other", err), "standard input: context canceled")
+}
+
 func TestTextSurvivesGzipAndLosesItsMark(t *testing.T) {
 	for _, name := range []string{"a.txt", "a.txt.gz"} {
 		for _, text := range []string{"", "a", "\x1f", "\xef\xbb", "a b\r\n"} {
 			for _, mark := range []string{"", byteOrderMark} {
 				path := filepath.Join(t.TempDir(), name)
 				require.NoError(t, WriteFile(path, writing(mark+text)))
-				got, err := ReadFile(path)
+				got, err := readFile(path)
 				require.NoError(t, err)
 				require.Equal(t, text, string(got))
 			}
@@ -37,12 +62,12 @@ func TestBadGzipIsRefused(t *testing.T) {
 	var zipped bytes.Buffer
 	require.NoError(t, compressed(writing(strings.Repeat("0 ", 1<<16)))(&zipped))
 
-	text, err := plain(bytes.NewReader(zipped.Bytes()), 1<<16)
+	text, err := plain(t.Context(), bytes.NewReader(zipped.Bytes()), 1<<16)
 	require.NoError(t, err)
 	_, err = io.ReadAll(text)
 	require.ErrorIs(t, err, ErrTooLarge)
 
-	text, err = plain(bytes.NewReader(zipped.Bytes()[:zipped.Len()-4]), MaxBytes)
+	text, err = plain(t.Context(), bytes.NewReader(zipped.Bytes()[:zipped.Len()-4]), MaxBytes)
 	require.NoError(t, err)
 	_, err = io.ReadAll(text)
 	require.ErrorContains(t, err, "cut short")
@@ -55,7 +80,7 @@ func TestFailedWriteKeepsTheOldFile(t *testing.T) {
 	full := errors.New("disk full")
 	require.ErrorIs(t, WriteFile(path, func(w io.Writer) error { return errors.Join(writing("new")(w), full) }), full)
 
-	got, err := ReadFile(path)
+	got, err := readFile(path)
 	require.NoError(t, err)
 	require.Equal(t, "old", string(got))
 	entries, err := os.ReadDir(dir)
