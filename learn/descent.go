@@ -82,8 +82,11 @@ func (d *descent) settle() {
 		kernel.Affine(w, w, 1/(1+2*d.L2*d.rate*d.owed), 0)
 	} else if d.L1 > 0 || d.L2 > 0 {
 		for j, x := range w {
+			if x == 0 {
+				continue
+			}
 			rate := d.rate * d.owed
-			if d.squares != nil && x != 0 {
+			if d.squares != nil {
 				rate = d.adaptiveRate(d.squares[j]) * d.owed
 			}
 			w[j] = shrink(x, rate*d.L1) / (1 + 2*d.L2*rate)

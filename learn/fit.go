@@ -103,7 +103,8 @@ func (t *trainer) run() (err error) {
 	default:
 		err = t.stochastic()
 	}
-	if t.ctx.Err() != nil && errors.Is(err, t.ctx.Err()) {
+	// Without an error too, since a gradient cut short can look like convergence.
+	if t.ctx.Err() != nil && (err == nil || errors.Is(err, t.ctx.Err())) {
 		t.report.Stop, err = Cancelled, nil
 	}
 	if err != nil {

@@ -100,14 +100,6 @@ func (g *Gradient) moveTo(total *Gradient) {
 	})
 }
 
-// Backward calls [Oracle.Backward], and adds what it gives to dense, which is shaped like
-// the oracle's weights. It lets one oracle be built on another.
-func Backward(o Oracle, dense []float64, target, rival float64) {
-	g := over(dense)
-	o.Backward(g, target, rival)
-	g.gather()
-}
-
 // over returns a gradient that adds straight into dense.
 func over(dense []float64) *Gradient {
 	return &Gradient{size: len(dense), dense: dense, covered: len(dense)}

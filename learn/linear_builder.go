@@ -23,7 +23,7 @@ type ExampleBuilder struct {
 
 // NewExample starts an example.
 func (m *Linear) NewExample() *ExampleBuilder {
-	return &ExampleBuilder{example: Example{model: m}, shared: map[*Block]factor.Shared{}}
+	return &ExampleBuilder{example: Example{model: m}}
 }
 
 // Var is [factor.Builder.Var].
@@ -125,6 +125,9 @@ func (b *ExampleBuilder) Bias(block *Block, scope ...factor.Var) factor.Ref {
 	}
 	t := linearTerm{block: block, kind: repeatedTerm, starts: block.starts}
 	if _, ok := b.shared[block]; !ok {
+		if b.shared == nil {
+			b.shared = map[*Block]factor.Shared{}
+		}
 		b.shared[block], t.kind = b.blank(block.size), sparseTerm
 	}
 	return b.add(t, b.shared[block], scope)
@@ -199,7 +202,7 @@ func (b *ExampleBuilder) Cost(table []float64, scope ...factor.Var) {
 func (b *ExampleBuilder) Build() (*Example, error) {
 	g, err := b.Builder.Build()
 	e, fault := b.example, b.err
-	*b = *e.model.NewExample()
+	*b = ExampleBuilder{example: Example{model: e.model}}
 	if err := cmp.Or(fault, err); err != nil {
 		return nil, err
 	}

@@ -68,7 +68,7 @@ func (e *Example) appendShape(key []byte) []byte {
 		}
 	}
 	g := e.graph
-	add(g.NumVars())
+	add(e.model.MaxEntries, g.NumVars())
 	for v := range factor.Var(g.NumVars()) {
 		value, fixed := e.observed.Fixed(v)
 		if !fixed {

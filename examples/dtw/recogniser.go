@@ -43,12 +43,12 @@ func fit(ctx context.Context, train []utterance, seed uint64, progress func(lear
 	r.Model = &neural.Model{Seed: seed}
 	r.weights = r.Model.Add(r.network)
 	r.templates = r.Model.Plain(make([]float64, speakers*templateFrames*features))
-	r.Build = func(ctx context.Context, t *neural.Tape, b *neural.Builder, u utterance) error {
+	r.Build = func(_ context.Context, t *neural.Tape, b *neural.Builder, u utterance) error {
 		heard := t.Apply(r.weights, t.Input(r.standardised(u)))
 		templates := t.Rows(t.Weights(r.templates), templateFrames*features)
 		speaker := b.Var("speaker", speakers)
 		frames := float64(len(u.Frames) / channels) // a long utterance is no surer than a short one
-		b.Factor(t.Warp(ctx, r.warp, heard, templates...), speaker).Weight(0.5 / frames)
+		b.Factor(t.Warp(r.warp, heard, templates...), speaker).Weight(0.5 / frames)
 		b.Label(speaker, u.Speaker)
 		return nil
 	}

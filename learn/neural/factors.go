@@ -55,7 +55,7 @@ func (b *Builder) Factor(table Value, scope ...factor.Var) factor.Ref {
 }
 
 func (f Factors[Input]) build(ctx context.Context, t *Tape, x Input) (*Builder, *learn.Example, error) {
-	t.reset(f.Model)
+	t.reset(ctx, f.Model)
 	b := &Builder{tables: learn.Linear{MaxEntries: f.MaxEntries, Minimize: f.Minimize}, blocks: map[identity]*learn.Block{}}
 	b.ExampleBuilder = b.tables.NewExample()
 	if err := f.Build(ctx, t, b, x); t.err != nil || err != nil {
@@ -121,12 +121,12 @@ func (f Factors[Input]) Fit(ctx context.Context, inputs []Input, o learn.Options
 }
 
 type factorOracle[Input any] struct {
-	learn.Oracle // of the present example's tables
-	model        Factors[Input]
-	inputs       []Input
-	tape         Tape
-	builder      *Builder
-	onTables     []float64
+	learn.ExampleOracle // of the present example's tables
+	model               Factors[Input]
+	inputs              []Input
+	tape                Tape
+	builder             *Builder
+	onTables            []float64
 }
 
 func (o *factorOracle[Input]) Load(ctx context.Context, i int) error {
@@ -134,18 +134,14 @@ func (o *factorOracle[Input]) Load(ctx context.Context, i int) error {
 	if err != nil {
 		return err
 	}
-	p, err := b.tables.Problem([]*learn.Example{example})
-	if err != nil {
-		return err
-	}
-	o.builder, o.Oracle = b, p.NewOracle()
-	return o.Oracle.Load(ctx, 0)
+	o.builder = b
+	return o.ExampleOracle.Load(ctx, example)
 }
 
 func (o *factorOracle[Input]) Backward(g *learn.Gradient, target, rival float64) {
 	tables := o.builder.tables.Weights()
 	o.onTables = kernel.Zeroed(o.onTables, len(tables))
-	learn.Backward(o.Oracle, o.onTables, target, rival)
+	o.ExampleOracle.Backward(o.onTables, target, rival)
 	rest := o.onTables
 	for _, v := range o.builder.values {
 		v.accumulate(rest)

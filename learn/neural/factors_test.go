@@ -132,7 +132,7 @@ func TestGradientsThroughTheWarp(t *testing.T) {
 		templates := model.Plain(normal(random, 3*4*2))
 		f := neural.Factors[labelled]{Model: model, Build: func(ctx context.Context, t *neural.Tape, b *neural.Builder, e labelled) error {
 			class := b.Var("class", 3)
-			b.Factor(t.Warp(ctx, warp, t.Apply(network, t.Input(e.x)), t.Rows(t.Weights(templates), 4*2)...), class)
+			b.Factor(t.Warp(warp, t.Apply(network, t.Input(e.x)), t.Rows(t.Weights(templates), 4*2)...), class)
 			b.Label(class, e.labels[0])
 			return nil
 		}}
@@ -163,5 +163,33 @@ func TestFactorFaults(t *testing.T) {
 		_, err := f.Fit(t.Context(), []int{0}, learn.Options{})
 		require.ErrorContains(t, err, want)
 		require.ErrorContains(t, err, "example 0")
+	}
+}
+
+// One thread meets the same graph twice running, then others.
+func TestAVisitDoesNotDependOnTheOneBefore(t *testing.T) {
+	for _, maxEntries := range []int{0, 1} {
+		model, network, signals := recordings(6, 4, 3)
+		pair := model.Plain([]float64{0, 1, 2, 0.5, 0, -1, 1, 1, 0})
+		signals[2], signals[5] = signals[2][channels:], signals[5][channels:]
+		ring := neural.Factors[[]float64]{Model: model, MaxEntries: maxEntries}
+		ring.Build = func(_ context.Context, t *neural.Tape, b *neural.Builder, x []float64) error {
+			unaries := t.Rows(t.Apply(network, t.Input(x)), 3)
+			for i, unary := range unaries {
+				b.Factor(unary, b.Var("", 3))
+				b.Label(factor.Var(i), i%3)
+			}
+			for v := range factor.Var(len(unaries)) {
+				b.Factor(t.Weights(pair), v, (v+1)%factor.Var(len(unaries)))
+			}
+			return nil
+		}
+		for _, loss := range losses[:3] {
+			o, want := learn.Options{Loss: loss, Threads: 1}, 0.0
+			for i := range signals {
+				want += must(learn.Objective(t.Context(), must(ring.Problem(signals[i:i+1])), o, nil))
+			}
+			require.Equal(t, want, must(learn.Objective(t.Context(), must(ring.Problem(signals)), o, nil)))
+		}
 	}
 }

@@ -75,7 +75,7 @@ func (t *Tape) Arcs(g *lattice.Graph, energies Value) *lattice.Graph {
 }
 
 func (l Lattices[Input]) build(ctx context.Context, t *Tape, x Input) (*lattice.Graph, error) {
-	t.reset(l.Model)
+	t.reset(ctx, l.Model)
 	g, err := l.Build(ctx, t, x)
 	if err = cmp.Or(t.err, err); err != nil {
 		return nil, err
@@ -106,10 +106,16 @@ func (l Lattices[Input]) Predict(ctx context.Context, x Input) ([]int, error) {
 	if err != nil || l.Spelling == nil {
 		return written, err
 	}
-	if g, err = l.Spelling.Invert().Select(ctx, written); err != nil {
+	if g, err = lattice.Sequence(written...); err == nil {
+		g, err = lattice.Compose(ctx, g, l.Spelling)
+	}
+	if err == nil {
+		written, err = bestOutput(ctx, g)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("spelling: %w", err)
 	}
-	return bestOutput(ctx, g.Invert())
+	return written, nil
 }
 
 func bestOutput(ctx context.Context, g *lattice.Graph) ([]int, error) {

@@ -1,10 +1,10 @@
 package neural
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/ebfg/ebfg/factor"
@@ -22,6 +22,7 @@ type latticeOracle struct {
 	tape          Tape
 	all           *lattice.Graph
 	transcript    []int
+	labels        []int     // that can be spelt
 	target, rival []float64 // beliefs, on the arcs of all
 	onAll, onArcs []float64
 }
@@ -88,19 +89,16 @@ func (o *latticeOracle) paths(ctx context.Context, q learn.Query) (*lattice.Grap
 // judge returns the deterministic acceptor that gives the transcript one energy, and
 // every other string that could be spelt another.
 func (o *latticeOracle) judge(right, wrong float64) (*lattice.Graph, error) {
-	var labels []int
-	seen := map[int]bool{lattice.Epsilon: true}
-	for _, arc := range cmp.Or(o.spelling, o.all).Arcs() {
-		if !seen[arc.Out] {
-			seen[arc.Out], labels = true, append(labels, arc.Out)
-		}
+	if o.spelling == nil {
+		o.labels = outputs(o.all)
+	} else if o.labels == nil {
+		o.labels = outputs(o.spelling)
 	}
-	slices.Sort(labels)
 	var b lattice.Builder
 	end, astray := len(o.transcript), len(o.transcript)+1
 	for node := range astray + 1 {
 		b.Final(node, wrong)
-		for _, label := range labels {
+		for _, label := range o.labels {
 			if node < end && label == o.transcript[node] {
 				b.Arc(node, node+1, label, 0)
 			} else {
@@ -110,6 +108,16 @@ func (o *latticeOracle) judge(right, wrong float64) (*lattice.Graph, error) {
 	}
 	b.Final(end, right)
 	return b.Build()
+}
+
+// outputs lists the labels that g writes.
+func outputs(g *lattice.Graph) []int {
+	seen := map[int]bool{}
+	for _, arc := range g.Arcs() {
+		seen[arc.Out] = true
+	}
+	delete(seen, lattice.Epsilon)
+	return slices.Sorted(maps.Keys(seen))
 }
 
 // backTo sets onArcs to what a gradient on the lattice is on a bound graph. It fails

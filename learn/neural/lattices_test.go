@@ -12,6 +12,7 @@ import (
 
 	"github.com/ebfg/ebfg/factor"
 	"github.com/ebfg/ebfg/internal/parallel"
+	"github.com/ebfg/ebfg/internal/testgraph"
 	"github.com/ebfg/ebfg/lattice"
 	"github.com/ebfg/ebfg/learn"
 	"github.com/ebfg/ebfg/learn/neural"
@@ -222,5 +223,23 @@ func BenchmarkCTC(b *testing.B) {
 	gradient := make([]float64, len(p.Weights))
 	for b.Loop() {
 		must(learn.Objective(b.Context(), p, learn.Options{Threads: 1}, gradient))
+	}
+}
+
+func TestCancellingNeverGivesAWrongGradient(t *testing.T) {
+	for _, p := range []learn.Problem{chainProblem(1, 3, 3), ctcProblem(1, 12, 3)} {
+		want, got := make([]float64, len(p.Weights)), make([]float64, len(p.Weights))
+		must(learn.Objective(t.Context(), p, learn.Options{}, want))
+		testgraph.EachCancel(t, func(ctx context.Context) {
+			if _, err := learn.Objective(ctx, p, learn.Options{}, got); err == nil {
+				require.Equal(t, want, got)
+			} else {
+				require.ErrorIs(t, err, context.Canceled)
+			}
+		})
+		testgraph.EachCancel(t, func(ctx context.Context) {
+			report := must(learn.Fit(ctx, p, learn.Options{Optimizer: learn.LBFGS, Iterations: 1}))
+			require.Contains(t, []learn.Stop{learn.Cancelled, learn.IterationLimit}, report.Stop)
+		})
 	}
 }

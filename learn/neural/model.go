@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/ebfg/ebfg/internal/modelfile"
+	"github.com/ebfg/ebfg/learn"
 )
 
 // Model holds the weights of some modules, and plain weights, in one flat vector.
@@ -56,8 +57,8 @@ func (m *Model) Plain(initial []float64) Part {
 }
 
 func (m *Model) add(module Module, shape Shape, err error) Part {
-	if err == nil && uint(shape.Weights) > uint(MaxSize-len(m.weights)) {
-		err = fmt.Errorf("the model would have more than %d weights", MaxSize)
+	if err == nil && uint(shape.Weights) > uint(maxSize-len(m.weights)) {
+		err = fmt.Errorf("the model would have more than %d weights", maxSize)
 	}
 	if err != nil {
 		m.err, shape = cmp.Or(m.err, fmt.Errorf("part %d: %w", len(m.parts), err)), Shape{}
@@ -73,11 +74,11 @@ func (p Part) Weights() []float64 {
 	if p.model == nil {
 		return nil
 	}
-	return p.of(p.model.weights)
+	return slices.Clip(p.model.weights[p.start:][:p.shape.Weights])
 }
 
-// of returns the part's share of a vector shaped like the model's weights.
-func (p Part) of(all []float64) []float64 { return slices.Clip(all[p.start:][:p.shape.Weights]) }
+// in returns the part's share of a gradient. A step pays only for the parts asked for.
+func (p Part) in(g *learn.Gradient) []float64 { return g.Span(p.start, p.start+p.shape.Weights) }
 
 func (m *Model) check() error {
 	if m == nil {

@@ -6,10 +6,11 @@ import (
 	"math/rand/v2"
 
 	"github.com/ebfg/ebfg/internal/kernel"
+	"github.com/ebfg/ebfg/learn"
 )
 
-// MaxSize bounds a module's weights, and the values in one of its rows.
-const MaxSize = 1 << 28
+// maxSize bounds a module's weights, and the values in one of its batches.
+const maxSize = learn.MaxWeights
 
 // Module describes a differentiable function from rows of inputs to as many
 // rows of outputs. It holds no weights and no state, so it is safe to share.
@@ -49,8 +50,8 @@ func checkSizes(m Module, sizes ...int) error {
 		}
 		product *= float64(size)
 	}
-	if product > MaxSize {
-		return fmt.Errorf("%T%+v: it needs more than %d values", m, m, MaxSize)
+	if product > maxSize {
+		return fmt.Errorf("%T%+v: it needs more than %d values", m, m, maxSize)
 	}
 	return nil
 }
@@ -73,8 +74,8 @@ func (s Sequence) Shape() (Shape, error) {
 		switch {
 		case err != nil:
 			return Shape{}, fmt.Errorf("layer %d: %w", i, err)
-		case shape.Weights > MaxSize-whole.Weights:
-			return Shape{}, fmt.Errorf("layer %d: the sequence has more than %d weights", i, MaxSize)
+		case shape.Weights > maxSize-whole.Weights:
+			return Shape{}, fmt.Errorf("layer %d: the sequence has more than %d weights", i, maxSize)
 		case shape.Inputs == 0:
 		case whole.Inputs == 0:
 			whole.Inputs, whole.Outputs = shape.Inputs, shape.Outputs

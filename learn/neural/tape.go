@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/ebfg/ebfg/internal/bounded"
 	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/lattice"
 	"github.com/ebfg/ebfg/learn"
@@ -17,6 +18,7 @@ import (
 // passed to. Its first fault is kept and becomes the error of the call that ran that
 // function; from then on its values are empty.
 type Tape struct {
+	ctx   context.Context
 	model *Model
 	err   error
 
@@ -25,7 +27,7 @@ type Tape struct {
 	memory [][]float64
 	taken  int
 
-	steps []func(dWeights []float64) // backward, in the order recorded
+	steps []func(g *learn.Gradient) // backward, in the order recorded
 	arcs  []boundArcs
 	warp  lattice.Warp // for its scratch space
 }
@@ -39,19 +41,13 @@ type Value struct {
 // Data returns the numbers, which are not to be changed or kept.
 func (v Value) Data() []float64 { return v.data }
 
-func checkValues(values []float64) error {
-	if low, high := kernel.Span(values); low >= -learn.MaxFeature && high <= learn.MaxFeature && kernel.Sum(values) < inf {
-		return nil
-	}
-	i := slices.IndexFunc(values, func(x float64) bool { return !(math.Abs(x) <= learn.MaxFeature) })
-	return fmt.Errorf("value %d is %v, not a number within ±%g", i, values[i], learn.MaxFeature)
-}
+func checkValues(values []float64) error { return bounded.Check("value", values, learn.MaxFeature) }
 
 var inf = math.Inf(1)
 
 // reset forgets the last input and keeps the memory.
-func (t *Tape) reset(m *Model) {
-	t.model, t.err, t.taken = m, m.err, 0
+func (t *Tape) reset(ctx context.Context, m *Model) {
+	t.ctx, t.model, t.err, t.taken = ctx, m, m.err, 0
 	t.steps, t.arcs = t.steps[:0], t.arcs[:0]
 	for len(t.passes) < len(m.parts) {
 		t.passes, t.uses = append(t.passes, nil), append(t.uses, 0)
@@ -93,11 +89,11 @@ func (t *Tape) zeros(n int) []float64 {
 }
 
 // record returns a new value, whose gradient back is to pass on.
-func (t *Tape) record(data []float64, back func(dWeights, gradient []float64)) Value {
+func (t *Tape) record(data []float64, back func(g *learn.Gradient, gradient []float64)) Value {
 	gradient := t.zeros(len(data))
-	t.steps = append(t.steps, func(dWeights []float64) {
+	t.steps = append(t.steps, func(g *learn.Gradient) {
 		if slices.ContainsFunc(gradient, func(x float64) bool { return x != 0 }) {
-			back(dWeights, gradient)
+			back(g, gradient)
 			clear(gradient)
 		}
 	})
@@ -105,18 +101,18 @@ func (t *Tape) record(data []float64, back func(dWeights, gradient []float64)) V
 }
 
 // backward takes the gradients that were added to values on to the weights, and
-// leaves the values' at zero.
+// leaves the values' at zero. It stops once the context is done.
 func (t *Tape) backward(g *learn.Gradient) {
-	dWeights := g.Span(0, len(t.model.weights))
-	for _, step := range slices.Backward(t.steps) {
-		step(dWeights)
+	for i := len(t.steps) - 1; i >= 0 && t.ctx.Err() == nil; i-- {
+		t.steps[i](g)
 	}
 }
 
 // accumulate adds x to v's gradient, if it has one.
 func (v Value) accumulate(x []float64) { kernel.Add(v.gradient, v.gradient, x) }
 
-// Input returns constant numbers as a value. They are not copied.
+// Input returns constant numbers as a value. They are not copied, so they must not
+// change until the call that runs Build returns.
 func (t *Tape) Input(x []float64) Value {
 	if !t.ok("input", checkValues(x)) {
 		return Value{}
@@ -129,8 +125,9 @@ func (t *Tape) Weights(p Part) Value {
 	if !t.owns(p) {
 		return Value{}
 	}
-	return t.record(p.Weights(), func(dWeights, gradient []float64) {
-		kernel.Add(p.of(dWeights), p.of(dWeights), gradient)
+	return t.record(p.Weights(), func(g *learn.Gradient, gradient []float64) {
+		sum := p.in(g)
+		kernel.Add(sum, sum, gradient)
 	})
 }
 
@@ -143,6 +140,10 @@ func (t *Tape) Apply(p Part, x Value) Value {
 		t.err = fmt.Errorf("part %d is plain weights, not a module", p.index)
 	case len(x.data)%max(p.shape.Inputs, 1) != 0:
 		t.err = fmt.Errorf("part %d: %d values are not whole rows of %d inputs", p.index, len(x.data), p.shape.Inputs)
+	case len(x.data)/max(p.shape.Inputs, 1) > maxSize/max(p.shape.Outputs, 1):
+		t.err = fmt.Errorf("part %d: %d values would give more than %d outputs", p.index, len(x.data), maxSize)
+	default:
+		t.err = t.ctx.Err()
 	}
 	if t.err != nil {
 		return Value{}
@@ -160,8 +161,8 @@ func (t *Tape) Apply(p Part, x Value) Value {
 		t.err = fmt.Errorf("output of part %d: %w", p.index, err)
 		return Value{}
 	}
-	return t.record(y, func(dWeights, dy []float64) {
-		pass.Backward(p.of(dWeights), dx, dy)
+	return t.record(y, func(g *learn.Gradient, dy []float64) {
+		pass.Backward(p.in(g), dx, dy)
 		x.accumulate(dx)
 	})
 }
@@ -195,7 +196,7 @@ func (t *Tape) Pick(v Value, indexes []int) Value {
 	if v.gradient == nil {
 		return Value{data: picked}
 	}
-	return t.record(picked, func(_, gradient []float64) {
+	return t.record(picked, func(_ *learn.Gradient, gradient []float64) {
 		for i, index := range indexes {
 			v.gradient[index] += gradient[i]
 		}
@@ -204,7 +205,7 @@ func (t *Tape) Pick(v Value, indexes []int) Value {
 
 // Warp returns the energy of warping the sequence x onto each template. Gradients
 // go to both.
-func (t *Tape) Warp(ctx context.Context, settings lattice.Warp, x Value, templates ...Value) Value {
+func (t *Tape) Warp(settings lattice.Warp, x Value, templates ...Value) Value {
 	warp := func() *lattice.Warp {
 		t.warp.Channels, t.warp.Band, t.warp.Temperature = settings.Channels, settings.Band, settings.Temperature
 		return &t.warp
@@ -212,15 +213,15 @@ func (t *Tape) Warp(ctx context.Context, settings lattice.Warp, x Value, templat
 	energies, templates := t.zeros(len(templates)), slices.Clone(templates)
 	for i, y := range templates {
 		var err error
-		if energies[i], err = warp().Energy(ctx, x.data, y.data); err != nil {
+		if energies[i], err = warp().Energy(t.ctx, x.data, y.data); err != nil {
 			t.ok(fmt.Sprint("warp onto template ", i), err)
 			return Value{}
 		}
 	}
-	return t.record(energies, func(_, gradient []float64) {
+	return t.record(energies, func(_ *learn.Gradient, gradient []float64) {
 		for i, y := range templates {
 			if gradient[i] != 0 && t.err == nil {
-				_, err := warp().Gradient(ctx, x.gradient, y.gradient, x.data, y.data, gradient[i])
+				_, err := warp().Gradient(t.ctx, x.gradient, y.gradient, x.data, y.data, gradient[i])
 				t.ok("warp", err)
 			}
 		}
