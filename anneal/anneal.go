@@ -17,6 +17,9 @@ import (
 
 var inf = math.Inf(1)
 
+// batch is the most runs that are started between looks at the context.
+const batch = 1024
+
 // Annealer is simulated annealing. The zero value takes everything from the graph.
 type Annealer struct {
 	// Sweeps is the length of a run. 0 means rounds of ever longer runs.
@@ -43,7 +46,7 @@ func (a Annealer) Minimize(ctx context.Context, g *factor.Graph, q factor.Query)
 			s.target = *a.Target + 1e-9
 		}
 		s.Restarts = cmp.Or(a.Restarts, 4)
-		s.walkers = make([]*local.Walker, min(parallel.Threads(q.Threads), s.Restarts))
+		s.walkers = make([]*local.Walker, min(parallel.Threads(q.Threads), s.Restarts, batch))
 		probe := s.walker(0)
 		probe.Seed(q.Seed, 0)
 		probe.Scatter()
@@ -68,7 +71,9 @@ func effort(l *local.Landscape) float64 { return min(3e4*l.Work(), pace.Second+2
 
 func onLandscape(ctx context.Context, g *factor.Graph, q factor.Query, method string, search func(context.Context, *local.Landscape, *model.Best)) (factor.Result, error) {
 	return model.Minimize(ctx, g, q, method, func(ctx context.Context, m *model.Model, best *model.Best) error {
-		search(ctx, local.NewLandscape(m), best)
+		if l := local.NewLandscape(ctx, m); l != nil {
+			search(ctx, l, best)
+		}
 		return nil
 	})
 }
@@ -99,7 +104,7 @@ func (s *annealing) round(sweeps int, start []int) {
 	defer cancel()
 	var mu sync.Mutex
 	finished, next := map[int][]int{}, 0
-	parallel.For(len(s.walkers), s.Restarts, func(worker, run int) {
+	do := func(worker, run int) {
 		var found []int
 		if ctx.Err() == nil {
 			found = s.run(pace.Limit(ctx, inf), s.walker(worker), run, sweeps, start)
@@ -114,7 +119,10 @@ func (s *annealing) round(sweeps int, start []int) {
 			delete(finished, next)
 			next++
 		}
-	})
+	}
+	for first := 0; first < s.Restarts && ctx.Err() == nil && s.best.Energy() > s.target; first += min(batch, s.Restarts-first) {
+		parallel.For(len(s.walkers), min(batch, s.Restarts-first), func(worker, i int) { do(worker, first+i) })
+	}
 	s.runs += uint64(s.Restarts)
 }
 

@@ -29,6 +29,9 @@ func (s Gibbs) chain(ctx context.Context, l *local.Landscape, seed, stream uint6
 	if s.BurnIn < 0 || s.Sweeps < 0 {
 		return nil, fmt.Errorf("sampling needs settings that are not negative, and got %+v", s)
 	}
+	if l == nil {
+		return nil, ctx.Err()
+	}
 	w, search := l.NewWalker(), pace.Limit(ctx, effort(l))
 	w.Seed(seed, stream)
 	if w.Scatter(); start != nil {
@@ -49,12 +52,15 @@ func (s Gibbs) chain(ctx context.Context, l *local.Landscape, seed, stream uint6
 func (s Gibbs) Samples(ctx context.Context, g *factor.Graph, q factor.Query) iter.Seq2[factor.Solution, error] {
 	return func(yield func(factor.Solution, error) bool) {
 		var w *local.Walker
-		r, err := model.Reduce(g, q.Allowed)
+		r, err := model.ReduceContext(ctx, g, q.Allowed)
 		if err == nil {
 			w, err = s.first(ctx, r, q)
 		}
 		for meter := pace.Limit(ctx, inf); err == nil; {
-			w.Gibbs(meter, nil)
+			if !w.Gibbs(meter, nil) {
+				err = ctx.Err()
+				break
+			}
 			solution := factor.Solution{Assignment: r.Expand(w.X), Energy: r.Energy(w.X)}
 			if err = cmp.Or(ctx.Err(), r.Err()); err == nil && !yield(solution, nil) {
 				return
@@ -78,7 +84,7 @@ func (s Gibbs) first(ctx context.Context, r *model.Reduction, q factor.Query) (*
 	if err := r.Tabulate(ctx); err != nil {
 		return nil, err
 	}
-	w, err := s.chain(ctx, local.NewLandscape(r.Model), q.Seed, 0, start)
+	w, err := s.chain(ctx, local.NewLandscape(ctx, r.Model), q.Seed, 0, start)
 	return w, cmp.Or(r.Err(), err)
 }
 
@@ -87,15 +93,17 @@ func (s Gibbs) first(ctx context.Context, r *model.Reduction, q factor.Query) (*
 func (s Gibbs) Marginals(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Marginals, error) {
 	return model.Sum(ctx, g, q, func(ctx context.Context, m *model.Model) (model.Sums, error) {
 		const chains, batch = 4, 64
-		l := local.NewLandscape(m)
+		l := local.NewLandscape(ctx, m)
 		var walkers [chains]*local.Walker
 		var totals [chains][]float64
 		var errs [chains]error
 		parallel.For(q.Threads, chains, func(_, i int) {
-			walkers[i], errs[i] = s.chain(ctx, l, q.Seed, uint64(i), nil)
-			totals[i] = make([]float64, len(m.Unary))
+			if i == 0 || ctx.Err() == nil {
+				walkers[i], errs[i] = s.chain(ctx, l, q.Seed, uint64(i), nil)
+				totals[i] = make([]float64, len(m.Unary))
+			}
 		})
-		if err := cmp.Or(errs[:]...); err != nil {
+		if err := cmp.Or(errs[:]...); err != nil && (walkers[0] == nil || ctx.Err() == nil) {
 			return model.Sums{}, err
 		}
 		meter, left := pace.New(ctx, 16*effort(l)), float64(s.Sweeps)
@@ -104,18 +112,21 @@ func (s Gibbs) Marginals(ctx context.Context, g *factor.Graph, q factor.Query) (
 		} else {
 			left = inf
 		}
-		// The first sweep is never cut short, so that every variable has a total.
-		own := context.WithoutCancel(ctx)
-		for sweeps, going := 1.0, true; going && left > 0; sweeps, own = min(batch, left), ctx {
+		for sweeps, going := 1.0, true; going && left > 0; sweeps = min(batch, left) {
 			parallel.For(q.Threads, chains, func(_, i int) {
-				for n := sweeps; n > 0 && walkers[i].Gibbs(pace.Limit(own, inf), totals[i]); n-- {
+				for n := sweeps; n > 0 && walkers[i] != nil && walkers[i].Gibbs(pace.Limit(ctx, inf), totals[i]); n-- {
 				}
 			})
 			left, going = left-sweeps, meter.Spend(1+16*chains*sweeps*l.Work())
 		}
 		p := totals[0]
 		for _, other := range totals[1:] {
-			kernel.Add(p, p, other)
+			kernel.Add(p[:len(other)], p, other)
+		}
+		for v, value := range walkers[0].X {
+			if row := m.Row(p, int32(v)); kernel.Sum(row) == 0 { // no sweep came this far
+				row[value] = 1
+			}
 		}
 		m.Normalize(p)
 		return model.Sums{Method: "gibbs", Bound: inf, P: p}, nil

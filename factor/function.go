@@ -1,5 +1,7 @@
 package factor
 
+import "context"
+
 // Function is a factor without a table.
 type Function interface {
 	// Energy returns the energy at values, one for each variable of the
@@ -22,8 +24,10 @@ type Messenger interface {
 	// its values a, to the free energy of the factor plus in[j][value of j]
 	// for every other variable j, with i held at a. At temperature 0 that is
 	// the minimum, and at 1 it is −log Σ exp(−·). weight multiplies the
-	// factor's finite energies. in may hold +Inf.
-	Messages(out, in [][]float64, weight, temperature float64)
+	// factor's finite energies. in may hold +Inf, and weight may be
+	// negative. A long call should give up with ctx's error once that is done.
+	// Any other error fails the query.
+	Messages(ctx context.Context, out, in [][]float64, weight, temperature float64) error
 }
 
 // Mover is a [Function] that scores a change to one variable without reading the

@@ -215,15 +215,14 @@ func (g *Graph) WithEnergies(energies []float64) (*Graph, error) {
 	if err := CheckEnergies(energies); err != nil {
 		return nil, err
 	}
+	changed := map[int32]bool{} // many factors may share one long profile
+	for start, n := range g.profileLen {
+		if !slices.Equal(energies[start:start+n], g.energies[start:start+n]) {
+			changed[start] = true
+		}
+	}
 	for f, kind := range g.kinds {
-		if kind == Table {
-			continue
-		}
-		start, end := g.Span(f)
-		if kind == Potts {
-			end--
-		}
-		if !slices.Equal(energies[start:end], g.energies[start:end]) {
+		if start := g.offsets[f]; kind != Table && kind != Custom && (energies[start] != 0 || changed[start]) {
 			return nil, fmt.Errorf("factor %s: the new energies change the form of a %s factor", g.FactorName(f), kind)
 		}
 	}

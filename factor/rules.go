@@ -1,6 +1,7 @@
 package factor
 
 import (
+	"context"
 	"math"
 	"sync"
 
@@ -52,8 +53,8 @@ func ExactlyOne(value int) Rule { return Cardinality(value, 1, 1) }
 // exact at temperature 0, by matching, in n²·K·log n steps. They are approximate
 // above temperature 0, where the sum is a permanent; with a negative cost, where even
 // the minimum is intractable; and where n²·K passes 2²⁴, as at 256 variables of 256
-// values, since a message cannot be cancelled. The message to a variable then counts
-// only the pairs that hold it, and is never above the true one.
+// values. The message to a variable then counts only the pairs that hold it, and is
+// never above the true one.
 func AllDifferent() Rule { return Rule{kind: distinctRule, cost: inf} }
 
 // Soft returns the rule with a cost for each violation, in place of forbidding it.
@@ -86,31 +87,34 @@ func (r Rule) Energy(values []int) float64 {
 }
 
 // Messages implements [Messenger].
-func (r Rule) Messages(out, in [][]float64, weight, temperature float64) {
+func (r Rule) Messages(ctx context.Context, out, in [][]float64, weight, temperature float64) error {
 	if !validEnergy(r.cost) {
-		fillRows(out, math.NaN())
-		return
+		return energyError(r.cost)
 	}
 	if r.cost < inf {
 		r.cost *= weight
 	}
 	s := ruleScratches.Get().(*ruleScratch)
 	defer ruleScratches.Put(s)
-	s.temperature = temperature
+	s.ctx, s.err, s.temperature = ctx, nil, temperature
 	switch {
 	case r.kind != distinctRule:
 		s.counted(r, out, in)
 	case temperature == 0 && r.cost >= 0 && matchable(in):
-		s.matcher.messages(r, out, in)
+		s.matcher.messages(r, out, in, s)
 	case len(in) <= maxSubsetVars:
 		s.subsets(r, out, in)
 	default:
 		s.star(r, out, in)
 	}
+	s.ctx = nil
+	return s.err
 }
 
 // ruleScratch is the space for one call, pooled since rules are shared.
 type ruleScratch struct {
+	ctx         context.Context
+	err         error
 	temperature float64
 	in, out     []sides
 	order       []int
@@ -119,6 +123,14 @@ type ruleScratch struct {
 }
 
 var ruleScratches = sync.Pool{New: func() any { return new(ruleScratch) }}
+
+// stopped reports whether to give up at some step of a loop. A short loop never does.
+func (s *ruleScratch) stopped(step int) bool {
+	if step%16 == 15 {
+		s.err = s.ctx.Err()
+	}
+	return s.err != nil
+}
 
 func resize[T any](s []T, n int) []T { return kernel.Grow(s[:0], n)[:n] }
 

@@ -37,6 +37,9 @@ func (r Rule) miscount(count int) float64 {
 func (s *ruleScratch) counted(r Rule, out, in [][]float64) {
 	s.in, s.out = resize(s.in, len(in)), resize(s.out, len(in))
 	for i, row := range in {
+		if len(row) > 16 && s.stopped(i) {
+			return
+		}
 		both := sides{inf, inf}
 		for value, e := range row {
 			side := r.counts(value)
@@ -185,7 +188,7 @@ func (s *ruleScratch) trellis(r Rule, top int) {
 	}
 	for b := blocks - 1; b >= 0; b-- {
 		copy(row(1+b), soFar)
-		for i := min((b+1)*block, n) - 1; b > 0 && i >= b*block; i-- {
+		for i := min((b+1)*block, n) - 1; b > 0 && i >= b*block && !s.stopped(i); i-- {
 			retreat(soFar, soFar, s.in[i])
 		}
 	}
@@ -194,10 +197,13 @@ func (s *ruleScratch) trellis(r Rule, top int) {
 	for b := range blocks {
 		in, first := s.in[b*block:min((b+1)*block, n)], 1+blocks
 		copy(row(first+len(in)-1), row(1+b))
-		for i := len(in) - 1; i > 0; i-- {
+		for i := len(in) - 1; i > 0 && !s.stopped(i); i-- {
 			retreat(row(first+i-1), row(first+i), in[i])
 		}
 		for i, e := range in {
+			if s.stopped(i) {
+				return
+			}
 			toGo, out := row(first+i), sides{inf, inf}
 			below := inf
 			for count, here := range soFar {

@@ -58,12 +58,12 @@ func (s *ruleScratch) subsets(r Rule, out, in [][]float64) {
 	}
 	s.floats = resize(s.floats, width*sets)
 	above, below := nothing, nothing
-	for value := width - 1; value >= 0; value-- {
+	for value := width - 1; value >= 0 && !s.stopped(value); value-- {
 		copy(s.floats[value*sets:], above[:sets])
 		load(value)
 		s.divide(above[:sets], above[:sets], taking[:sets])
 	}
-	for value := range width {
+	for value := 0; value < width && !s.stopped(value); value++ {
 		load(value)
 		s.divide(others[:sets], below[:sets], s.floats[value*sets:])
 		for i, row := range out {
@@ -101,6 +101,9 @@ func (s *ruleScratch) star(r Rule, out, in [][]float64) {
 	s.floats = resize(s.floats, (n+1)*width)
 	row := func(i int) []float64 { return s.floats[i*width:][:width] }
 	for i, energies := range in {
+		if s.stopped(i) {
+			return
+		}
 		given, before, after := row(i), inf, inf // its free energy, given the receiver's value
 		for value := range given {
 			given[value], before = before, s.either(before, entry(energies, value))

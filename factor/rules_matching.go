@@ -12,6 +12,7 @@ import (
 // value. Halving the scope shares the work of placing all but one.
 type matcher struct {
 	rule    Rule
+	call    *ruleScratch
 	out, in [][]float64
 	levels  []placing // one for each depth of halving
 	old     []float64 // the prices before the last placement
@@ -41,11 +42,11 @@ func matchable(in [][]float64) bool {
 	return n <= maxSubsetVars || n*n*float64(widest(in)) <= 1<<24
 }
 
-func (m *matcher) messages(r Rule, out, in [][]float64) {
+func (m *matcher) messages(r Rule, out, in [][]float64, call *ruleScratch) {
 	if len(in) == 0 {
 		return
 	}
-	m.rule, m.out, m.in = r, out, in
+	m.rule, m.out, m.in, m.call = r, out, in, call
 	m.levels = resize(m.levels, bits.Len(uint(len(in)))+1)
 	width, p := widest(in), &m.levels[0]
 	*p = placing{0, p.holders[:0], resize(p.prices, width), resize(p.slots, width)}
@@ -82,7 +83,8 @@ func (m *matcher) halve(depth, low, high int) {
 func (m *matcher) place(p *placing, low, high int) {
 	for i := low; i < high; i++ {
 		value, least := m.cheapest(i, p.prices)
-		if p.energy += least; p.energy == inf {
+		if p.energy += least; p.energy == inf || m.call.stopped(i) {
+			p.energy = inf
 			return
 		}
 		p.holders = append(p.holders, holder{int32(i), value})

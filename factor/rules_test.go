@@ -139,7 +139,9 @@ func (c ruleCase) listed(weight, temperature float64) [][]float64 {
 
 func (c ruleCase) messages(weight, temperature float64) [][]float64 {
 	out := rowsLike(c.in, math.NaN())
-	c.rule.Messages(out, c.in, weight, temperature)
+	if err := c.rule.Messages(context.Background(), out, c.in, weight, temperature); err != nil {
+		return nil
+	}
 	return out
 }
 
@@ -252,7 +254,7 @@ func TestRuleMessagesDoNotAllocate(t *testing.T) {
 		out, fewest := rowsLike(c.in, 0), forbidden
 		// The race detector empties pools at random, so one clean run is the proof.
 		for try := 0; try < 50 && fewest > 0; try++ {
-			fewest = testing.AllocsPerRun(1, func() { c.rule.Messages(out, c.in, 1, float64(seed%2)) })
+			fewest = testing.AllocsPerRun(1, func() { _ = c.rule.Messages(t.Context(), out, c.in, 1, float64(seed%2)) })
 		}
 		require.Zero(t, fewest, seed)
 	}
@@ -309,7 +311,7 @@ func BenchmarkRuleMessages(b *testing.B) {
 			b.Run(fmt.Sprintf("%s/T=%d", shape.name, temperature), func(b *testing.B) {
 				b.ReportAllocs()
 				for b.Loop() {
-					shape.rule.Messages(out, in, 1, float64(temperature))
+					_ = shape.rule.Messages(b.Context(), out, in, 1, float64(temperature))
 				}
 			})
 		}

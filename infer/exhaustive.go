@@ -32,13 +32,9 @@ func enumerate(ctx context.Context, m *model.Model, visit func(x []int, energy f
 }
 
 func exhaustiveMinimum(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Result, error) {
-	r, err := model.Reduce(g, q.Allowed)
-	if err != nil {
-		return model.Unanswered("exhaustive"), err
-	}
-	return r.Minimize(ctx, q, "exhaustive", func(ctx context.Context, m *model.Model, best *model.Best) error {
+	return model.MinimizeLazily(ctx, g, q, "exhaustive", func(r *model.Reduction, best *model.Best) error {
 		least := best.Energy()
-		err := enumerate(ctx, m, func(x []int, energy float64) {
+		err := enumerate(ctx, r.Model, func(x []int, energy float64) {
 			if energy < least {
 				least = best.Offer(x)
 			}
@@ -51,7 +47,7 @@ func exhaustiveMinimum(ctx context.Context, g *factor.Graph, q factor.Query) (fa
 }
 
 func exhaustiveSum(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Marginals, error) {
-	r, err := model.Reduce(g, q.Allowed)
+	r, err := model.ReduceContext(ctx, g, q.Allowed)
 	if err != nil {
 		return factor.Marginals{}, err
 	}

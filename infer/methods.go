@@ -7,8 +7,8 @@ import (
 
 	"github.com/ebfg/ebfg/anneal"
 	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/elim"
 	"github.com/ebfg/ebfg/internal/model"
-	"github.com/ebfg/ebfg/lattice"
 	"github.com/ebfg/ebfg/minsum"
 	"github.com/ebfg/ebfg/search"
 )
@@ -26,8 +26,8 @@ func Methods() []Method {
 	return []Method{
 		{"auto", "picks and combines the others", Minimize, Marginals, LogZ},
 		{"exhaustive", "tries every assignment of a tiny graph", exhaustiveMinimum, exhaustiveSum, exhaustiveSum},
-		{"viterbi", "dynamic programming on the lattice of a forest", onLattice("viterbi", (*lattice.Tree).Viterbi), nil, nil},
-		{"astar", "best-first search on the lattice of a forest", onLattice("astar", aStar), nil, nil},
+		{"viterbi", "dynamic programming on the lattice of a forest", viterbi, nil, nil},
+		{"astar", "best-first search on the lattice of a forest", aStar, nil, nil},
 		{"minsum", "exact messages on a forest or a junction tree", minsum.Exact{}.Minimize, minsum.Exact{}.Marginals, minsum.Exact{}.LogZ},
 		{"loopy", "loopy min-sum and sum-product", minsum.Loopy{}.Minimize, minsum.Loopy{}.Marginals, minsum.Loopy{}.Marginals},
 		{"trws", "convergent messages, with a bound", minsum.TRWS{}.Minimize, minsum.TRWS{}.Marginals, minsum.TRWS{}.Marginals},
@@ -56,18 +56,24 @@ func Lookup(name string) (Method, error) {
 	return Method{}, fmt.Errorf("no method is named %q: choose from %s", name, strings.Join(names, ", "))
 }
 
-func aStar(t *lattice.Tree, ctx context.Context) (factor.Result, error) { return t.AStar(ctx, nil) }
-
-func onLattice(name string, solve func(*lattice.Tree, context.Context) (factor.Result, error)) func(context.Context, *factor.Graph, factor.Query) (factor.Result, error) {
-	return func(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Result, error) {
-		tree, err := lattice.Compile(g, q.Allowed)
+func viterbi(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Result, error) {
+	return model.MinimizeLazily(ctx, g, q, "viterbi", func(r *model.Reduction, best *model.Best) error {
+		tree, err := elim.ForestContext(ctx, r.Model)
+		if err == nil {
+			err = r.Tabulate(ctx)
+		}
 		if err != nil {
-			return model.Unanswered(name), err
+			return err
 		}
-		result, err := solve(tree, ctx)
-		if err == nil && q.Progress != nil {
-			q.Progress(result)
+		return tree.Solve(ctx, best)
+	})
+}
+
+func aStar(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Result, error) {
+	return model.MinimizeLazily(ctx, g, q, "astar", func(r *model.Reduction, best *model.Best) error {
+		if err := r.CheckListed(); err != nil {
+			return err
 		}
-		return result, err
-	}
+		return elim.AStar(ctx, r, nil, best)
+	})
 }

@@ -2,6 +2,7 @@ package infer
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -33,7 +34,7 @@ func Minimize(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Resu
 const smallJunction = 1 << 15
 
 func minimize(ctx context.Context, m *model.Model, best *model.Best, q factor.Query) (used []string, err error) {
-	if tree, err := elim.Forest(m); err == nil {
+	if tree, err := elim.ForestContext(ctx, m); err == nil {
 		return []string{"viterbi"}, tree.Solve(ctx, best)
 	}
 	if m.Work() < smallJunction/8 && eliminate(ctx, m, smallJunction, best, slices.Clone) {
@@ -49,12 +50,13 @@ func minimize(ctx context.Context, m *model.Model, best *model.Best, q factor.Qu
 		}
 		best.Give(x)
 	}
-	if cut.Submodular(m) {
-		if err := cut.Exact(ctx, m, best); err != nil || best.Closed() {
-			return []string{"cut"}, err
-		}
+	if ctx.Err() != nil {
+		return []string{"descent"}, nil
 	}
-	metric := m.Entries() == 0 && cut.Metric(m)
+	if err := cut.Exact(ctx, m, best); best.Closed() || err != nil && !errors.Is(err, factor.ErrNotApplicable) {
+		return []string{"cut"}, err
+	}
+	metric := m.Entries() == 0 && cut.CheckMetric(ctx, m) == nil
 	m = m.SmallTables(ctx)
 	simple := simplify.Minimum(pace.Limit(ctx, inf), m, simplify.DominanceIsCheap(m))
 	if simple.Constant == inf {
@@ -67,6 +69,9 @@ func minimize(ctx context.Context, m *model.Model, best *model.Best, q factor.Qu
 	}
 	if eliminate(ctx, simple.Model, min(32*(simple.Work()+float64(simple.Entries())), elim.MaxEntries), best, simple.Expand) {
 		return []string{"minsum"}, nil
+	}
+	if ctx.Err() != nil {
+		return []string{"descent"}, nil
 	}
 	p := newPortfolio(ctx, simple, best, q)
 	defer p.stop()
@@ -102,7 +107,11 @@ func simplified(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Re
 			best.Refute(-1)
 			return nil
 		}
-		w := local.NewLandscape(simple.Model).NewWalker()
+		l := local.NewLandscape(ctx, simple.Model)
+		if l == nil {
+			return nil
+		}
+		w := l.NewWalker()
 		w.Place(w.X)
 		w.Descend(meter)
 		if best.Offer(simple.Expand(w.X)); simple.NumVars() == 0 {

@@ -45,7 +45,7 @@ type member struct {
 func newPortfolio(ctx context.Context, simple *simplify.Result, whole *model.Best, q factor.Query) *portfolio {
 	m := simple.Model
 	p := &portfolio{ctx: ctx, q: q, simple: simple, whole: whole, shared: model.NewBest(m, nil)}
-	landscape := sync.OnceValue(func() *local.Landscape { return local.NewLandscape(m) })
+	landscape := sync.OnceValue(func() *local.Landscape { return local.NewLandscape(ctx, m) })
 	if m.CheckMessages() == nil {
 		// A sweep of the bound is quadratic in the arity of a custom factor.
 		if m.CustomWork() < pace.Second/50 {
@@ -56,12 +56,20 @@ func newPortfolio(ctx context.Context, simple *simplify.Result, whole *model.Bes
 	}
 	copies := 1
 	if pace.HasDeadline(ctx) {
-		copies = max(1, parallel.Threads(q.Threads)/2-1)
+		copies = min(max(1, parallel.Threads(q.Threads)/2-1), 128)
 	}
 	for i := range uint64(copies) {
 		seed := q.Seed + i<<32
-		p.add("lns", false, func(meter *pace.Meter, best *model.Best) { local.Search(meter, landscape(), best, seed) })
-		p.add("tempering", false, func(meter *pace.Meter, best *model.Best) { local.Temper(meter, landscape(), best, seed, 1) })
+		p.add("lns", false, func(meter *pace.Meter, best *model.Best) {
+			if l := landscape(); l != nil {
+				local.Search(meter, l, best, seed)
+			}
+		})
+		p.add("tempering", false, func(meter *pace.Meter, best *model.Best) {
+			if l := landscape(); l != nil {
+				local.Temper(meter, l, best, seed, 1)
+			}
+		})
 	}
 	return p
 }
@@ -70,7 +78,9 @@ func loopy(meter *pace.Meter, m *model.Model, best *model.Best) {
 	messages, x := passing.NewLoopy(m), make([]int, m.NumVars())
 	messages.Damping = 0.5
 	messages.Settle(meter.Context(), 100, 1e-6, func() bool {
-		messages.Decode(meter.Context(), x)
+		if messages.Decode(meter.Context(), x); meter.Context().Err() != nil {
+			return false
+		}
 		best.Offer(x)
 		return meter.Spend(messages.Work() + 2*m.Work() + m.CustomWork())
 	})
@@ -153,7 +163,9 @@ func (p *portfolio) adopt() {
 		x = p.simple.Project(x)
 		p.shared.Offer(x)
 		for _, member := range p.members {
-			member.best.Suggest(x)
+			if p.ctx.Err() == nil {
+				member.best.Suggest(x)
+			}
 		}
 		p.exchange()
 	}
@@ -180,7 +192,9 @@ func (p *portfolio) round(work float64) {
 		}
 	}
 	parallel.For(threads, len(active), func(_, i int) {
-		active[i].done = !active[i].task.Run(work * active[i].share / total)
+		if p.ctx.Err() == nil {
+			active[i].done = !active[i].task.Run(work * active[i].share / total)
+		}
 	})
 }
 
@@ -199,10 +213,15 @@ func (p *portfolio) weigh(m *member) float64 {
 
 // exchange gathers the members' assignments and bounds in order, and hands out the best.
 func (p *portfolio) exchange() {
+	least := inf
+	for _, member := range p.members {
+		least = min(least, member.best.Energy())
+	}
 	for _, member := range p.members {
 		x, energy, bound := member.best.State()
 		_, bestEnergy, bestBound := p.shared.State()
-		if energy < bestEnergy {
+		// Once ctx is done, there is time to score only one.
+		if energy < bestEnergy && (energy == least || p.ctx.Err() == nil) {
 			p.shared.Offer(x)
 			if p.whole.Offer(p.simple.Expand(x)) == p.whole.Energy() {
 				p.finder = member.name
@@ -220,7 +239,7 @@ func (p *portfolio) exchange() {
 	}
 	x, energy, _ := p.shared.State()
 	for _, member := range p.members {
-		if energy < member.best.Energy() {
+		if energy < member.best.Energy() && p.ctx.Err() == nil {
 			member.best.Offer(x)
 		}
 	}

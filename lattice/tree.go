@@ -45,11 +45,11 @@ func Compile(g *factor.Graph, allowed *factor.Allowed) (*Tree, error) {
 // that is 0, the error is [factor.ErrNotApplicable] and gives their size.
 // Marginals take as much again.
 func CompileJunction(ctx context.Context, g *factor.Graph, allowed *factor.Allowed, maxBytes int) (*Tree, error) {
-	r, err := model.Reduce(g, allowed)
+	r, err := model.ReduceContext(ctx, g, allowed)
 	if err != nil {
 		return nil, err
 	}
-	buckets, err := elim.Compile(ctx, r.Model, 0, cmp.Or((maxBytes+7)/8, elim.MaxEntries))
+	buckets, err := elim.Compile(ctx, r.Model, 0, elim.EntriesIn(maxBytes))
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +66,7 @@ func (t *Tree) Reload(g *factor.Graph) error {
 }
 
 // Arcs returns the size of the lattice.
-func (t *Tree) Arcs() int { return int(t.buckets.Arcs()) }
+func (t *Tree) Arcs() int { return int(min(t.buckets.Arcs(), math.MaxInt/2)) }
 
 // Viterbi returns the assignment of least energy.
 func (t *Tree) Viterbi(ctx context.Context) (factor.Result, error) {
@@ -113,12 +113,12 @@ func (t *Tree) up(ctx context.Context, buckets *elim.Tree, temperature float64) 
 		return inf, err
 	}
 	free, err := buckets.Up(ctx, temperature)
-	return free, t.failure(free, err)
+	return free, t.failure(ctx, free, err)
 }
 
-func (t *Tree) failure(free float64, err error) error {
+func (t *Tree) failure(ctx context.Context, free float64, err error) error {
 	if err == nil && free == inf {
-		return t.r.Infeasible(t.buckets.FirstDead())
+		return t.r.Infeasible(t.buckets.FirstDead(ctx))
 	}
 	return cmp.Or(t.r.Err(), err)
 }
@@ -133,13 +133,15 @@ func (t *Tree) stream(ctx context.Context, temperature float64, source func(*eli
 			return
 		}
 		for x := range source(buckets) {
-			if err := cmp.Or(ctx.Err(), t.r.Err()); err != nil {
-				yield(factor.Solution{Energy: inf}, err)
-				return
+			if ctx.Err() != nil || t.r.Err() != nil {
+				break
 			}
 			if !yield(factor.Solution{Assignment: t.r.Expand(x), Energy: t.r.Energy(x)}, nil) {
 				return
 			}
+		}
+		if err := cmp.Or(t.r.Err(), ctx.Err()); err != nil {
+			yield(factor.Solution{Energy: inf}, err)
 		}
 	}
 }
@@ -148,7 +150,7 @@ func (t *Tree) stream(ctx context.Context, temperature float64, source func(*eli
 // out only when asked for. With none, it yields [factor.ErrInfeasible]. An error
 // ends the sequence.
 func (t *Tree) Ranked(ctx context.Context) iter.Seq2[factor.Solution, error] {
-	return t.stream(ctx, 0, (*elim.Tree).Ranked)
+	return t.stream(ctx, 0, func(buckets *elim.Tree) iter.Seq[[]int] { return buckets.RankedContext(ctx) })
 }
 
 // Samples yields independent exact draws from p(y) ∝ exp(−E(y)), without end.
@@ -156,8 +158,8 @@ func (t *Tree) Samples(ctx context.Context, seed uint64) iter.Seq2[factor.Soluti
 	return t.stream(ctx, 1, func(buckets *elim.Tree) iter.Seq[[]int] {
 		return func(yield func([]int) bool) {
 			random, x := rand.New(rand.NewPCG(seed, 0)), make([]int, t.r.NumVars())
-			for buckets.Sample(x, random); yield(x); {
-				buckets.Sample(x, random)
+			for buckets.Sample(ctx, x, random); yield(x); {
+				buckets.Sample(ctx, x, random)
 			}
 		}
 	})
@@ -168,7 +170,7 @@ func (t *Tree) sum(ctx context.Context, marginals []float64, visit elim.Visit) (
 		return -inf, err
 	}
 	logZ, err := t.buckets.Sum(ctx, marginals, visit)
-	return logZ, t.failure(-logZ, err)
+	return logZ, t.failure(ctx, -logZ, err)
 }
 
 // LogZ returns ln Σ exp(−E) over the allowed assignments.

@@ -1,7 +1,6 @@
 package minsum
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/ebfg/ebfg/factor"
@@ -22,7 +21,7 @@ type Exact struct {
 // Minimize returns the assignment of least energy.
 func (e Exact) Minimize(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Result, error) {
 	return model.Minimize(ctx, g, q, "minsum", func(ctx context.Context, m *model.Model, best *model.Best) error {
-		tree, err := elim.Compile(ctx, m, q.Seed, cmp.Or((e.MaxBytes+7)/8, elim.MaxEntries))
+		tree, err := elim.Compile(ctx, m, q.Seed, elim.EntriesIn(e.MaxBytes))
 		if err != nil {
 			return err
 		}

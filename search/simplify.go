@@ -27,7 +27,7 @@ type Simplified struct {
 // Every factor must be small enough to list. Where that shows that nothing is feasible,
 // the error is [factor.ErrInfeasible].
 func Simplify(ctx context.Context, g *factor.Graph, allowed *factor.Allowed) (*Simplified, error) {
-	r, err := model.Reduce(g, allowed)
+	r, err := model.ReduceContext(ctx, g, allowed)
 	if err != nil {
 		return nil, err
 	}
@@ -44,10 +44,16 @@ func Simplify(ctx context.Context, g *factor.Graph, allowed *factor.Allowed) (*S
 	var b factor.Builder
 	b.Table([]float64{small.Constant})
 	for v := range int32(small.NumVars()) {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
 		b.Table(small.Row(small.Unary, v), b.Var("", small.Sizes.Of(v)))
 	}
 	var scope []factor.Var
 	for f := range int32(small.NumFactors()) {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
 		scope = scope[:0]
 		for _, v := range small.Scopes.At(f) {
 			scope = append(scope, factor.Var(v))

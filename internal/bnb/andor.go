@@ -45,7 +45,7 @@ func andOr(meter *pace.Meter, m *model.Model, g goal, seed uint64) (finished boo
 		}
 		last := false
 		for ; meter.Spend(1000 * float64(n.NumVars())); limit, last = limit/2, true {
-			if _, entries := elim.MiniBucketCost(n.Model, plan.Order, limit); entries <= maxTableEntries {
+			if _, entries := elim.MiniBucketCost(meter.Context(), n.Model, plan.Order, limit); entries <= maxTableEntries {
 				break
 			} else if limit < 2 {
 				return false
@@ -56,7 +56,9 @@ func andOr(meter *pace.Meter, m *model.Model, g goal, seed uint64) (finished boo
 			return false
 		}
 		x := make([]int, n.NumVars())
-		tables.Decode(x)
+		if tables.Decode(meter.Context(), x); meter.Context().Err() != nil {
+			return false
+		}
 		n.try(n.Model, x)
 		work, bound = tables.Work, max(bound, tables.Bound)
 		if n.raise(bound); bound >= n.cutoff() {

@@ -30,7 +30,7 @@ type goal struct {
 // in the bounds. So they are cut down, and restored by steps only if the minimum turns out
 // to pay for one: by then it is large enough for the tolerance to cover the rounding.
 func prove(meter *pace.Meter, m *model.Model, best *model.Best, search func(*model.Model, goal) bool) {
-	for reach := model.SafeRange; ; reach *= 16 {
+	for reach := model.SafeRange; meter.Context().Err() == nil; reach *= 16 {
 		relaxed, noise := m.Relax(reach)
 		found := inf
 		g := goal{slack: factor.Tolerance(0) / 8, limit: func() float64 { return min(found, best.Energy()) }}

@@ -97,11 +97,12 @@ func newLookup(sizes table.Sizes, term table.Term, own int32, child int) lookup 
 	return l
 }
 
-// newGraphSearch returns nil where the model is too wide for search to help.
+// newGraphSearch returns nil where the model is too wide for search to help, or the
+// meter runs out.
 func newGraphSearch(meter *pace.Meter, m *model.Model, order []int32, tables *elim.MiniBuckets, slack, budget float64) *graphSearch {
-	root, steps := int32(len(order)), elim.Steps(order)
+	ctx, root, steps := meter.Context(), int32(len(order)), elim.Steps(order)
 	buckets, total := elim.Buckets(m, steps), 0
-	contexts, ok := elim.Contexts(m, order, steps, &buckets, func(_ int32, context []int32) bool {
+	contexts, ok := elim.Contexts(ctx, m, order, steps, &buckets, func(_ int32, context []int32) bool {
 		total += len(context)
 		return total <= maxContexts && len(context) <= 4*elim.MaxWidth
 	})
@@ -112,6 +113,9 @@ func newGraphSearch(meter *pace.Meter, m *model.Model, order []int32, tables *el
 		epsilon: slack / float64(root), cache: make([]cached, 1<<10), budget: budget}
 	parents, sizes := make([]int32, root), make([]int, root+1)
 	for step, v := range order {
+		if ctx.Err() != nil {
+			return nil
+		}
 		context, node := contexts.At(int32(step)), &s.vertices[v]
 		if parents[v] = root; len(context) > 0 {
 			parents[v] = context[0]
@@ -138,6 +142,9 @@ func newGraphSearch(meter *pace.Meter, m *model.Model, order []int32, tables *el
 	}
 	for to, messages := range tables.Messages {
 		for _, message := range messages {
+			if ctx.Err() != nil {
+				return nil
+			}
 			whole, child := newLookup(m.Sizes, message.Term, -1, 0), message.From
 			s.vertices[child].sent = append(s.vertices[child].sent, whole)
 			for ; parents[child] != int32(to); child = parents[child] {
@@ -150,6 +157,9 @@ func newGraphSearch(meter *pace.Meter, m *model.Model, order []int32, tables *el
 		}
 	}
 	for i := range s.vertices {
+		if ctx.Err() != nil {
+			return nil
+		}
 		node := &s.vertices[i]
 		node.rows, node.found = make([]float64, (len(node.children)+1)*len(node.unary)), make([]int32, len(node.children))
 		node.work = 50 + float64(len(node.key.digits))

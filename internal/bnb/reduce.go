@@ -2,6 +2,7 @@ package bnb
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"slices"
 
@@ -45,7 +46,7 @@ func reduce(meter *pace.Meter, m *model.Model, g goal, patience float64) {
 		if n.eliminate(meter) {
 			return
 		}
-		first, second := n.branch()
+		first, second := n.branch(meter.Context())
 		if first == nil {
 			return
 		}
@@ -66,8 +67,11 @@ func (n *node) solveSmallerParts(meter *pace.Meter, parts *topo.Lists, patience 
 		slices.Sort(parts.At(order[i]))
 	}
 	slices.SortStableFunc(order, func(a, b int32) int { return len(parts.At(a)) - len(parts.At(b)) })
-	models, bounds, total := n.Split(parts), make([]float64, len(order)), n.Constant
+	models, bounds, total := n.Split(meter.Context(), parts), make([]float64, len(order)), n.Constant
 	for i, part := range models {
+		if meter.Context().Err() != nil {
+			break
+		}
 		bounds[i] = passing.NewDual(part).Converge(meter.Context(), 1, 0)
 		total += bounds[i]
 	}
@@ -119,12 +123,14 @@ func (n *node) eliminate(meter *pace.Meter) bool {
 
 // branch splits the values of a busy variable that the relaxation is unsure of, the
 // likelier ones first. Where every variable has one value left, it tries those.
-func (n *node) branch() (first, second *model.Model) {
+func (n *node) branch(ctx context.Context) (first, second *model.Model) {
 	chosen, score, x := int32(-1), 0.0, make([]int, n.NumVars())
 	scale := min(n.cutoff()-n.bound, 1+math.Abs(n.bound))/float64(n.NumVars()) + 1e-9
 	for v := range int32(len(x)) {
 		slack := n.Row(n.slack, v)
-		x[v] = table.ArgMin(slack)
+		if x[v] = table.ArgMin(slack); ctx.Err() != nil {
+			return nil, nil
+		}
 		live, runnerUp := countLive(slack), inf
 		for value, e := range slack {
 			if value != x[v] {

@@ -25,7 +25,7 @@ type node struct {
 func tighten(meter *pace.Meter, m *model.Model, g goal, patience float64) *node {
 	for dominance := simplify.DominanceIsCheap(m); meter.Spend(2000); dominance = true {
 		simple := simplify.Minimum(meter, m, dominance)
-		if simple.Constant == inf {
+		if simple.Constant == inf || meter.Context().Err() != nil {
 			return nil
 		}
 		m, g = simple.Model, g.through(simple.Expand, 0)
@@ -82,7 +82,9 @@ func climb(meter *pace.Meter, dual *passing.Dual, m *model.Model, g goal, patien
 		if done || round == decodeAt {
 			decodeAt = round + 1 + round/2
 			dual.Decode(ctx, x)
-			m.Improve(ctx, x)
+			if m.Improve(ctx, x); ctx.Err() != nil && g.limit() < inf {
+				return false
+			}
 			g.try(m, x)
 			work += 3*m.Work() + m.CustomWork()
 		}

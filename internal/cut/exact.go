@@ -1,28 +1,26 @@
 package cut
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
 
 	"github.com/ebfg/ebfg/factor"
 	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/pace"
 )
 
-// Submodular reports whether [Exact] applies: every variable has at most two
-// values left, and they can be ordered so that every factor is a pair with
-// E(0,0) + E(1,1) ≤ E(0,1) + E(1,0). Callbacks must have been tabulated.
-func Submodular(m *model.Model) bool {
-	_, ok := orient(m)
-	return ok
-}
+var errNotSubmodular = fmt.Errorf("%w: the energy is not binary, pairwise and submodular", factor.ErrNotApplicable)
 
-// Exact is a [model.Engine] that solves a [Submodular] model with one cut. The
-// flow is its proof.
+// Exact is a [model.Engine] that solves a model with one cut, whose flow is the proof.
+// It applies where every variable has at most two values left, and they can be ordered
+// so that every factor is a pair with E(0,0) + E(1,1) ≤ E(0,1) + E(1,0). Callbacks must
+// have been tabulated.
 func Exact(ctx context.Context, m *model.Model, best *model.Best) error {
-	choices, ok := orient(m)
+	choices, ok := orient(ctx, m)
 	if !ok {
-		return fmt.Errorf("%w: the energy is not binary, pairwise and submodular", factor.ErrNotApplicable)
+		return cmp.Or(ctx.Err(), errNotSubmodular)
 	}
 	x := make([]int, m.NumVars())
 	bound, err := newChooser(m, choices).choose(ctx, x)
@@ -38,11 +36,12 @@ func Exact(ctx context.Context, m *model.Model, best *model.Best) error {
 // orient returns each variable's values in an order that makes every factor
 // submodular, if there is one. A factor that is not indifferent settles the order
 // of one variable from that of the other.
-func orient(m *model.Model) (choices []options, ok bool) {
+func orient(ctx context.Context, m *model.Model) (choices []options, ok bool) {
 	if choices, ok = liveValues(m); !ok || !pairwise(m) {
 		return nil, false
 	}
 	settled, queue := make([]bool, len(choices)), make([]int32, 0, len(choices))
+	watch := pace.NewWatch(ctx)
 	for root := range int32(len(choices)) {
 		if settled[root] {
 			continue
@@ -50,6 +49,9 @@ func orient(m *model.Model) (choices []options, ok bool) {
 		settled[root], queue = true, append(queue[:0], root)
 		for head := 0; head < len(queue); head++ {
 			for _, f := range m.Around.At(queue[head]) {
+				if watch.Done(0) {
+					return nil, false
+				}
 				scope := m.Scopes.At(f)
 				other := scope[0] + scope[1] - queue[head]
 				attracts, repels := cornersOf(m, f, scope[1], choices[scope[0]], choices[scope[1]]).leaning()

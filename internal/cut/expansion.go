@@ -13,13 +13,9 @@ import (
 	"github.com/ebfg/ebfg/internal/table"
 )
 
-// Metric reports whether every move of [Expansion] is exact: each factor is a pair
-// with E(a,b) + E(c,c) ≤ E(a,c) + E(c,b) for all allowed values, and E(c,c) finite.
-// Callbacks must have been tabulated.
-func Metric(m *model.Model) bool { return CheckMetric(context.Background(), m) == nil }
-
-// CheckMetric is [Metric] as an error, for a caller that may be cancelled: a table
-// of K values a side takes K³ steps.
+// CheckMetric returns an error unless every move of [Expansion] is exact: each factor is a
+// pair with E(a,b) + E(c,c) ≤ E(a,c) + E(c,b) for all allowed values, and E(c,c) finite.
+// Callbacks must have been tabulated. A table of K values a side takes K³ steps.
 func CheckMetric(ctx context.Context, m *model.Model) error {
 	refusal := fmt.Errorf("%w: the energy is not pairwise and metric", factor.ErrNotApplicable)
 	if !pairwise(m) {
@@ -103,7 +99,7 @@ func metricTable(ctx context.Context, t, first, second []float64, columns int, s
 // maxSweeps bounds the effort. Expansion settles in a handful of sweeps.
 const maxSweeps = 100
 
-// Expansion is a [model.Engine] for a [Metric] model. From the best assignment, or
+// Expansion is a [model.Engine] for a metric model. From the best assignment, or
 // else each variable's cheapest value, it lets any set of variables change to one
 // label, until no label lowers the energy. It gives no bound.
 func Expansion(ctx context.Context, m *model.Model, best *model.Best) error {

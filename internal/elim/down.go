@@ -6,6 +6,7 @@ import (
 
 	"github.com/ebfg/ebfg/factor"
 	"github.com/ebfg/ebfg/internal/kernel"
+	"github.com/ebfg/ebfg/internal/model"
 	"github.com/ebfg/ebfg/internal/table"
 )
 
@@ -28,6 +29,8 @@ func (t *Tree) Down(ctx context.Context, beliefs []float64, visit Visit) error {
 			t.believe(own)
 		case isPair && visit == nil && m.Kind(f) != factor.Table:
 			t.downPair(own, m.Row(beliefs, context[0]), step, f, position)
+		case isPair && m.Sizes.Product(m.Scopes.At(f)) > MaxEntries && m.Kind(f) != factor.Table:
+			return model.TooLarge("entries of one factor", m.Sizes.Product(m.Scopes.At(f)), MaxEntries)
 		case len(context) == 1:
 			t.downBucket(ctx, own, m.Row(beliefs, context[0]), step, visit)
 		default:

@@ -1,6 +1,7 @@
 package elim
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -8,30 +9,37 @@ import (
 	"github.com/ebfg/ebfg/factor"
 	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/pace"
 	"github.com/ebfg/ebfg/internal/topo"
 )
 
 var errCycle = fmt.Errorf("%w: the graph has a cycle", factor.ErrNotApplicable)
 
-// Forest compiles a model without cycles.
-func Forest(m *model.Model) (*Tree, error) {
+// Forest is [ForestContext] for a call that has no context.
+func Forest(m *model.Model) (*Tree, error) { return ForestContext(context.Background(), m) }
+
+// ForestContext compiles a model without cycles.
+func ForestContext(ctx context.Context, m *model.Model) (*Tree, error) {
 	// A forest has fewer links than nodes.
 	if len(m.Scopes.Items) >= m.NumVars()+m.NumFactors() && m.NumFactors() > 0 {
 		return nil, errCycle
+	}
+	if err := m.CheckListed(); err != nil {
+		return nil, err
 	}
 	branches := len(m.Scopes.Items) > 2*m.NumFactors()
 	for v := int32(0); !branches && int(v) < m.NumVars(); v++ {
 		branches = len(m.Around.At(v)) > 2
 	}
 	if branches {
-		return peel(m)
+		return peel(ctx, m)
 	}
 	parts, err := ForestOrder(m)
 	if err != nil {
 		return nil, err
 	}
 	slices.Reverse(parts.Items)
-	t, err := New(m, parts.Items, MaxEntries)
+	t, err := build(ctx, m, parts.Items, Steps(parts.Items), MaxEntries)
 	if err == nil {
 		t.chains = newChains(t)
 	}
@@ -40,7 +48,7 @@ func Forest(m *model.Model) (*Tree, error) {
 
 // peel eliminates leaves, from the last variable to the first. Unlike a walk from the
 // root, that reads a tree's tables in about the order they were declared.
-func peel(m *model.Model) (*Tree, error) {
+func peel(ctx context.Context, m *model.Model) (*Tree, error) {
 	n := int32(m.NumVars())
 	order, degrees := kernel.Make[int32](int(n))[:0], kernel.Make[int32](int(n))
 	for v := range n {
@@ -64,7 +72,11 @@ func peel(m *model.Model) (*Tree, error) {
 		}
 		return -1
 	}
+	watch := pace.NewWatch(ctx)
 	for first := n - 1; first >= 0; first-- {
+		if watch.Done(0) {
+			return nil, ctx.Err()
+		}
 		for v := first; v >= first && degrees[v] <= 1; {
 			order, degrees[v] = append(order, v), gone
 			if v = parent(v); v >= 0 {
@@ -75,7 +87,7 @@ func peel(m *model.Model) (*Tree, error) {
 	if len(order) < int(n) {
 		return nil, errCycle
 	}
-	return build(m, order, placeSteps(degrees, order), MaxEntries)
+	return build(ctx, m, order, placeSteps(degrees, order), MaxEntries)
 }
 
 // ForestOrder returns the variables of each part of a forest, each after its parent. A

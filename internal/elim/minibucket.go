@@ -47,15 +47,19 @@ type part struct {
 }
 
 // layOut splits the buckets of a model whose factors can all be listed, so that no
-// message has more than limit entries unless one factor forces it. Tables are nil.
-func layOut(m *model.Model, order []int32, limit float64, each func(b *MiniBuckets, v int32, parts []part) bool) (*MiniBuckets, bool) {
+// message has more than limit entries unless one factor forces it. It gives up
+// where each says so, or ctx is done.
+func layOut(ctx context.Context, m *model.Model, order []int32, limit float64, each func(b *MiniBuckets, v int32, parts []part) bool) (*MiniBuckets, bool) {
+	if ctx.Err() != nil {
+		return nil, false
+	}
 	n := len(order)
 	b := &MiniBuckets{m: m, order: order, steps: Steps(order), Factors: make([][]table.Term, n), Messages: make([][]Message, n+1), Split: make([]bool, n)}
 	buckets := Buckets(m, b.steps)
 	for step, v := range order {
 		for _, f := range buckets.At(int32(step)) {
 			var buffer []float64
-			b.Factors[v] = append(b.Factors[v], table.Term{Scope: m.Scopes.At(f), Table: m.Dense(context.Background(), f, &buffer)})
+			b.Factors[v] = append(b.Factors[v], table.Term{Scope: m.Scopes.At(f), Table: m.Dense(ctx, f, &buffer)})
 		}
 		parts := b.partition(v, limit)
 		b.Split[v] = len(parts) > 1
@@ -63,8 +67,8 @@ func layOut(m *model.Model, order []int32, limit float64, each func(b *MiniBucke
 			b.Entries += p.size
 			b.Work += 500 + p.size*(2+float64(m.Sizes.Of(v)*min(len(p.terms), 4)*min(len(parts), 2))/4)
 		}
-		if !each(b, v, parts) {
-			return b, false
+		if ctx.Err() != nil || !each(b, v, parts) {
+			return nil, false
 		}
 	}
 	return b, true
@@ -117,14 +121,18 @@ func (b *MiniBuckets) send(v int32, context []int32, energies []float64) {
 	b.Messages[to] = append(b.Messages[to], Message{table.Term{Scope: context, Table: energies}, v})
 }
 
-// MiniBucketCost returns the Work and Entries that [NewMiniBuckets] would have.
-func MiniBucketCost(m *model.Model, order []int32, limit float64) (work, entries float64) {
-	b, _ := layOut(m, order, limit, func(b *MiniBuckets, v int32, parts []part) bool {
+// MiniBucketCost returns the Work and Entries that [NewMiniBuckets] would have, or +Inf
+// once ctx is done.
+func MiniBucketCost(ctx context.Context, m *model.Model, order []int32, limit float64) (work, entries float64) {
+	b, ok := layOut(ctx, m, order, limit, func(b *MiniBuckets, v int32, parts []part) bool {
 		for _, p := range parts {
 			b.send(v, p.context, nil)
 		}
 		return true
 	})
+	if !ok {
+		return inf, inf
+	}
 	return b.Work, b.Entries
 }
 
@@ -145,7 +153,7 @@ func FreeEnergy(meter *pace.Meter, m *model.Model, order []int32) (free float64,
 
 func eliminate(meter *pace.Meter, m *model.Model, order []int32, limit, temperature float64, keep bool) *MiniBuckets {
 	paid := 0.0
-	b, ok := layOut(m, order, limit, func(b *MiniBuckets, v int32, parts []part) bool {
+	b, ok := layOut(meter.Context(), m, order, limit, func(b *MiniBuckets, v int32, parts []part) bool {
 		share := temperature / float64(len(parts))
 		for i, unary := range b.match(meter, v, parts, share) {
 			energies := kernel.Make[float64](int(parts[i].size))
@@ -210,21 +218,24 @@ func (b *MiniBuckets) Choices(row *[]float64, v int32, x []int) []float64 {
 	return *row
 }
 
-// Decode fills x greedily. Its energy may be +Inf.
-func (b *MiniBuckets) Decode(x []int) {
+// Decode fills x greedily, until ctx is done. Its energy may be +Inf.
+func (b *MiniBuckets) Decode(ctx context.Context, x []int) {
 	var row []float64
 	for _, v := range slices.Backward(b.order) {
+		if ctx.Err() != nil {
+			return
+		}
 		x[v] = table.ArgMin(b.Choices(&row, v, x))
 	}
 }
 
 // Sample fills x from the buckets' own guess at the distribution, and returns the log
-// of its importance weight, which is −Inf at a dead end.
-func (b *MiniBuckets) Sample(x []int, random *rand.Rand, scratch *[]float64) (logWeight float64) {
+// of its importance weight, which is −Inf at a dead end, or once ctx is done.
+func (b *MiniBuckets) Sample(ctx context.Context, x []int, random *rand.Rand, scratch *[]float64) (logWeight float64) {
 	chance := 1.0
 	for _, v := range slices.Backward(b.order) {
 		row := b.Choices(scratch, v, x)
-		if kernel.Lowest(row) == inf {
+		if kernel.Lowest(row) == inf || ctx.Err() != nil {
 			return -inf
 		}
 		table.Probabilities(row, row)

@@ -1,6 +1,7 @@
 package elim
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"slices"
@@ -52,12 +53,16 @@ func Buckets(m *model.Model, steps []int32) topo.Lists {
 }
 
 // Contexts returns each step's context, in the order its variables go. It gives up,
-// with ok false, at the first that accept refuses.
-func Contexts(m *model.Model, order, steps []int32, buckets *topo.Lists, accept func(v int32, context []int32) bool) (_ topo.Lists, ok bool) {
+// with ok false, at the first that accept refuses, or once ctx is done.
+func Contexts(ctx context.Context, m *model.Model, order, steps []int32, buckets *topo.Lists, accept func(v int32, context []int32) bool) (_ topo.Lists, ok bool) {
 	contexts := topo.MakeLists(len(order), len(order))
 	var inherited [][]int32
 	var members []int32
+	watch := pace.NewWatch(ctx)
 	for i, v := range order {
+		if watch.Done(8 * len(members)) {
+			return contexts, false
+		}
 		members = members[:0]
 		for _, f := range buckets.At(int32(i)) {
 			members = append(members, m.Scopes.At(f)...)
@@ -99,18 +104,21 @@ const MaxWidth = 64
 
 // sweep orders each component breadth first from one end. On grids and strips that
 // is narrower than min-fill, which eats in from all sides.
-func sweep(m *model.Model) Plan {
+func sweep(ctx context.Context, m *model.Model) Plan {
 	parts, _ := topo.Components(&m.Scopes, &m.Around)
 	plan := Plan{Order: make([]int32, 0, m.NumVars())}
 	reached, crossed := make([]bool, m.NumVars()), make([]bool, m.NumFactors())
-	for i := range int32(parts.Len()) {
+	for i := int32(0); int(i) < parts.Len() && ctx.Err() == nil; i++ {
 		part := parts.At(i)
 		plan.Order = topo.Reach(plan.Order, part[len(part)-1], &m.Scopes, &m.Around, reached, crossed, nil)
+	}
+	if ctx.Err() != nil {
+		return Plan{Work: inf, Entries: inf}
 	}
 	slices.Reverse(plan.Order)
 	steps := Steps(plan.Order)
 	buckets := Buckets(m, steps)
-	contexts, ok := Contexts(m, plan.Order, steps, &buckets, func(v int32, context []int32) bool {
+	contexts, ok := Contexts(ctx, m, plan.Order, steps, &buckets, func(v int32, context []int32) bool {
 		plan.add(m, v, context)
 		return len(context) <= MaxWidth
 	})
@@ -132,7 +140,7 @@ type Planner struct {
 func NewPlanner(meter *pace.Meter, m *model.Model, seed uint64) *Planner {
 	p := &Planner{Best: MinFill(meter.Context(), m, nil, MaxWidth), m: m, random: rand.New(rand.NewPCG(seed, 0))}
 	if p.spent = p.Best.Effort; meter.Spend(p.spent) && p.Best.Work > p.spent {
-		p.try(meter, sweep(m))
+		p.try(meter, sweep(meter.Context(), m))
 	}
 	return p
 }
@@ -165,8 +173,11 @@ func BestPlan(ctx context.Context, m *model.Model, seed uint64) Plan {
 // Compile returns the tree of a forest, or else the junction tree of the best
 // plan found, where its messages have at most limit entries.
 func Compile(ctx context.Context, m *model.Model, seed uint64, limit int) (*Tree, error) {
-	if t, err := Forest(m); err == nil {
+	if t, err := ForestContext(ctx, m); err == nil {
 		return t, nil
+	}
+	if err := cmp.Or(m.CheckListed(), ctx.Err()); err != nil {
+		return nil, err
 	}
 	plan := BestPlan(ctx, m, seed)
 	if err := ctx.Err(); err != nil {
@@ -175,5 +186,5 @@ func Compile(ctx context.Context, m *model.Model, seed uint64, limit int) (*Tree
 	if plan.Entries > float64(limit) && plan.Entries < inf {
 		return nil, model.TooLarge("table entries", plan.Entries, float64(limit))
 	}
-	return New(m, plan.Order, limit)
+	return NewContext(ctx, m, plan.Order, limit)
 }

@@ -1,6 +1,7 @@
 package elim
 
 import (
+	"context"
 	"iter"
 	"slices"
 
@@ -38,15 +39,22 @@ func following(costs []float64, after int) (choice int, detour float64) {
 	return choice, cost - low
 }
 
-// Ranked yields the assignments of finite energy from best to worst, after Up at
-// temperature 0. Each costs one decoding. They must not be changed.
-func (t *Tree) Ranked() iter.Seq[[]int] {
+// Ranked is [Tree.RankedContext] for a call that has no context.
+func (t *Tree) Ranked() iter.Seq[[]int] { return t.RankedContext(context.Background()) }
+
+// RankedContext yields the assignments of finite energy from best to worst, after Up at
+// temperature 0. Each costs one decoding. They must not be changed. It ends early
+// once ctx is done.
+func (t *Tree) RankedContext(ctx context.Context) iter.Seq[[]int] {
 	return func(yield func([]int) bool) {
 		var open queue.Heap[*found]
 		x, excess, steps := make([]int, len(t.order)), 0.0, len(t.order)
 		for {
 			f := &found{x: x, excess: excess, detour: make([]float64, steps), tried: make([]int32, steps)}
 			for step := steps - 1; step >= 0; step-- {
+				if ctx.Err() != nil {
+					return
+				}
 				costs := t.choices(int32(step), x)
 				choice := table.ArgMin(costs)
 				x[t.order[step]], f.tried[step] = choice, int32(choice)

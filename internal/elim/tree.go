@@ -7,6 +7,8 @@
 package elim
 
 import (
+	"cmp"
+	"context"
 	"math"
 	"slices"
 
@@ -20,6 +22,15 @@ var inf = math.Inf(1)
 // MaxEntries is the usual limit on the entries of all messages together: 1 GiB,
 // and as much again for marginals.
 const MaxEntries = 1 << 27
+
+// EntriesIn returns the limit on entries for a user's limit on bytes, where 0 means the
+// usual one. Places in a table are 32 bits wide.
+func EntriesIn(bytes int) int {
+	if bytes == 0 {
+		return MaxEntries
+	}
+	return min(max(bytes/8, 0), math.MaxInt32)
+}
 
 // Tree is a model's buckets, with the messages of the last upward pass. The
 // model's numbers may change between passes. One goroutine at a time may use it.
@@ -46,22 +57,27 @@ type Tree struct {
 	row, spare  []float64
 }
 
-// New compiles a model for an elimination order, which it keeps. It refuses,
-// before allocating them, messages of more than limit entries in all.
+// New is [NewContext] for a call that has no context.
 func New(m *model.Model, order []int32, limit int) (*Tree, error) {
-	return build(m, order, Steps(order), limit)
+	return NewContext(context.Background(), m, order, limit)
 }
 
-func build(m *model.Model, order, steps []int32, limit int) (*Tree, error) {
+// NewContext compiles a model for an elimination order, which it keeps. It refuses,
+// before allocating them, messages of more than limit entries in all.
+func NewContext(ctx context.Context, m *model.Model, order []int32, limit int) (*Tree, error) {
 	if err := m.CheckListed(); err != nil {
 		return nil, err
 	}
+	return build(ctx, m, order, Steps(order), limit)
+}
+
+func build(ctx context.Context, m *model.Model, order, steps []int32, limit int) (*Tree, error) {
 	n := len(order)
 	t := &Tree{m: m, order: order, factors: Buckets(m, steps)}
 	var parents []int32 // of the steps with wide messages
 	var entries float64
 	var fits bool
-	t.contexts, fits = Contexts(m, order, steps, &t.factors, func(v int32, context []int32) bool {
+	t.contexts, fits = Contexts(ctx, m, order, steps, &t.factors, func(v int32, context []int32) bool {
 		if len(context) > 1 {
 			if parents == nil {
 				parents = slices.Repeat([]int32{-1}, n)
@@ -71,7 +87,7 @@ func build(m *model.Model, order, steps []int32, limit int) (*Tree, error) {
 		return entries <= float64(limit)
 	})
 	if !fits {
-		return nil, model.TooLarge("or more table entries", entries, float64(limit))
+		return nil, cmp.Or(ctx.Err(), model.TooLarge("or more table entries", entries, float64(limit)))
 	}
 	if parents != nil {
 		t.children, t.starts = topo.GroupBy(parents, n), make([]int, n+1)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/pace"
 	"github.com/ebfg/ebfg/internal/table"
 )
 
@@ -106,17 +107,21 @@ func (t *Tree) choices(step int32, x []int) []float64 {
 	return t.row
 }
 
-// Decode fills x with the best assignment, after Up at temperature 0.
-func (t *Tree) Decode(x []int) {
+// decode fills x with the best assignment, after Up at temperature 0.
+func (t *Tree) decode(ctx context.Context, x []int) error {
+	watch := pace.NewWatch(ctx)
 	for step := int32(len(t.order)) - 1; step >= 0; step-- {
 		t.prefetch(step, -1, x)
-		x[t.order[step]] = table.ArgMin(t.choices(step, x))
+		if x[t.order[step]] = table.ArgMin(t.choices(step, x)); watch.Done(len(t.row)) {
+			return ctx.Err()
+		}
 	}
+	return nil
 }
 
-// Sample fills x with an exact draw, after Up at temperature 1.
-func (t *Tree) Sample(x []int, random *rand.Rand) {
-	for step := int32(len(t.order)) - 1; step >= 0; step-- {
+// Sample fills x with an exact draw, after Up at temperature 1, unless ctx is done.
+func (t *Tree) Sample(ctx context.Context, x []int, random *rand.Rand) {
+	for step := int32(len(t.order)) - 1; step >= 0 && ctx.Err() == nil; step-- {
 		row := t.choices(step, x)
 		kernel.ExpNeg(row, row, kernel.Lowest(row))
 		x[t.order[step]] = table.Draw(row, random.Float64())
@@ -131,7 +136,7 @@ func (t *Tree) Minimize(ctx context.Context, x []int) (float64, error) {
 	}
 	energy, err := t.Up(ctx, 0)
 	if err == nil && energy < inf {
-		t.Decode(x)
+		err = t.decode(ctx, x)
 	}
 	return energy, err
 }
@@ -139,7 +144,7 @@ func (t *Tree) Minimize(ctx context.Context, x []int) (float64, error) {
 // Minimum is [Tree.Minimize] by a plan that is known to fit, on a model that passes
 // CheckListed. It reports whether x is feasible and ctx let it finish.
 func Minimum(ctx context.Context, m *model.Model, order []int32, x []int) bool {
-	t, err := New(m, order, math.MaxInt)
+	t, err := NewContext(ctx, m, order, math.MaxInt)
 	if err != nil {
 		return false
 	}
@@ -154,7 +159,7 @@ func (t *Tree) Solve(ctx context.Context, best *model.Best) error {
 	switch {
 	case err != nil:
 	case energy == inf:
-		best.Refute(t.FirstDead())
+		best.Refute(t.FirstDead(ctx))
 	default:
 		best.Raise(best.Give(x))
 	}
@@ -162,11 +167,12 @@ func (t *Tree) Solve(ctx context.Context, best *model.Best) error {
 }
 
 // FirstDead returns the first variable, going down from the roots, that has no
-// value its parent can reach, or -1 where no single variable shows the fault.
-func (t *Tree) FirstDead() int32 {
+// value its parent can reach, or -1 where no single variable shows the fault, or
+// ctx is done.
+func (t *Tree) FirstDead(ctx context.Context) int32 {
 	m := t.m
 	reach := append([]float64(nil), m.Unary...)
-	for step := int32(len(t.order)) - 1; step >= 0; step-- {
+	for step := int32(len(t.order)) - 1; step >= 0 && ctx.Err() == nil; step-- {
 		v := t.order[step]
 		row := m.Row(reach, v)
 		if f, own, ok := t.pair(step); ok {

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"context"
 	"slices"
 
 	"github.com/ebfg/ebfg/internal/elim"
@@ -20,12 +21,16 @@ type blocks struct {
 	sizes  []int
 }
 
-func newBlocks(m *model.Model, parents [][]int) *blocks {
+// newBlocks returns nil once ctx is done.
+func newBlocks(ctx context.Context, m *model.Model, parents [][]int) *blocks {
 	n := m.NumVars()
 	b := &blocks{m: m, of: slices.Repeat([]int32{-1}, n), values: topo.MakeLists(n, 2*n)}
 	patterns := make([]int, n)
 	var seen []int32
 	for v := range patterns {
+		if ctx.Err() != nil {
+			return nil
+		}
 		seen = seen[:0]
 		for _, x := range parents {
 			state := slices.Index(seen, int32(x[v]))
@@ -40,6 +45,7 @@ func newBlocks(m *model.Model, parents [][]int) *blocks {
 		b.values.Add(seen...)
 	}
 	var open []int32
+	crossed := slices.Repeat([]int32{-1}, m.NumFactors()) // by the block of which root
 	for root := range int32(n) {
 		if b.of[root] >= 0 {
 			continue
@@ -48,7 +54,14 @@ func newBlocks(m *model.Model, parents [][]int) *blocks {
 		for open = append(open, root); len(open) > 0; {
 			v := open[len(open)-1]
 			open = open[:len(open)-1]
+			if ctx.Err() != nil {
+				return nil
+			}
 			for _, f := range m.Around.At(v) {
+				if crossed[f] == root {
+					continue
+				}
+				crossed[f] = root
 				for _, u := range m.Scopes.At(f) {
 					if b.of[u] < 0 && patterns[u] == patterns[root] {
 						b.of[u], open = b.of[root], append(open, u)
@@ -60,9 +73,13 @@ func newBlocks(m *model.Model, parents [][]int) *blocks {
 	return b
 }
 
-// model returns the model of the blocks, or nil where a factor spans too many to list.
-func (b *blocks) model() *model.Model {
+// model returns the model of the blocks, or nil where a factor spans too many to list, or
+// ctx is done.
+func (b *blocks) model(ctx context.Context) *model.Model {
 	const mostEntries = 1 << 12
+	if ctx.Err() != nil {
+		return nil
+	}
 	m := b.m
 	coarse := model.New(len(b.sizes), func(block int32) int { return b.sizes[block] })
 	x := make([]int, m.NumVars())
@@ -73,13 +90,16 @@ func (b *blocks) model() *model.Model {
 	}
 	sets, group := topo.Merge(m.NumFactors(), func(f int) ([]int32, bool) { return m.Scopes.At(int32(f)), true }, b.of)
 	for set := range int32(sets.Len()) {
-		if coarse.Sizes.Product(sets.At(set)) > mostEntries {
+		if coarse.Sizes.Product(sets.At(set)) > mostEntries || ctx.Err() != nil {
 			return nil
 		}
 		coarse.AddTable(sets.At(set)...)
 	}
 	var states []int
 	for f, set := range group {
+		if ctx.Err() != nil {
+			return nil
+		}
 		scope := m.Scopes.At(int32(f))
 		spanned := b.of[scope[0]:][:1]
 		energies := coarse.Row(coarse.Unary, spanned[0])
@@ -101,19 +121,22 @@ func (b *blocks) model() *model.Model {
 // fuse returns an assignment no worse than the first parent, made of the parents'
 // blocks. Their model is far smaller than m, and one move in it changes whole regions.
 func fuse(meter *pace.Meter, m *model.Model, seed uint64, parents ...[]int) []int {
-	b := newBlocks(m, parents)
-	coarse := b.model()
+	b := newBlocks(meter.Context(), m, parents)
+	if b == nil {
+		return parents[0]
+	}
+	coarse := b.model(meter.Context())
 	if !meter.Spend(12*m.Work()) || coarse == nil {
 		return parents[0]
 	}
 	small := simplify.Minimum(meter, coarse, true)
-	if small.Constant == inf {
+	if small.Constant == inf || meter.Context().Err() != nil {
 		return parents[0]
 	}
 	states := small.Project(make([]int, len(b.sizes)))
 	plan, narrow := elim.Within(meter.Context(), small.Model, min(1e5+40*m.Work(), elim.MaxEntries/4))
 	if meter.Spend(plan.Effort); !narrow {
-		newNeighbourhoods(small.Model, seed).pass(meter, states, 2, func() {})
+		newNeighbourhoods(meter.Context(), small.Model, seed).pass(meter, states, 2, func() {})
 	} else if meter.Spend(2 * plan.Work); !elim.Minimum(meter.Context(), small.Model, plan.Order, states) {
 		return parents[0]
 	}

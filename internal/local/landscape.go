@@ -2,12 +2,14 @@
 package local
 
 import (
+	"context"
 	"math"
 	"slices"
 
 	"github.com/ebfg/ebfg/factor"
 	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/pace"
 	"github.com/ebfg/ebfg/internal/topo"
 )
 
@@ -18,7 +20,8 @@ var inf = math.Inf(1)
 // A forbidden entry is held as energy 0 and one violation, so that it can be added
 // and taken away again, and a walk can tell nearly feasible from far off.
 type Landscape struct {
-	m *model.Model
+	ctx context.Context
+	m   *model.Model
 
 	pairStart        []int32
 	pairs            []pair    // by variable: whose rows its moves change
@@ -39,13 +42,15 @@ type pair struct {
 	hard                   bool
 }
 
-// NewLandscape lays out m.
-func NewLandscape(m *model.Model) *Landscape {
-	n := m.NumVars()
-	l := &Landscape{m: m, pairStart: make([]int32, n+1), pairs: make([]pair, 0, len(m.Around.Items))}
+// NewLandscape lays out m for one query. Once ctx is done it may return nil, and its
+// walkers may no longer move.
+func NewLandscape(ctx context.Context, m *model.Model) *Landscape {
+	n, watch := m.NumVars(), pace.NewWatch(ctx)
+	l := &Landscape{ctx: ctx, m: m, pairStart: make([]int32, n+1), pairs: make([]pair, 0, len(m.Around.Items))}
 	l.note(m.Unary)
 	type key struct {
 		model.Identity
+		cost                 float64
 		own, other, position int
 	}
 	laid := map[key]pair{}
@@ -54,6 +59,9 @@ func NewLandscape(m *model.Model) *Landscape {
 	for v := range int32(n) {
 		wide = wide[:0]
 		for _, f := range m.Around.At(v) {
+			if watch.Done(m.Cost(f)) {
+				return nil
+			}
 			scope := m.Scopes.At(f)
 			switch {
 			case m.Kind(f) == factor.Custom:
@@ -65,8 +73,10 @@ func NewLandscape(m *model.Model) *Landscape {
 				l.work += float64(len(scope) * m.Sizes.Of(v))
 			default:
 				u := scope[0] + scope[1] - v
-				k := key{m.Identity(f), m.Sizes.Of(v), m.Sizes.Of(u), 0}
-				if scope[1] == v {
+				k := key{m.Identity(f), 0, m.Sizes.Of(v), m.Sizes.Of(u), 0}
+				if m.Kind(f) == factor.Potts { // each has numbers of its own, but few differ
+					k.Identity, k.cost = model.Identity{}, m.Table(f)[1]
+				} else if m.Kind(f) == factor.Table && scope[1] == v {
 					k.position = 1
 				}
 				p, ok := laid[k]

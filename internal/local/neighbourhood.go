@@ -1,6 +1,7 @@
 package local
 
 import (
+	"context"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -26,8 +27,8 @@ type neighbourhoods struct {
 }
 
 // newNeighbourhoods returns the moves of m, for one goroutine.
-func newNeighbourhoods(m *model.Model, seed uint64) *neighbourhoods {
-	return &neighbourhoods{m: m, reach: 32, cutter: model.NewRestrictor(m), random: rand.New(rand.NewPCG(seed, 2)),
+func newNeighbourhoods(ctx context.Context, m *model.Model, seed uint64) *neighbourhoods {
+	return &neighbourhoods{m: m, reach: 32, cutter: model.NewRestrictor(ctx, m), random: rand.New(rand.NewPCG(seed, 2)),
 		inBall: make([]bool, m.NumVars()), crossed: make([]bool, m.NumFactors()), listed: make([]float64, m.NumFactors())}
 }
 
@@ -63,7 +64,11 @@ func (nb *neighbourhoods) branchPass(meter *pace.Meter, x []int, work float64, i
 	for moves := 0; moves < 16; moves++ {
 		listing := nb.grow(nb.random.Int32N(int32(len(x))), int(nb.reach))
 		slices.Sort(nb.ball)
-		part, own := nb.cutter.Restrict(nb.ball, nil, x).SmallTables(meter.Context()), pace.Limit(meter.Context(), work)
+		part := nb.cutter.Restrict(nb.ball, nil, x)
+		if part == nil {
+			break
+		}
+		part, own := part.SmallTables(meter.Context()), pace.Limit(meter.Context(), work)
 		values, best := make([]int, len(nb.ball)), model.NewBest(part, nil)
 		for i, v := range nb.ball {
 			values[i] = x[v]
@@ -139,13 +144,19 @@ func (nb *neighbourhoods) admit(v int32) {
 func (nb *neighbourhoods) solve(meter *pace.Meter, x []int, limit float64) (better bool, work float64) {
 	ctx := meter.Context()
 	ball := nb.cutter.Restrict(nb.ball, nil, x)
+	if ball == nil {
+		return false, 0
+	}
 	plan := elim.Narrow(ctx, ball, nb.random, limit)
 	vars, order, old := make([]int32, len(plan.Order)), make([]int32, len(plan.Order)), make([]int, len(plan.Order))
 	for i, v := range plan.Order {
 		vars[i], order[i], old[i] = nb.ball[v], int32(i), x[nb.ball[v]]
 	}
 	part := nb.cutter.Restrict(vars, nil, x)
-	tree, err := elim.New(part, order, elim.MaxEntries)
+	if part == nil {
+		return false, 0
+	}
+	tree, err := elim.NewContext(ctx, part, order, elim.MaxEntries)
 	if work = plan.Effort + 5*ball.Work() + float64(ball.Entries()) + 900*float64(len(vars)); err != nil {
 		return false, work
 	}

@@ -12,7 +12,7 @@ import (
 // assignment with ever larger moves, and breeding rivals to fuse with it. It runs until
 // the meter runs out or best is closed.
 func Search(meter *pace.Meter, l *Landscape, best *model.Best, seed uint64) {
-	s := &search{meter: meter, m: l.m, best: best, seed: seed, moves: newNeighbourhoods(l.m, seed), walker: l.NewWalker()}
+	s := &search{meter: meter, m: l.m, best: best, seed: seed, moves: newNeighbourhoods(meter.Context(), l.m, seed), walker: l.NewWalker()}
 	s.walker.Seed(seed, 0)
 	s.walker.Scatter()
 	s.temperatures = s.walker.Range(meter)
@@ -75,7 +75,7 @@ func (s *search) polish() {
 		}
 		s.branching -= s.meter.Spent() - before
 	}
-	if s.best.Offer(x) > s.best.Energy()+1e-9 {
+	if s.best.Offer(x) > s.best.Energy()+1e-9 && s.meter.Context().Err() == nil {
 		s.best.Offer(s.fuse(x, s.best.Assignment()))
 	}
 }
@@ -91,6 +91,9 @@ func (s *search) breed() {
 	x := slices.Clone(w.X)
 	if w.Found() != nil {
 		copy(x, w.Found())
+	}
+	if s.meter.Context().Err() != nil {
+		s.best.Offer(x)
 	}
 	for generation := 0; s.meter.Spend(4 * s.m.Work()); generation++ {
 		if s.best.Offer(x); generation == len(s.generations) {
@@ -108,6 +111,9 @@ func (s *search) breed() {
 }
 
 func (s *search) fuse(parents ...[]int) []int {
+	if s.meter.Context().Err() != nil {
+		return parents[0]
+	}
 	slices.SortStableFunc(parents, func(a, b []int) int { return cmp.Compare(s.m.Energy(a), s.m.Energy(b)) })
 	s.seed++
 	s.meter.Spend(4 * s.m.Work())

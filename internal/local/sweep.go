@@ -12,6 +12,9 @@ import (
 // visit runs pass over all the variables in batches, paying the meter as it goes.
 func (w *Walker) visit(meter *pace.Meter, pass func(first, end int32)) bool {
 	const batch = 1024
+	if w.lost {
+		return false
+	}
 	n := int32(len(w.X))
 	for first := int32(0); first < n; first += batch {
 		end := min(first+batch, n)
@@ -21,7 +24,10 @@ func (w *Walker) visit(meter *pace.Meter, pass func(first, end int32)) bool {
 	}
 	// Adding and taking away a huge energy wipes out the small ones beside it.
 	if w.sweeps++; w.sweeps%1024 == 0 || w.magnitude > 1e9 {
-		if w.refresh(); w.BestEnergy < inf {
+		if !w.refresh() {
+			return false
+		}
+		if w.BestEnergy < inf {
 			w.BestEnergy = w.m.Energy(w.Best)
 		}
 		w.keepBest()
@@ -116,7 +122,8 @@ func (w *Walker) Range(meter *pace.Meter) Range {
 	w.Descend(meter)
 	w.penalty = 0
 	var gaps []float64
-	for v := range int32(len(w.X)) {
+	const mostSampled = 1 << 17
+	for v := int32(0); int(v) < len(w.X) && w.ctx.Err() == nil; v += 1 + int32(len(w.X)/mostSampled) {
 		costs, gap := w.local(v), inf
 		for _, cost := range costs {
 			if d := math.Abs(cost - costs[w.X[v]]); d > 1e-9 {

@@ -1,8 +1,10 @@
 package local
 
 import (
+	"cmp"
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/ebfg/ebfg/internal/model"
 	"github.com/ebfg/ebfg/internal/pace"
@@ -36,7 +38,7 @@ func Temper(meter *pace.Meter, l *Landscape, best *model.Best, seed uint64, thre
 	for round, going := 0, true; going && !best.Closed(); round++ {
 		parallel.For(threads, rungs, func(_, rung int) {
 			own := pace.Limit(meter.Context(), inf)
-			for i := 0; i < sweeps && walkers[rung].Sweep(own, temperature(rung)); i++ {
+			for i := 0; i < sweeps && own.Spend(0) && walkers[rung].Sweep(own, temperature(rung)); i++ {
 			}
 		})
 		for rung := round % 2; rung+1 < rungs; rung += 2 {
@@ -46,7 +48,11 @@ func Temper(meter *pace.Meter, l *Landscape, best *model.Best, seed uint64, thre
 				walkers[rung], walkers[rung+1], hot.penalty, cold.penalty = cold, hot, cold.penalty, hot.penalty
 			}
 		}
-		for _, w := range walkers {
+		offering := walkers
+		if meter.Context().Err() != nil { // there is time to score only one
+			offering = []*Walker{slices.MinFunc(walkers, func(a, b *Walker) int { return cmp.Compare(a.BestEnergy, b.BestEnergy) })}
+		}
+		for _, w := range offering {
 			if w.BestEnergy < offered-1e-9 {
 				offered = w.BestEnergy
 				best.Offer(w.Best)

@@ -7,6 +7,7 @@ import (
 	"github.com/ebfg/ebfg/factor"
 	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/pace"
 )
 
 // Walker is one assignment on a landscape, with the energy of every single change
@@ -27,6 +28,7 @@ type Walker struct {
 	dirty   []int32 // the variables that may differ from Best
 	isDirty []bool
 	sweeps  int
+	lost    bool // whether a refresh was cut short
 
 	source                      rand.PCG
 	random                      *rand.Rand
@@ -73,18 +75,23 @@ func (w *Walker) Place(x []int) {
 	copy(w.X, x)
 	copy(w.Best, x)
 	w.BestEnergy, w.penalty, w.sweeps = inf, 0, 0
-	w.refresh()
-	w.keepBest()
+	if w.refresh() {
+		w.keepBest()
+	}
 }
 
-// refresh computes from nothing what moves keep up to date.
-func (w *Walker) refresh() {
-	m := w.m
+// refresh computes from nothing what moves keep up to date, and reports whether it finished.
+func (w *Walker) refresh() bool {
+	m, watch := w.m, pace.NewWatch(w.ctx)
+	w.lost = true
 	w.energy, w.violations = m.Constant, 0
 	count := func(finite, violation float64) { w.energy, w.violations = w.energy+finite, w.violations+violation }
 	clear(w.fields)
 	clear(w.blocked)
 	for f := range int32(m.NumFactors()) {
+		if watch.Done(0) {
+			return false
+		}
 		if scope := m.Scopes.At(f); w.trackers != nil && w.trackers[f] != nil {
 			w.trackers[f].Reset(scope, w.X)
 			energy, violation := w.customRow(f, 0)
@@ -95,6 +102,9 @@ func (w *Walker) refresh() {
 	}
 	for v := range int32(len(w.X)) {
 		row := append(w.spare[:0], m.Row(m.Unary, v)...)
+		if watch.Done(len(row) * min(len(m.Around.At(v)), 64)) {
+			return false
+		}
 		count(split(row[w.X[v]]))
 		w.addSplit(int(m.Sizes[v]), row)
 		for _, f := range w.others.At(v) {
@@ -111,6 +121,8 @@ func (w *Walker) refresh() {
 			}
 		}
 	}
+	w.lost = false
+	return true
 }
 
 func (w *Walker) addSplit(at int, row []float64) {

@@ -32,6 +32,13 @@ func (m *Model) Noise() float64 {
 			magnitude = max(magnitude, -low, high)
 		}
 	}
+	for f := int32(0); len(m.functions) > 0 && int(f) < len(m.factors); f++ {
+		if fn := m.Function(f); fn != nil && fn.HasMessages() {
+			low, high := fn.span()
+			magnitude = max(magnitude, -low, high)
+		}
+	}
+	messengers := magnitude
 	// A few long passes are quicker, where they do not read far more than m uses.
 	if measure(m.Unary); m.Stored() < 32*len(m.factors) {
 		for _, pool := range m.pools {
@@ -40,7 +47,7 @@ func (m *Model) Noise() float64 {
 		if magnitude <= 2*SafeRange {
 			return 0
 		}
-		magnitude = 0
+		magnitude = messengers
 	}
 	if m.eachRow(measure); magnitude <= 2*SafeRange {
 		return 0
@@ -61,35 +68,64 @@ func (m *Model) Relax(reach float64) (relaxed *Model, noise float64) {
 }
 
 func (m *Model) clamp(reach float64) *Model {
-	wide := false
-	m.eachRow(func(energies []float64) {
+	c, changed := m.Derive(m.NumVars(), m.Sizes.Of), false
+	c.Constant, c.Scopes, c.Around = m.Constant, m.Scopes, m.Around
+	c.factors, c.functions = slices.Clone(m.factors), slices.Clip(m.functions)
+	wide := func(energies []float64) bool {
 		low, high := kernel.Span(energies)
-		wide = wide || high-low > reach
-	})
-	if !wide {
-		return m
+		return high-low > reach
 	}
-	c := m.Derive(m.NumVars(), m.Sizes.Of)
-	c.Constant, c.Scopes, c.Around, c.factors = m.Constant, m.Scopes, m.Around, slices.Clone(m.factors)
-	copy(c.Unary, m.Unary)
-	copies := map[stored]stored{}
-	for f, s := range m.factors {
-		if _, ok := copies[s]; !ok && s.kind != factor.Custom {
-			own := c.allocate(int(s.end - s.start))
-			own.kind = s.kind
-			copies[s], c.factors[f] = own, own
-			copy(c.Table(int32(f)), m.Table(int32(f)))
-		} else if ok {
-			c.factors[f] = copies[s]
-		}
-	}
-	c.eachRow(func(energies []float64) {
+	cut := func(dst, energies []float64) {
 		ceiling := kernel.Lowest(energies) + reach
 		for i, e := range energies {
-			if e < inf {
-				energies[i] = min(e, ceiling)
+			if dst[i] = e; e < inf {
+				dst[i] = min(e, ceiling)
 			}
 		}
-	})
+		changed = true
+	}
+	copy(c.Unary, m.Unary)
+	for v := range int32(m.NumVars()) {
+		if row := c.Row(c.Unary, v); wide(row) {
+			cut(row, row)
+		}
+	}
+	tied := map[stored]stored{}
+	for f := range int32(len(m.factors)) {
+		s := m.factors[f]
+		if own, seen := tied[s]; seen {
+			c.factors[f] = own
+			continue
+		}
+		if s.kind != factor.Custom && wide(m.Table(f)) {
+			c.factors[f] = c.allocate(len(m.Table(f)))
+			c.factors[f].kind = s.kind
+			cut(c.Table(f), m.Table(f))
+		} else if fn := m.Function(f).within(reach); fn != nil {
+			c.factors[f].start, c.functions, changed = int32(len(c.functions)), append(c.functions, fn), true
+		}
+		if len(tied) < 1024 || s.end-s.start > 32 {
+			tied[s] = c.factors[f]
+		}
+	}
+	if !changed {
+		return m
+	}
 	return c
+}
+
+// within returns a messenger scaled down to energies of at most reach, since its entries
+// cannot be cut one by one. It returns nil where there is no need, or that would raise some.
+func (fn *Function) within(reach float64) *Function {
+	if fn == nil || !fn.HasMessages() {
+		return nil
+	}
+	low, high := fn.span()
+	if low < 0 || high <= reach {
+		return nil
+	}
+	scaled := *fn
+	scaled.scale *= reach / high
+	scaled.span = func() (float64, float64) { return low * reach / high, reach }
+	return &scaled
 }

@@ -2,7 +2,9 @@ package model
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 
@@ -16,6 +18,9 @@ type calls struct {
 	sync.Mutex
 	graph *factor.Graph
 	err   error
+
+	ctx context.Context // of a query that will not use the model again, or else never done
+	cut bool            // whether ctx has cut a message short
 }
 
 func (c *calls) keep(e float64, err error) float64 {
@@ -34,7 +39,9 @@ type Function struct {
 	calls     *calls
 	parts     []part
 	messenger factor.Messenger
-	in, out   [][]float64 // the messenger's view, fixed variables included
+	in, out   [][]float64                // the messenger's view, fixed variables included
+	scale     float64                    // 1, unless fn is relaxed
+	span      func() (low, high float64) // of a messenger's finite energies
 }
 
 type part struct {
@@ -60,7 +67,7 @@ func (fn *Function) energy(valueAt func(position int32) int, floor bool) float64
 			sum += c.keep(c.graph.FactorEnergy(p.factor, p.values))
 		}
 	}
-	return sum
+	return weigh(sum, fn.scale)
 }
 
 func weighFloor(g *factor.Graph, f int, floor float64) (float64, error) {
@@ -108,7 +115,13 @@ func (fn *Function) messages(out, in [][]float64, temperature float64) {
 			copy(fn.in[i], in[position])
 		}
 	}
-	fn.messenger.Messages(fn.out, fn.in, c.graph.Weight(p.factor), temperature)
+	if !fn.send(fn.scale, temperature) {
+		// Being below the true message, this leaves every bound valid.
+		for _, row := range out {
+			kernel.Fill(row, -factor.MaxEnergy*factor.MaxEnergy*factor.MaxEntries)
+		}
+		return
+	}
 	for i, position := range p.position {
 		if position < 0 || out[position] == nil {
 			continue
@@ -120,97 +133,35 @@ func (fn *Function) messages(out, in [][]float64, temperature float64) {
 	}
 }
 
-// MaxTabulated is the most entries of a factor that a method will list.
-const MaxTabulated = 1 << 24
-
-// ErrUnlisted is the error of a method that needs every factor as a table.
-var ErrUnlisted = fmt.Errorf("%w: its factors without tables are too large to list", factor.ErrNotApplicable)
-
-// Dense returns the row-major table of a factor of any kind, in buffer where it
-// must be computed. The caller has checked its size. A callback is not asked
-// about values that are not allowed, nor anything once ctx is done.
-func (m *Model) Dense(ctx context.Context, f int32, buffer *[]float64) []float64 {
-	if m.Kind(f) == factor.Table {
-		return m.Table(f)
+// send fills fn.out from fn.in, and reports whether that worked. The caller holds the lock.
+func (fn *Function) send(scale, temperature float64) bool {
+	c, f := fn.calls, fn.parts[0].factor
+	err := fn.messenger.Messages(c.ctx, fn.out, fn.in, scale*c.graph.Weight(f), temperature)
+	if err != nil && errors.Is(err, c.ctx.Err()) {
+		c.cut = true
+	} else if err != nil {
+		c.keep(0, fmt.Errorf("factor %s: %w", c.graph.FactorName(f), err))
 	}
-	scope := m.Scopes.At(f)
-	*buffer = kernel.Resize(*buffer, int(m.Sizes.Product(scope)))
-	if fn := m.Function(f); fn != nil {
-		m.List(ctx, *buffer, scope, fn.Energy)
-		return *buffer
-	}
-	profile, columns := m.Table(f), m.Sizes.Of(scope[1])
-	for i := range *buffer {
-		(*buffer)[i] = AtDistance(profile, i/columns, i%columns)
-	}
-	return *buffer
+	return err == nil
 }
 
-// List fills a table on scope from energy, and with +Inf where a value is not
-// allowed or ctx is done.
-func (m *Model) List(ctx context.Context, dst []float64, scope []int32, energy func(values []int) float64) {
-	values := make([]int, len(scope))
-	for i := range dst {
-		live := ctx.Err() == nil
-		for at, v := range scope {
-			live = live && m.Unary[int(m.Sizes[v])+values[at]] < inf
-		}
-		if dst[i] = inf; live {
-			dst[i] = energy(values)
-		}
-		m.Advance(values, scope)
-	}
-}
-
-// Advance moves values, one for each variable of scope, to the next entry of a
-// table, and reports whether there is one.
-func (m *Model) Advance(values []int, scope []int32) bool {
-	for at := len(scope) - 1; at >= 0; at-- {
-		if values[at]++; values[at] < m.Sizes.Of(scope[at]) {
-			return true
-		}
-		values[at] = 0
-	}
-	return false
-}
-
-// Tabulate turns callbacks into tables, so that each entry is asked for once.
-// It leaves those with their own messages, and those too large to list. No other
-// goroutine may be using m.
-func (m *Model) Tabulate(ctx context.Context) error {
-	for f := range int32(len(m.factors)) {
-		fn := m.Function(f)
-		if fn == nil || fn.HasMessages() {
-			continue
-		}
-		size := m.Sizes.Product(m.Scopes.At(f))
-		if size > MaxTabulated || int(size)+len(m.pools[len(m.pools)-1]) > factor.MaxEntries/2 {
-			continue
-		}
-		callback := m.factors[f]
-		m.factors[f] = m.allocate(int(size))
-		if m.List(ctx, m.Table(f), m.Scopes.At(f), fn.Energy); ctx.Err() != nil {
-			m.factors[f] = callback
-			return ctx.Err()
+// measure reads a messenger's least finite energy off a message, and its greatest off
+// one with the opposite weight.
+func (fn *Function) measure() (low, high float64) {
+	fn.calls.Lock()
+	defer fn.calls.Unlock()
+	free := 0
+	for i, position := range fn.parts[0].position {
+		if position >= 0 {
+			free = i
+			clear(fn.in[i])
 		}
 	}
-	return nil
-}
-
-// CheckMessages returns an error where a factor can neither pass messages nor be
-// listed.
-func (m *Model) CheckMessages() error { return m.checkCustom(true) }
-
-// CheckListed returns an error where a custom factor is too large to list.
-func (m *Model) CheckListed() error { return m.checkCustom(false) }
-
-func (m *Model) checkCustom(messagesDo bool) error {
-	for f := int32(0); len(m.functions) > 0 && int(f) < len(m.factors); f++ {
-		if fn := m.Function(f); fn != nil && (!messagesDo || !fn.HasMessages()) {
-			if size := m.Sizes.Product(m.Scopes.At(f)); size > MaxTabulated {
-				return TooLarge("entries of one factor", size, MaxTabulated)
-			}
+	least := func(scale float64) float64 {
+		if fn.send(scale, 0) && math.Abs(kernel.Lowest(fn.out[free])) < inf {
+			return kernel.Lowest(fn.out[free])
 		}
+		return 0
 	}
-	return nil
+	return least(1), -least(-1)
 }

@@ -4,7 +4,6 @@
 package model
 
 import (
-	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -72,6 +71,9 @@ func (m *Model) allocate(size int) stored {
 	clear(m.pools[last][start:])
 	return stored{int32(start), int32(start + size), uint16(last), factor.Table}
 }
+
+// own returns how many numbers m holds that it has not borrowed.
+func (m *Model) own() int { return len(m.pools[len(m.pools)-1]) }
 
 // Reserve makes room in a model without factors. It only saves copying.
 func (m *Model) Reserve(factors, scopeItems, entries int) {
@@ -169,105 +171,6 @@ func (m *Model) Function(f int32) *Function {
 	return m.functions[m.factors[f].start]
 }
 
-// AtDistance reads a list of energies by distance for the values a and b.
-func AtDistance(profile []float64, a, b int) float64 {
-	return profile[min(max(a-b, b-a), len(profile)-1)]
-}
-
-// FactorEnergy returns the energy of factor f under the assignment x.
-func (m *Model) FactorEnergy(f int32, x []int) float64 {
-	scope := m.Scopes.At(f)
-	switch m.Kind(f) {
-	case factor.Table:
-		return m.Table(f)[m.Sizes.Index(scope, x)]
-	case factor.Custom:
-		return m.Function(f).energy(func(i int32) int { return x[scope[i]] }, false)
-	default:
-		return AtDistance(m.Table(f), x[scope[0]], x[scope[1]])
-	}
-}
-
-// Energy returns the energy of the assignment x.
-func (m *Model) Energy(x []int) float64 {
-	var sum kernel.Total
-	sum.Add(m.Constant)
-	for v, value := range x {
-		sum.Add(m.Unary[int(m.Sizes[v])+value])
-	}
-	// Reading a run of entries before summing any lets their cache misses overlap.
-	var run [32]float64
-	for first := 0; first < len(m.factors); first += len(run) {
-		energies := run[:min(len(run), len(m.factors)-first)]
-		for i := range energies {
-			f := int32(first + i)
-			if s, scope := m.factors[f], m.Scopes.At(f); s.kind == factor.Table && len(scope) == 2 {
-				energies[i] = m.pools[s.pool][int(s.start)+x[scope[0]]*m.Sizes.Of(scope[1])+x[scope[1]]]
-			} else {
-				energies[i] = m.FactorEnergy(f, x)
-			}
-		}
-		for _, e := range energies {
-			sum.Add(e)
-		}
-	}
-	return sum.Value()
-}
-
-// AddRow adds to row the energy of factor f for each value of its variable v,
-// with the others as in x.
-func (m *Model) AddRow(row []float64, f, v int32, x []int) {
-	scope := m.Scopes.At(f)
-	switch m.Kind(f) {
-	case factor.Table:
-		table.Term{Scope: scope, Table: m.Table(f)}.AddRow(row, m.Sizes, v, x)
-	case factor.Custom:
-		for value := range row {
-			if row[value] < inf {
-				row[value] += m.Function(f).energy(func(i int32) int {
-					if scope[i] == v {
-						return value
-					}
-					return x[scope[i]]
-				}, false)
-			}
-		}
-	default:
-		profile, other := m.Table(f), x[scope[0]+scope[1]-v]
-		reach := len(profile) - 1
-		low, high := min(max(other-reach+1, 0), len(row)), min(other+reach, len(row))
-		for value := range row[:low] {
-			row[value] += profile[reach]
-		}
-		for value := low; value < high; value++ {
-			row[value] += profile[max(value-other, other-value)]
-		}
-		for value := high; value < len(row); value++ {
-			row[value] += profile[reach]
-		}
-	}
-}
-
-// Local returns, in the memory of row, the energy of everything around v for each of
-// its values, with the other variables as in x.
-func (m *Model) Local(row []float64, v int32, x []int) []float64 {
-	row = append(row[:0], m.Row(m.Unary, v)...)
-	for _, f := range m.Around.At(v) {
-		m.AddRow(row, f, v, x)
-	}
-	return row
-}
-
-// Improve gives each variable of x in turn its best value.
-func (m *Model) Improve(ctx context.Context, x []int) {
-	var row []float64
-	for v := 0; v < len(x) && ctx.Err() == nil; v++ {
-		row = m.Local(row, int32(v), x)
-		if value := table.ArgMin(row); row[value] < row[x[v]] {
-			x[v] = value
-		}
-	}
-}
-
 // TooLarge returns the error of a method that would need more than limit of
 // something.
 func TooLarge(what string, need, limit float64) error {
@@ -279,4 +182,27 @@ func TooLarge(what string, need, limit float64) error {
 		count = "over 1e308"
 	}
 	return fmt.Errorf("%w: it needs %s %s, and the limit is %.0f", factor.ErrNotApplicable, count, what, limit)
+}
+
+// WithUnary returns a model that shares all of m but its unaries.
+func (m *Model) WithUnary(unary []float64) *Model {
+	shared := *m
+	shared.Unary = unary
+	return &shared
+}
+
+// CustomWork returns about what it costs to ask each custom factor for a message, or
+// a row of energies, once for every variable in it.
+func (m *Model) CustomWork() (work float64) {
+	for f := int32(0); len(m.functions) > 0 && int(f) < m.NumFactors(); f++ {
+		if fn := m.Function(f); fn != nil && fn.HasMessages() {
+			work += float64(len(m.Scopes.At(f))) * float64(m.Cost(f))
+		}
+	}
+	return work
+}
+
+// Work returns about what reading the whole model costs, in the units of pace.
+func (m *Model) Work() float64 {
+	return float64(len(m.Unary)) + 10*float64(m.NumVars()) + 10*float64(len(m.Scopes.Items))
 }

@@ -1,13 +1,14 @@
 package model
 
 import (
+	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
+	"sync"
 
 	"github.com/ebfg/ebfg/factor"
 	"github.com/ebfg/ebfg/internal/kernel"
+	"github.com/ebfg/ebfg/internal/pace"
 	"github.com/ebfg/ebfg/internal/topo"
 )
 
@@ -32,9 +33,14 @@ type scaledTable struct {
 	weight float64
 }
 
-// Reduce applies the allowed values to g. It calls only the callbacks that are
-// left with at most one free variable.
+// Reduce is [ReduceContext] for a call that has no context.
 func Reduce(g *factor.Graph, allowed *factor.Allowed) (*Reduction, error) {
+	return ReduceContext(context.Background(), g, allowed)
+}
+
+// ReduceContext applies the allowed values to g. It calls only the callbacks that are
+// left with at most one free variable.
+func ReduceContext(ctx context.Context, g *factor.Graph, allowed *factor.Allowed) (*Reduction, error) {
 	if g == nil {
 		return nil, errors.New("the graph is nil")
 	}
@@ -51,27 +57,46 @@ func Reduce(g *factor.Graph, allowed *factor.Allowed) (*Reduction, error) {
 		}
 	}
 	r.Model = New(len(r.Origin), func(v int32) int { return g.Size(r.Origin[v]) })
+	watch := pace.NewWatch(ctx)
 	r.Scopes, r.group = topo.Merge(g.NumFactors(), func(f int) ([]factor.Var, bool) {
+		if watch.Done(0) {
+			return nil, false
+		}
 		fn, _ := g.Function(f)
 		_, apart := fn.(factor.Messenger)
 		return g.Scope(f), !apart
 	}, r.index)
+	if watch.Done(0) {
+		return nil, ctx.Err()
+	}
 	r.members = topo.GroupBy(r.group, r.Scopes.Len())
 	r.factors, r.pools = kernel.Make[stored](r.Scopes.Len()), make([][]float64, 2)
+	r.calls.ctx = context.Background()
+	if watch.Done(len(r.group)) {
+		return nil, ctx.Err()
+	}
 	r.Finish()
-	return r, r.Load(g, g.Energies())
+	return r, r.load(ctx, g, g.Energies())
 }
 
 // Load computes the model's numbers afresh, for a graph of the same topology
 // and energies of its shape. Tables keep pointing into energies. Callbacks that
 // were tabulated are callbacks again.
 func (r *Reduction) Load(g *factor.Graph, energies []float64) error {
+	return r.load(context.Background(), g, energies)
+}
+
+func (r *Reduction) load(ctx context.Context, g *factor.Graph, energies []float64) error {
+	watch := pace.NewWatch(ctx)
 	r.Graph, r.calls.graph, r.calls.err = g, g, nil
 	r.pools[0], r.pools[1], r.functions = energies, r.pools[1][:0], r.functions[:0]
 	clear(r.scaled)
 	clear(r.Unary)
 	if r.allowed != nil {
 		for v, origin := range r.Origin {
+			if watch.Done(r.Sizes.Of(int32(v))) {
+				return ctx.Err()
+			}
 			for value := range r.Sizes.Of(int32(v)) {
 				if !r.allowed.Has(origin, value) {
 					r.Row(r.Unary, int32(v))[value] = inf
@@ -85,20 +110,30 @@ func (r *Reduction) Load(g *factor.Graph, energies []float64) error {
 		if set >= 0 {
 			continue
 		}
-		if scope := r.freeVariable(f); scope != nil {
-			r.accumulate(r.Row(r.Unary, scope[0]), scope, f)
+		scope, row := r.freeVariable(f), r.walker.constant[:]
+		if row[0] = 0; scope != nil {
+			row = r.Row(r.Unary, scope[0])
+		}
+		work := len(row)
+		if g.Kind(f) == factor.Custom {
+			work += 1 << 10 // a callback may be slow
+		}
+		if watch.Done(work) {
+			return ctx.Err()
+		}
+		if r.accumulate(row, scope, f); scope != nil {
 			continue
 		}
-		e := r.walker.constant[:]
-		e[0] = 0
-		r.accumulate(e, nil, f)
-		if constant.Add(e[0]); e[0] == inf && r.broken < 0 {
+		if constant.Add(row[0]); row[0] == inf && r.broken < 0 {
 			r.broken = f
 		}
 	}
 	r.Constant = constant.Value()
 	for f := range int32(len(r.factors)) {
-		r.factors[f] = r.merge(r.Scopes.At(f), r.members.At(f))
+		before := len(r.pools[1])
+		if r.factors[f] = r.merge(r.Scopes.At(f), r.members.At(f)); watch.Done(len(r.pools[1]) - before) {
+			return ctx.Err()
+		}
 	}
 	return r.calls.err
 }
@@ -118,6 +153,9 @@ func (r *Reduction) merge(scope, members []int32) stored {
 	if kind := g.Kind(first); len(members) == 1 && kind != factor.Custom && len(g.Scope(first)) == len(scope) {
 		return r.weighted(first)
 	}
+	if s, ok := r.addProfiles(members); ok {
+		return s
+	}
 	size := r.Sizes.Product(scope)
 	has := func(kind factor.Kind) bool {
 		return slices.ContainsFunc(members, func(f int32) bool { return g.Kind(int(f)) == kind })
@@ -131,6 +169,30 @@ func (r *Reduction) merge(scope, members []int32) stored {
 		r.accumulate(r.pools[1][s.start:s.end], scope, int(f))
 	}
 	return s
+}
+
+// addProfiles merges Potts factors, or truncated ones of one kind and reach, into another
+// such, whose messages still cost far less than a table's.
+func (r *Reduction) addProfiles(members []int32) (_ stored, ok bool) {
+	g, kind := r.Graph, r.Graph.Kind(int(members[0]))
+	if kind == factor.Table || kind == factor.Custom {
+		return stored{}, false
+	}
+	first, last := g.Span(int(members[0]))
+	for _, f := range members {
+		if start, end := g.Span(int(f)); g.Kind(int(f)) != kind || end-start != last-first || kind != factor.Potts && g.Weight(int(f)) < 0 {
+			return stored{}, false
+		}
+	}
+	s := r.allocate(last - first)
+	s.kind = kind
+	for _, f := range members {
+		start, end := g.Span(int(f))
+		for i, e := range r.pools[0][start:end] {
+			r.pools[1][int(s.start)+i] += weigh(e, g.Weight(int(f)))
+		}
+	}
+	return s, true
 }
 
 // weighted uses a factor's numbers in place, or one scaled copy for all the
@@ -157,7 +219,7 @@ func (r *Reduction) weighted(f int) stored {
 }
 
 func (r *Reduction) function(scope, members []int32) *Function {
-	g, fn := r.Graph, &Function{calls: &r.calls}
+	g, fn := r.Graph, &Function{calls: &r.calls, scale: 1}
 	for at, v := range scope {
 		r.walker.positions(r.NumVars())[v] = int32(at)
 	}
@@ -177,7 +239,7 @@ func (r *Reduction) function(scope, members []int32) *Function {
 	p := fn.parts[0]
 	custom, _ := g.Function(p.factor)
 	if messenger, ok := custom.(factor.Messenger); ok && free == len(scope) {
-		fn.messenger = messenger
+		fn.messenger, fn.span = messenger, sync.OnceValues(fn.measure)
 		for i, v := range g.Scope(p.factor) {
 			in := slices.Repeat([]float64{inf}, g.Size(v))
 			if p.position[i] < 0 {
@@ -194,81 +256,4 @@ func (r *Reduction) Err() error {
 	r.calls.Lock()
 	defer r.calls.Unlock()
 	return r.calls.err
-}
-
-// Index returns the model's variable for one of the graph's or, where it is
-// fixed, -1 and its value.
-func (r *Reduction) Index(v factor.Var) (index int32, value int) {
-	if r.index[v] < 0 {
-		return -1, int(^r.index[v])
-	}
-	return r.index[v], 0
-}
-
-// Expand returns the graph's assignment for one of the model's.
-func (r *Reduction) Expand(x []int) []int {
-	return r.ExpandInto(make([]int, len(r.index)), x)
-}
-
-// ExpandInto is [Reduction.Expand] into full.
-func (r *Reduction) ExpandInto(full, x []int) []int {
-	for v, index := range r.index {
-		if full[v] = int(^index); index >= 0 {
-			full[v] = x[index]
-		}
-	}
-	return full
-}
-
-// Restrict returns the model's assignment for one of the graph's.
-func (r *Reduction) Restrict(full []int) []int {
-	x := make([]int, len(r.Origin))
-	for v, origin := range r.Origin {
-		x[v] = full[origin]
-	}
-	return x
-}
-
-// ExpandRows returns a row for each of the graph's variables, from values shaped
-// like Unary. A fixed variable has on at its value and off elsewhere.
-func (r *Reduction) ExpandRows(values []float64, on, off float64) [][]float64 {
-	rows := make([][]float64, len(r.index))
-	for v, index := range r.index {
-		if index >= 0 {
-			rows[v] = slices.Clip(r.Row(values, index))
-		} else {
-			rows[v] = slices.Repeat([]float64{off}, r.Graph.Size(factor.Var(v)))
-			rows[v][^index] = on
-		}
-	}
-	return rows
-}
-
-// Reason says why the query is infeasible: by a factor that the evidence breaks,
-// or else by the model's variable dead, if that is not negative.
-func (r *Reduction) Reason(dead int32) string {
-	g := r.Graph
-	if r.broken >= 0 {
-		var values []string
-		for _, v := range g.Scope(r.broken) {
-			values = append(values, g.Name(v)+"="+g.ValueName(v, int(^r.index[v])))
-		}
-		return fmt.Sprintf("factor %s forbids (%s)", g.FactorName(r.broken), strings.Join(values, ", "))
-	}
-	if dead >= 0 {
-		return fmt.Sprintf("no value is left for variable %s", g.Name(r.Origin[dead]))
-	}
-	return ""
-}
-
-// Infeasible returns [factor.ErrInfeasible] with its [Reduction.Reason], unless
-// a callback's fault is the cause.
-func (r *Reduction) Infeasible(dead int32) error {
-	if err := r.Err(); err != nil {
-		return err
-	}
-	if reason := r.Reason(dead); reason != "" {
-		return fmt.Errorf("%w: %s", factor.ErrInfeasible, reason)
-	}
-	return factor.ErrInfeasible
 }

@@ -2,15 +2,16 @@ package model
 
 import (
 	"context"
-	"slices"
 
 	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/pace"
 	"github.com/ebfg/ebfg/internal/topo"
 )
 
 // Restrictor cuts smaller models out of one, in time that follows their size.
 type Restrictor struct {
 	m       *Model
+	watch   pace.Watch
 	local   []int32 // each kept variable's new number, plus one
 	scope   []int32
 	kept    []int32
@@ -19,14 +20,20 @@ type Restrictor struct {
 }
 
 // NewRestrictor returns a restrictor for m, for one goroutine.
-func NewRestrictor(m *Model) *Restrictor { return &Restrictor{m: m, local: make([]int32, m.NumVars())} }
+func NewRestrictor(ctx context.Context, m *Model) *Restrictor {
+	return &Restrictor{m: m, watch: pace.NewWatch(ctx), local: make([]int32, m.NumVars())}
+}
 
 // Restrict returns the model on vars, with every other variable held at its value in
 // x. values lists the values that each of vars keeps; nil keeps all. Its constant is
 // 0: factors that touch none of vars are left out. A factor that is not a table is
-// listed where it loses a variable or a value, so it must then be small.
+// listed where it loses a variable or a value, so it must then be small. Once the
+// context is done it may return nil, and then always does.
 func (r *Restrictor) Restrict(vars []int32, values *topo.Lists, x []int) *Model {
 	m := r.m
+	if r.watch.Done(len(vars)) {
+		return nil
+	}
 	if values == nil {
 		all := topo.MakeLists(len(vars), 2*len(vars))
 		for _, v := range vars {
@@ -47,26 +54,9 @@ func (r *Restrictor) Restrict(vars []int32, values *topo.Lists, x []int) *Model 
 	for i, v := range vars {
 		r.row = append(r.row[:0], m.Row(m.Unary, v)...)
 		for _, f := range m.Around.At(v) {
-			r.scope, r.kept = r.scope[:0], r.kept[:0]
-			whole := true
-			for _, u := range m.Scopes.At(f) {
-				if at := r.local[u] - 1; at >= 0 {
-					r.scope, r.kept = append(r.scope, at), append(r.kept, u)
-					whole = whole && sub.Sizes.Of(at) == m.Sizes.Of(u)
-				} else {
-					whole = false
-				}
-			}
-			switch {
-			case len(r.kept) == 1:
-				m.AddRow(r.row, f, v, x)
-			case r.kept[0] != v:
-			case whole:
-				sub.Borrow(m, f, r.scope...)
-			case m.Kind(f) == factor.Table:
-				r.slice(sub.AddTable(r.scope...), f, values, x)
-			default:
-				r.list(sub, sub.AddTable(r.scope...), f, values, x)
+			before := sub.own()
+			if r.add(sub, f, v, values, x); r.watch.Done(len(r.row) + sub.own() - before) {
+				return nil
 			}
 		}
 		for at, value := range values.At(int32(i)) {
@@ -77,6 +67,33 @@ func (r *Restrictor) Restrict(vars []int32, values *topo.Lists, x []int) *Model 
 		r.local[v] = 0
 	}
 	return sub.Finish()
+}
+
+// add puts factor f into the row of v, or into sub if v is the first of several that it keeps.
+func (r *Restrictor) add(sub *Model, f, v int32, values *topo.Lists, x []int) {
+	m, whole := r.m, true
+	r.scope, r.kept = r.scope[:0], r.kept[:0]
+	for _, u := range m.Scopes.At(f) {
+		at := r.local[u] - 1
+		if at < 0 {
+			whole = false
+			continue
+		}
+		if r.scope, r.kept = append(r.scope, at), append(r.kept, u); r.kept[0] != v {
+			return
+		}
+		whole = whole && sub.Sizes.Of(at) == m.Sizes.Of(u)
+	}
+	switch {
+	case len(r.kept) == 1:
+		m.AddRow(r.row, f, v, x)
+	case whole:
+		sub.Borrow(m, f, r.scope...)
+	case m.Kind(f) == factor.Table:
+		r.slice(sub.AddTable(r.scope...), f, values, x)
+	default:
+		r.list(sub, sub.AddTable(r.scope...), f, values, x)
+	}
 }
 
 // slice copies the kept entries of table f, building their places from the last
@@ -129,84 +146,13 @@ func (r *Restrictor) list(sub *Model, dst []float64, f int32, values *topo.Lists
 }
 
 // Split returns the model of each list of variables in parts, which must be whole
-// components. Their constants are 0.
-func (m *Model) Split(parts *topo.Lists) []*Model {
-	r, models := NewRestrictor(m), make([]*Model, parts.Len())
+// components. Their constants are 0. Once ctx is done it may return nil.
+func (m *Model) Split(ctx context.Context, parts *topo.Lists) []*Model {
+	r, models := NewRestrictor(ctx, m), make([]*Model, parts.Len())
 	for i := range models {
-		models[i] = r.Restrict(parts.At(int32(i)), nil, nil)
+		if models[i] = r.Restrict(parts.At(int32(i)), nil, nil); models[i] == nil {
+			return nil
+		}
 	}
 	return models
-}
-
-// WithUnary returns a model that shares all of m but its unaries.
-func (m *Model) WithUnary(unary []float64) *Model {
-	shared := *m
-	shared.Unary = unary
-	return &shared
-}
-
-// Tables returns m with every factor of at most most entries as a table, unless
-// that would take more than total entries.
-func (m *Model) Tables(ctx context.Context, most, total float64) *Model {
-	listed := func(f int32) bool { return m.Kind(f) != factor.Table && m.Sizes.Product(m.Scopes.At(f)) <= most }
-	need := 0.0
-	for f := range int32(m.NumFactors()) {
-		if listed(f) {
-			need += m.Sizes.Product(m.Scopes.At(f))
-		}
-	}
-	if need == 0 || need > total {
-		return m
-	}
-	d := m.Derive(m.NumVars(), m.Sizes.Of)
-	d.Constant, d.Around = m.Constant, m.Around
-	copy(d.Unary, m.Unary)
-	type shape struct {
-		stored
-		rows, columns int
-	}
-	first := map[shape]int32{}
-	var buffer []float64
-	for f := range int32(m.NumFactors()) {
-		scope := m.Scopes.At(f)
-		key := shape{m.factors[f], m.Sizes.Of(scope[0]), m.Sizes.Of(scope[1])}
-		if twin, seen := first[key]; seen {
-			d.Borrow(d, twin, scope...)
-		} else if listed(f) {
-			copy(d.AddTable(scope...), m.Dense(ctx, f, &buffer))
-			if len(first) < 1024 {
-				first[key] = f
-			}
-		} else {
-			d.Borrow(m, f, scope...)
-		}
-	}
-	if ctx.Err() != nil {
-		return m
-	}
-	return d
-}
-
-// SmallTables lists the factors that are cheaper to search as tables.
-func (m *Model) SmallTables(ctx context.Context) *Model { return m.Tables(ctx, 1<<10, 1<<23) }
-
-// AllTables reports whether every factor is a table.
-func (m *Model) AllTables() bool {
-	return !slices.ContainsFunc(m.factors, func(s stored) bool { return s.kind != factor.Table })
-}
-
-// CustomWork returns about what it costs to ask each custom factor for a message, or
-// a row of energies, once for every variable in it.
-func (m *Model) CustomWork() (work float64) {
-	for f := int32(0); len(m.functions) > 0 && int(f) < m.NumFactors(); f++ {
-		if fn := m.Function(f); fn != nil && fn.HasMessages() {
-			work += float64(len(m.Scopes.At(f))) * float64(m.Cost(f))
-		}
-	}
-	return work
-}
-
-// Work returns about what reading the whole model costs, in the units of pace.
-func (m *Model) Work() float64 {
-	return float64(len(m.Unary)) + 10*float64(m.NumVars()) + 10*float64(len(m.Scopes.Items))
 }

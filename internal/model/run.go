@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/ebfg/ebfg/factor"
@@ -16,16 +17,45 @@ type Engine func(ctx context.Context, m *Model, best *Best) error
 
 // Minimize answers a query with an engine. Callbacks are tabulated first.
 func Minimize(ctx context.Context, g *factor.Graph, q factor.Query, method string, engine Engine) (factor.Result, error) {
-	r, err := Reduce(g, q.Allowed)
-	if err != nil {
-		return Unanswered(method), err
-	}
-	return r.Minimize(ctx, q, method, func(ctx context.Context, m *Model, best *Best) error {
-		if err := m.Tabulate(ctx); err != nil {
+	return MinimizeLazily(ctx, g, q, method, func(r *Reduction, best *Best) error {
+		if err := r.Tabulate(ctx); err != nil {
 			return err
 		}
-		return engine(ctx, m, best)
+		return engine(ctx, r.Model, best)
 	})
+}
+
+// MinimizeLazily is [Minimize] with the callbacks left as they are.
+func MinimizeLazily(ctx context.Context, g *factor.Graph, q factor.Query, method string, engine func(*Reduction, *Best) error) (factor.Result, error) {
+	r, err := ReduceContext(ctx, g, q.Allowed)
+	if err != nil && errors.Is(err, ctx.Err()) {
+		return unsearched(g, q, method)
+	} else if err != nil {
+		return Unanswered(method), err
+	}
+	r.calls.ctx = ctx
+	return r.Minimize(ctx, q, method, func(_ context.Context, _ *Model, best *Best) error { return engine(r, best) })
+}
+
+// unsearched is the result of a query that was stopped before it had a model: its start,
+// where that is feasible.
+func unsearched(g *factor.Graph, q factor.Query, method string) (factor.Result, error) {
+	result := Unanswered(method)
+	if q.Start == nil {
+		return result, nil
+	}
+	energy, err := g.Energy(q.Start)
+	if err != nil {
+		return result, fmt.Errorf("start: %w", err)
+	}
+	for v, value := range q.Start {
+		if energy == inf || !q.Allowed.Has(factor.Var(v), value) {
+			return result, nil
+		}
+	}
+	result.Status, result.Assignment, result.Energy = factor.Feasible, slices.Clone(q.Start), energy
+	result.Violated, err = g.Violated(q.Start)
+	return result, err
 }
 
 // Unanswered is the result that goes with an error.

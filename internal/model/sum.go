@@ -20,8 +20,9 @@ type Sums struct {
 // Sum answers a query for marginals or log Z with an engine. Callbacks are tabulated
 // first. A LogZ of −Inf counts as [factor.ErrInfeasible].
 func Sum(ctx context.Context, g *factor.Graph, q factor.Query, engine func(context.Context, *Model) (Sums, error)) (factor.Marginals, error) {
-	r, err := Reduce(g, q.Allowed)
+	r, err := ReduceContext(ctx, g, q.Allowed)
 	if err == nil {
+		r.calls.ctx = ctx
 		err = r.Tabulate(ctx)
 	}
 	if err != nil {
@@ -33,6 +34,11 @@ func Sum(ctx context.Context, g *factor.Graph, q factor.Query, engine func(conte
 	}
 	if errors.Is(err, factor.ErrInfeasible) || err == nil && s.HasLogZ && s.LogZ == -inf {
 		err = r.Infeasible(-1)
+	}
+	if r.calls.cut && err == nil { // only approximate methods go on after that
+		if s.HasLogZ = false; s.P == nil {
+			err = ctx.Err()
+		}
 	}
 	if err = cmp.Or(r.Err(), err); err != nil {
 		return factor.Marginals{}, err

@@ -24,7 +24,7 @@ func (fn *Function) Track() *Tracker {
 	if !ok || len(fn.parts) > 1 {
 		return nil
 	}
-	t := &Tracker{weight: c.graph.Weight(p.factor), values: slices.Clone(p.values)}
+	t := &Tracker{weight: fn.scale * c.graph.Weight(p.factor), values: slices.Clone(p.values)}
 	sizes := make([]int, len(p.values))
 	for i, v := range c.graph.Scope(p.factor) {
 		sizes[i] = c.graph.Size(v)

@@ -50,6 +50,9 @@ func (r *Result) eliminate(ctx context.Context) {
 	var contexts topo.Lists
 	var context []int32
 	for v := range int32(m.NumVars()) {
+		if ctx.Err() != nil {
+			return
+		}
 		ok := false
 		if local[v] != blocked {
 			context, ok = cheapContext(m, v, context[:0])
@@ -81,7 +84,7 @@ func (r *Result) eliminate(ctx context.Context) {
 		}
 		return context
 	}
-	for f := range int32(m.NumFactors()) {
+	for f := int32(0); int(f) < m.NumFactors() && ctx.Err() == nil; f++ {
 		if scope := renumber(m.Scopes.At(f)); !slices.Contains(scope, gone) {
 			d.Borrow(m, f, scope...)
 		}
@@ -92,6 +95,9 @@ func (r *Result) eliminate(ctx context.Context) {
 	var message []float64
 	constant.Add(m.Constant)
 	for i, v := range e.gone {
+		if ctx.Err() != nil {
+			return
+		}
 		around := contexts.At(int32(i))
 		if len(around) == 0 {
 			constant.Add(kernel.Lowest(m.Row(m.Unary, v)))

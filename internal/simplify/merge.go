@@ -8,6 +8,7 @@ import (
 	"github.com/ebfg/ebfg/factor"
 	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/pace"
 	"github.com/ebfg/ebfg/internal/table"
 	"github.com/ebfg/ebfg/internal/topo"
 )
@@ -23,8 +24,9 @@ func alike(m *model.Model) *model.Model {
 
 // merge adds each table into another whose scope holds its own, which also tightens
 // the relaxation.
-func merge(m *model.Model) *model.Model {
-	hosts := findHosts(m)
+func merge(ctx context.Context, m *model.Model) *model.Model {
+	watch := pace.NewWatch(ctx)
+	hosts := findHosts(&watch, m)
 	if hosts == nil {
 		return m
 	}
@@ -32,6 +34,9 @@ func merge(m *model.Model) *model.Model {
 	var join table.Join
 	var terms []table.Term
 	for f := range int32(len(hosts)) {
+		if watch.Done(m.Cost(f)) {
+			return m
+		}
 		switch scope := m.Scopes.At(f); len(guests.At(f)) {
 		case 0:
 		case 1:
@@ -39,7 +44,9 @@ func merge(m *model.Model) *model.Model {
 		default:
 			terms = appendTerms(terms[:0], m, guests.At(f))
 			join.Start(m.Sizes, -1, scope, terms)
-			_ = join.Eliminate(context.Background(), d.AddTable(scope...), nil, 0) // only ctx can fail it
+			if join.Eliminate(ctx, d.AddTable(scope...), nil, 0) != nil {
+				return m
+			}
 		}
 	}
 	return d.Finish()
@@ -53,17 +60,23 @@ func appendTerms(terms []table.Term, m *model.Model, factors []int32) []table.Te
 }
 
 // findHosts returns the factor that each one goes into, or nil where none moves.
-func findHosts(m *model.Model) []int32 {
+func findHosts(watch *pace.Watch, m *model.Model) []int32 {
 	index := make([]int32, m.NumVars())
 	for v := range index {
 		index[v] = int32(v)
 	}
 	sets, hosts := topo.Merge(m.NumFactors(), func(f int) ([]int32, bool) {
+		if watch.Done(0) {
+			return nil, false
+		}
 		return m.Scopes.At(int32(f)), m.Kind(int32(f)) == factor.Table
 	}, index)
 	leaders := make([]int32, 0, sets.Len())
 	moved, wide := false, len(m.Scopes.Items) > 2*len(hosts)
 	for f, set := range hosts {
+		if watch.Done(0) {
+			return nil
+		}
 		if int(set) == len(leaders) {
 			leaders = append(leaders, int32(f))
 		}
@@ -98,9 +111,12 @@ func superset(m *model.Model, f int32) int32 {
 }
 
 // peel takes out of each table a variable that only adds a unary to it.
-func peel(m *model.Model) *model.Model {
+func peel(ctx context.Context, m *model.Model) *model.Model {
 	var d *model.Model
 	for f := range int32(m.NumFactors()) {
+		if ctx.Err() != nil {
+			return m
+		}
 		scope := m.Scopes.At(f)
 		position, stride := separable(m, f)
 		if position >= 0 && d == nil {

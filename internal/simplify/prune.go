@@ -40,7 +40,11 @@ func prune(meter *pace.Meter, m *model.Model, dominance bool) []float64 {
 		}
 	}
 	hard := make([]bool, m.NumFactors())
+	watch := pace.NewWatch(meter.Context())
 	for f := range int32(len(hard)) {
+		if watch.Done(m.Cost(f)) {
+			return p.unary
+		}
 		if hard[f] = m.Kind(f) == factor.Table && kernel.Sum(m.Table(f)) == inf; hard[f] {
 			wake(f)
 		}

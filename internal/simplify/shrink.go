@@ -1,10 +1,12 @@
 package simplify
 
 import (
+	"context"
 	"slices"
 
 	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/pace"
 	"github.com/ebfg/ebfg/internal/table"
 	"github.com/ebfg/ebfg/internal/topo"
 )
@@ -17,8 +19,8 @@ type shrinking struct {
 	fixed  []int
 }
 
-func (r *Result) shrink(unary []float64) {
-	m := r.WithUnary(unary)
+func (r *Result) shrink(ctx context.Context, unary []float64) {
+	m, watch := r.WithUnary(unary), pace.NewWatch(ctx)
 	n := m.NumVars()
 	s := &shrinking{sizes: m.Sizes, vars: make([]int32, 0, n), values: topo.MakeLists(n, len(unary)), fixed: make([]int, n)}
 	kept := make([]bool, n)
@@ -26,6 +28,9 @@ func (r *Result) shrink(unary []float64) {
 	constant.Add(m.Constant)
 	for v := range int32(n) {
 		row, start := m.Row(unary, v), len(s.values.Items)
+		if watch.Done(len(row)) {
+			return
+		}
 		if kernel.Lowest(row) == inf {
 			r.Model = model.New(0, nil).Finish()
 			r.Constant = inf
@@ -49,12 +54,17 @@ func (r *Result) shrink(unary []float64) {
 		return
 	}
 	for f := range int32(m.NumFactors()) {
+		if watch.Done(0) {
+			return
+		}
 		if !slices.ContainsFunc(m.Scopes.At(f), func(v int32) bool { return kept[v] }) {
 			constant.Add(m.FactorEnergy(f, s.fixed))
 		}
 	}
-	r.Model, r.steps = model.NewRestrictor(m).Restrict(s.vars, &s.values, s.fixed), append(r.steps, s)
-	r.Constant = constant.Value()
+	if smaller := model.NewRestrictor(ctx, m).Restrict(s.vars, &s.values, s.fixed); smaller != nil {
+		r.Model, r.steps = smaller, append(r.steps, s)
+		r.Constant = constant.Value()
+	}
 }
 
 func (s *shrinking) expand(x []int) []int {

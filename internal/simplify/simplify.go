@@ -1,4 +1,5 @@
-// Package simplify makes a model smaller without changing its minimum.
+// Package simplify makes a model smaller without changing its minimum. A pass that its
+// context stops leaves the model as it was.
 package simplify
 
 import (
@@ -45,24 +46,24 @@ func (r *Result) Project(x []int) []int {
 // factors and eliminates variables of low degree, until little changes. It keeps at
 // least one best assignment. Variables of factors that are not tables stay whole.
 func Minimum(meter *pace.Meter, m *model.Model, dominance bool) *Result {
-	r := &Result{Model: m}
+	r, ctx := &Result{Model: m}, meter.Context()
 	for going := true; going && r.Constant < inf; {
 		before := size(r.Model)
 		for _, pass := range []func(){
-			func() { r.shrink(prune(meter, r.Model, dominance)) },
-			func() { r.Model = peel(r.Model) },
-			func() { r.Model = merge(r.Model) },
-			func() { r.eliminate(meter.Context()) },
+			func() { r.shrink(ctx, prune(meter, r.Model, dominance)) },
+			func() { r.Model = peel(ctx, r.Model) },
+			func() { r.Model = merge(ctx, r.Model) },
+			func() { r.eliminate(ctx) },
 		} {
-			if r.Constant == inf || meter.Context().Err() != nil {
+			if r.Constant == inf || ctx.Err() != nil {
 				return r
 			}
 			pass()
 		}
 		going = meter.Spend(12*r.Work()+float64(r.Entries())) && size(r.Model) < before*0.97
 	}
-	if meter.Context().Err() == nil {
-		r.Model = merge(r.Model)
+	if ctx.Err() == nil {
+		r.Model = merge(ctx, r.Model)
 	}
 	return r
 }
@@ -74,9 +75,9 @@ func DominanceIsCheap(m *model.Model) bool { return m.Entries() < 64*m.NumFactor
 // Support prunes by hard constraints and merges factors, which keeps every assignment
 // of finite energy, and so every sum.
 func Support(meter *pace.Meter, m *model.Model) *Result {
-	r := &Result{Model: m}
-	if r.shrink(prune(meter, m, false)); r.Constant < inf {
-		r.Model = merge(r.Model)
+	r, ctx := &Result{Model: m}, meter.Context()
+	if r.shrink(ctx, prune(meter, m, false)); r.Constant < inf {
+		r.Model = merge(ctx, r.Model)
 	}
 	return r
 }

@@ -14,18 +14,22 @@ import (
 // other variables held at a good assignment. Where a few assignments hold most of the
 // mass, sampling and loopy beliefs both fall short of it.
 func (j Job) floor(ctx context.Context, m *model.Model, effort float64) float64 {
+	l := local.NewLandscape(ctx, m)
 	if ctx.Err() != nil {
 		return -inf
 	}
 	best := model.NewBest(m, nil)
-	local.Search(pace.Limit(ctx, effort), local.NewLandscape(m), best, j.Seed)
+	local.Search(pace.Limit(ctx, effort), l, best, j.Seed)
 	x, energy, _ := best.State()
-	if x == nil || !m.AllTables() {
+	if x == nil || !m.AllTables() || ctx.Err() != nil {
 		return -energy
 	}
 	limit := min(max(effort/float64(8*len(x)), 16), float64(elim.MaxEntries/(8*len(x)))+16)
 	vars := elim.Narrow(ctx, m, rand.New(rand.NewPCG(j.Seed, 0)), limit).Order
-	part := model.NewRestrictor(m).Restrict(vars, nil, x)
+	part := model.NewRestrictor(ctx, m).Restrict(vars, nil, x)
+	if part == nil {
+		return -energy
+	}
 	order, values := make([]int32, len(vars)), make([]int, len(vars))
 	for i, v := range vars {
 		order[i], values[i] = int32(i), x[v]

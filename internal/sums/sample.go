@@ -1,6 +1,7 @@
 package sums
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -19,7 +20,7 @@ import (
 func (j Job) Sample(ctx context.Context, m *model.Model) (model.Sums, error) {
 	s, effective, err := j.sample(ctx, m, elim.BestPlan(ctx, m, j.Seed).Order, effort(ctx, 3*pace.Second))
 	if err == nil && effective == 0 && s.Bound > -inf {
-		err = fmt.Errorf("%w: every sample broke a hard constraint", factor.ErrNotApplicable)
+		err = cmp.Or(ctx.Err(), fmt.Errorf("%w: every sample broke a hard constraint", factor.ErrNotApplicable))
 	}
 	return s, err
 }
@@ -36,7 +37,7 @@ func (j Job) sample(ctx context.Context, m *model.Model, order []int32, effort f
 	const expCost = 2.5 // of work at temperature 1, against 0
 	limit := 16.0
 	for ; limit < elim.MaxEntries && ctx.Err() == nil; limit *= 4 {
-		if work, entries := elim.MiniBucketCost(m, order, 4*limit); expCost*work > effort/2 || entries > elim.MaxEntries/2 {
+		if work, entries := elim.MiniBucketCost(ctx, m, order, 4*limit); expCost*work > effort/2 || entries > elim.MaxEntries/2 {
 			break
 		}
 	}
@@ -61,7 +62,9 @@ func (j Job) sample(ctx context.Context, m *model.Model, order []int32, effort f
 			all[i] = newTally(m, j.Marginals)
 			random, x, row := rand.New(rand.NewPCG(j.Seed, round*streams+uint64(i))), make([]int, m.NumVars()), []float64(nil)
 			for n := 0; n < batch && ctx.Err() == nil; n++ {
-				all[i].add(m, x, tables.Sample(x, random, &row))
+				if logWeight := tables.Sample(ctx, x, random, &row); ctx.Err() == nil {
+					all[i].add(m, x, logWeight)
+				}
 			}
 		})
 		for i := range all {

@@ -15,6 +15,7 @@ import (
 	"github.com/ebfg/ebfg/internal/pace"
 	"github.com/ebfg/ebfg/internal/passing"
 	"github.com/ebfg/ebfg/internal/simplify"
+	"github.com/ebfg/ebfg/internal/table"
 	"github.com/ebfg/ebfg/internal/topo"
 )
 
@@ -37,7 +38,7 @@ func effort(ctx context.Context, bounded float64) float64 {
 
 // Auto sums each component by the best method that it can afford.
 func (j Job) Auto(ctx context.Context, m *model.Model) (model.Sums, error) {
-	if tree, err := elim.Forest(m); err == nil {
+	if tree, err := elim.ForestContext(ctx, m); err == nil {
 		return j.exact(ctx, m, tree)
 	}
 	simple := simplify.Support(pace.Limit(ctx, inf), m)
@@ -45,11 +46,25 @@ func (j Job) Auto(ctx context.Context, m *model.Model) (model.Sums, error) {
 		return model.Sums{}, factor.ErrInfeasible
 	}
 	m = simple.Model
+	watch := pace.NewWatch(ctx)
+	if watch.Done(len(m.Scopes.Items)) {
+		return model.Sums{}, ctx.Err()
+	}
 	parts, _ := topo.Components(&m.Scopes, &m.Around)
+	models := m.Split(ctx, &parts)
+	if models == nil {
+		return model.Sums{}, ctx.Err()
+	}
 	total := model.Sums{Method: "sumproduct", Exact: true, HasLogZ: true, LogZ: -m.Constant, Bound: -m.Constant}
 	p, left := make([]float64, len(m.Unary)), m.Work()
-	for i, part := range m.Split(&parts) {
-		s, err := j.component(ctx, part, part.Work()/left)
+	for i, part := range models {
+		var s model.Sums
+		var err error
+		if watch.Done(int(min(part.Work(), factor.MaxEntries))) {
+			s = guess(part)
+		} else {
+			s, err = j.component(ctx, part, part.Work()/left)
+		}
 		if left -= part.Work(); err != nil || s.LogZ == -inf {
 			return s, err
 		}
@@ -83,6 +98,18 @@ func (j Job) exact(ctx context.Context, m *model.Model, tree *elim.Tree) (model.
 	return s, err
 }
 
+// guess is for the components that there was no time for: loopy beliefs before any message.
+func guess(m *model.Model) model.Sums {
+	s := model.Sums{Method: "loopy", Bound: inf, P: make([]float64, len(m.Unary))}
+	for v := range int32(m.NumVars()) {
+		if kernel.Lowest(m.Row(m.Unary, v)) == inf {
+			return model.Sums{HasLogZ: true, LogZ: -inf}
+		}
+		table.Probabilities(m.Row(s.P, v), m.Row(m.Unary, v))
+	}
+	return s
+}
+
 // component may use a share of the effort that is left.
 func (j Job) component(ctx context.Context, m *model.Model, share float64) (model.Sums, error) {
 	if err := m.CheckMessages(); err != nil {
@@ -94,14 +121,20 @@ func (j Job) component(ctx context.Context, m *model.Model, share float64) (mode
 	if pace.HasDeadline(ctx) && 100*m.Work() > effort(ctx, 0) && ctx.Err() == nil {
 		loopy()
 	}
+	if pace.HasDeadline(ctx) && ctx.Err() != nil {
+		s, _ := loopy()
+		return s, nil
+	}
 	plan := elim.BestPlan(ctx, m, j.Seed)
 	cost := 3 * plan.Work
 	if j.Marginals {
 		cost *= 3
 	}
-	tree, unfit := elim.New(m, plan.Order, elim.MaxEntries)
+	tree, unfit := elim.NewContext(ctx, m, plan.Order, elim.MaxEntries)
 	if unfit == nil && cost < pace.Second/100 && 30*m.Work() < pace.Second/100 {
-		return j.exact(context.WithoutCancel(ctx), m, tree)
+		if s, err := j.exact(ctx, m, tree); err == nil {
+			return s, nil
+		}
 	}
 	if pace.HasDeadline(ctx) {
 		loopy()
@@ -144,6 +177,9 @@ const trustedSamples = 20
 // model infeasible.
 func Loopy(ctx context.Context, m *model.Model, effort float64) (s model.Sums, converged bool) {
 	const tolerance = 1e-7
+	if watch := pace.NewWatch(ctx); watch.Done(len(m.Scopes.Items)) {
+		return guess(m), false
+	}
 	messages := passing.NewLoopy(m)
 	messages.Temperature = 1
 	_, change := messages.Settle(ctx, int(min(max(effort/(8*messages.Work()), 4), 500)), tolerance, nil)
