@@ -121,8 +121,8 @@ func (c *composer) expandAll(v int32) {
 		p := t.found[t.expanded]
 		c.places[p.number-1] = int32(len(c.final))
 		c.expand(v, p.key>>1, p.key&1 == 1)
-		c.first = append(roomy(c, c.first), int32(c.arcs))
-		c.final = append(roomy(c, c.final), c.a.final[v]+c.b.final[p.key>>1])
+		c.first = append(c.first, int32(c.arcs))
+		c.final = append(c.final, c.a.final[v]+c.b.final[p.key>>1])
 	}
 }
 
@@ -164,9 +164,14 @@ func (c *composer) matchOffered(v, w int32, offered stretch, waiting bool) bool 
 		c.alone(writes.arc(i), w)
 	}
 	for j := offered.low; j < offered.high && c.spend(1); j++ {
-		matches := writes.find(v, spoken, c.reads.labels[j])
-		for i := matches.low; i < matches.high && c.spend(1); i++ {
-			c.together(writes.arc(i), c.reads.arc(j))
+		label := c.reads.labels[j]
+		i := spoken.low + min(label, spoken.size())
+		if !writes.complete[v] {
+			i = writes.search(spoken.low, spoken.high, label)
+		}
+		for ; i < spoken.high && writes.labels[i] == label && c.spend(1); i++ {
+			ofA, ofB := writes.arc(i), c.reads.arc(j)
+			c.arc(ofA, ofB, c.a.to[ofA], c.b.to[ofB]<<1, c.a.energies[ofA]+c.b.energies[ofB])
 		}
 	}
 	return silent.size() > 0
@@ -176,9 +181,10 @@ func (c *composer) matchOffered(v, w int32, offered stretch, waiting bool) bool 
 func (c *composer) matchOwn(own stretch, w int32, offered stretch, waiting bool) (moves bool) {
 	for i := own.low; i < own.high && c.spend(1); i++ {
 		if label := c.a.out[i]; label != Epsilon {
-			matches := c.reads.find(w, offered, label)
-			for j := matches.low; j < matches.high && c.spend(1); j++ {
-				c.together(i, c.reads.arc(j))
+			j := c.reads.search(offered.low, offered.high, label)
+			for ; j < offered.high && c.reads.labels[j] == label && c.spend(1); j++ {
+				ofB := c.reads.arc(j)
+				c.arc(i, ofB, c.a.to[i], c.b.to[ofB]<<1, c.a.energies[i]+c.b.energies[ofB])
 			}
 		} else if moves = true; !waiting {
 			c.alone(i, w)
@@ -216,10 +222,6 @@ func (c *composer) matchComplete(own, offered stretch) (moves bool) {
 }
 
 func (c *composer) alone(ofA, w int32) { c.arc(ofA, stop, c.a.to[ofA], w<<1, c.a.energies[ofA]) }
-
-func (c *composer) together(ofA, ofB int32) {
-	c.arc(ofA, ofB, c.a.to[ofA], c.b.to[ofB]<<1, c.a.energies[ofA]+c.b.energies[ofB])
-}
 
 // arc adds an arc from the node being expanded, unless it is forbidden.
 func (c *composer) arc(ofA, ofB, v, key int32, energy float64) {

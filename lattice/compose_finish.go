@@ -51,7 +51,7 @@ func (c *composer) dropDeadEnds(live []bool) {
 
 // snug lets go of a list's spare room, where that is most of it. It never returns nil.
 func snug[T any](c *composer, s []T) []T {
-	if len(s) > cap(s)/2 {
+	if s != nil && cap(s) < 2*len(s)+64 {
 		return s
 	}
 	return moved(c.ctx, s, len(s))

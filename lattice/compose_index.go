@@ -103,16 +103,3 @@ func (x *labelIndex) search(low, high, label int32) int32 {
 	}
 	return low
 }
-
-// find returns the places that have a label, among those of a node that are not ε.
-func (x *labelIndex) find(v int32, spoken stretch, label int32) stretch {
-	if x.complete[v] && label < spoken.size() {
-		return stretch{spoken.low + label, spoken.low + label + 1}
-	}
-	low := x.search(spoken.low, spoken.high, label)
-	high := low
-	for high < spoken.high && x.labels[high] == label {
-		high++
-	}
-	return stretch{low, high}
-}

@@ -23,7 +23,11 @@ func (c *composer) node(v, key int32) pair {
 		if c.a.cyclic && t.expanded == len(t.found) {
 			c.pending = append(c.pending, v)
 		}
-		c.places = append(roomy(c, c.places), 0)
+		if n := len(c.places); n == cap(c.places) {
+			room := c.foretell(n + 1)
+			c.places, c.first, c.final = moved(c.ctx, c.places, room), moved(c.ctx, c.first, room+1), moved(c.ctx, c.final, room)
+		}
+		c.places = append(c.places, 0)
 		p = pair{key, int32(len(c.places))}
 		if *slot, t.found = p, append(t.found, p); 2*len(t.found) > len(t.slots) {
 			t.grow(c.ctx)
@@ -89,26 +93,18 @@ func (c *composer) reserve(arcs int) {
 }
 
 func (c *composer) lengthen(arcs int) {
-	n, room := c.arcs, c.foretell(c.arcs, arcs)
+	n, room := c.arcs, c.foretell(c.arcs+arcs)
 	c.to, c.ofA, c.ofB = moved(c.ctx, c.to[:n], room)[:room], moved(c.ctx, c.ofA[:n], room)[:room], moved(c.ctx, c.ofB[:n], room)[:room]
 	c.energies = moved(c.ctx, c.energies[:n], room)[:room]
 }
 
-// roomy makes room for one more in a list of nodes.
-func roomy[T any](c *composer, s []T) []T {
-	if len(s) < cap(s) {
-		return s
-	}
-	return moved(c.ctx, s, c.foretell(len(s), 1))
-}
-
 // foretell returns the next capacity of a list. Fresh memory is most of what composing
 // costs, so lists grow in a few long steps towards the length that the progress suggests.
-func (c *composer) foretell(length, more int) int {
-	n := float64(length + max(more, 16))
+func (c *composer) foretell(length int) int {
+	n := float64(length)
 	room := 1.05 * n / max(c.progress, 1.0/MaxArcs)
 	for room > 12*n {
 		room /= 8
 	}
-	return int(min(max(room, 1.5*n), MaxArcs+n/2))
+	return int(min(max(room, 1.5*n, 32), MaxArcs+n/2))
 }
