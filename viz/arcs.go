@@ -80,7 +80,7 @@ func Arcs(ctx context.Context, g *lattice.Graph, o ArcOptions) (*Drawing, error)
 		return nodes[v]
 	}
 	c.edge(c.node("point").Attr("style", "invis").Attr("width", 0), node(g.Start()), len(o.Path) > 0)
-	onPath, transducer := map[int]bool{}, !g.Acceptor() || o.OutputLabels != nil
+	onPath, transducer := make([]bool, g.NumArcs()), !g.Acceptor() || o.OutputLabels != nil
 	for _, number := range o.Path {
 		onPath[number] = true
 	}

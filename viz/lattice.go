@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"strings"
 
@@ -32,7 +33,7 @@ func Lattice(ctx context.Context, g *factor.Graph, o Options) (*Drawing, error) 
 	if err != nil {
 		return nil, err
 	}
-	t, err := newTrellis(g, o)
+	t, err := newTrellis(ctx, g, o)
 	if err != nil {
 		return nil, err
 	}
@@ -69,13 +70,13 @@ type stage struct {
 	children []int32
 }
 
-func newTrellis(g *factor.Graph, o Options) (*trellis, error) {
-	r, err := model.Reduce(g, o.Allowed)
+func newTrellis(ctx context.Context, g *factor.Graph, o Options) (*trellis, error) {
+	r, err := model.ReduceContext(ctx, g, o.Allowed)
 	if err != nil {
 		return nil, err
 	}
 	parts, err := elim.ForestOrder(r.Model)
-	if err != nil {
+	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return nil, err
 	}
 	t := &trellis{Reduction: r, options: o, limit: cmp.Or(o.Limit, defaultArcs), kept: map[int32][]int{}, x: make([]int, r.NumVars())}
@@ -124,13 +125,17 @@ func (t *trellis) live(v int32) (values []int) {
 	return values
 }
 
-func (t *trellis) arcs() (total float64) {
-	for _, s := range t.stages {
-		arcs := float64(max(len(t.kept[s.parent]), 1))
-		for _, v := range s.children {
-			arcs *= float64(len(t.kept[v]))
+// arcs counts those of some stages, with the lines from joint values to their parts.
+func (t *trellis) arcs(stages []stage) (total float64) {
+	for _, s := range stages {
+		each, combinations := max(len(t.kept[s.parent]), 1), 1.0
+		if len(s.children) > 1 {
+			each += len(s.children)
 		}
-		total += arcs
+		for _, v := range s.children {
+			combinations *= float64(len(t.kept[v]))
+		}
+		total += float64(each) * combinations
 	}
 	return total
 }
@@ -141,7 +146,7 @@ func (t *trellis) prune(ctx context.Context) error {
 	for _, v := range t.shown.vars {
 		t.kept[v] = t.live(v)
 	}
-	if len(t.shown.vars) == t.NumVars() && t.arcs() <= float64(t.limit) {
+	if len(t.shown.vars) == t.NumVars() && t.arcs(t.stages) <= float64(t.limit) {
 		return nil
 	}
 	scores, err := t.scores(ctx)
@@ -155,8 +160,11 @@ func (t *trellis) prune(ctx context.Context) error {
 	}
 	var candidates []candidate
 	for _, v := range t.shown.vars {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		values, row := t.kept[v], scores[t.Origin[v]]
-		slices.SortStableFunc(values, func(a, b int) int { return cmp.Compare(row[a], row[b]) })
+		slices.SortFunc(values, func(a, b int) int { return cmp.Or(cmp.Compare(row[a], row[b]), a-b) })
 		t.kept[v] = nil
 		for rank, value := range values {
 			if value == t.x[v] {
@@ -168,9 +176,18 @@ func (t *trellis) prune(ctx context.Context) error {
 	}
 	// Going by rank first keeps the columns level.
 	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Or(a.rank-b.rank, cmp.Compare(a.score, b.score)) })
+	touching, room := map[int32][]stage{}, float64(t.limit)-t.arcs(t.stages)
+	for _, s := range t.stages {
+		for _, v := range append([]int32{s.parent}, s.children...) {
+			touching[v] = append(touching[v], s)
+		}
+	}
 	for _, c := range candidates {
-		before := t.kept[c.v]
-		if t.kept[c.v] = append(before, c.value); t.arcs() > float64(t.limit) {
+		before, had := t.kept[c.v], t.arcs(touching[c.v])
+		t.kept[c.v] = append(before, c.value)
+		if more := t.arcs(touching[c.v]) - had; more <= room {
+			room -= more
+		} else {
 			t.kept[c.v] = before
 		}
 	}
@@ -183,7 +200,7 @@ func (t *trellis) prune(ctx context.Context) error {
 // scores returns how good each value of the graph is, and sets x to the
 // assignment that must stay in view.
 func (t *trellis) scores(ctx context.Context) ([][]float64, error) {
-	tree, err := lattice.Compile(t.Graph, t.options.Allowed)
+	tree, err := lattice.CompileJunction(ctx, t.Graph, t.options.Allowed, math.MaxInt)
 	if err != nil {
 		return nil, err
 	}

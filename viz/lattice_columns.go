@@ -21,7 +21,8 @@ type column struct {
 	terminal bool // the start, an end, or a mark for what is not drawn
 	joint    bool
 
-	x, y float64 // of its middle
+	x, y   float64 // of its middle
+	height float64 // with its branches
 }
 
 type cell struct {
@@ -190,29 +191,29 @@ func (c *column) each(visit func(*column)) {
 	}
 }
 
-func (c *column) height(row float64) float64 {
+func (c *column) measure(row float64) {
 	below := 0.0
 	for _, child := range c.children {
-		below += child.height(row)
+		child.measure(row)
+		below += child.height
 	}
-	return max(below, float64(len(c.cells)-1)*row+6*nodeRadius)
+	c.height = max(below, float64(len(c.cells)-1)*row+6*nodeRadius)
 }
 
 // place centres c at height y, with its branches stacked to its right.
-func (c *column) place(x, y, row float64) {
+func (c *column) place(x, y float64) {
 	c.x, c.y = x, y
 	step, top := 0.0, y
 	for _, child := range c.children {
-		top += child.height(row) / 2
+		top += child.height / 2
 		step = max(step, c.radius()+child.radius()+50, radius(c.heading)+radius(child.heading))
 		if child.labelled() {
 			step = max(step, (child.radius()+26)/child.labelAt())
 		}
 	}
 	for _, child := range c.children {
-		height := child.height(row)
-		child.place(x+step, top-height/2, row)
-		top -= height
+		child.place(x+step, top-child.height/2)
+		top -= child.height
 	}
 }
 
@@ -227,7 +228,8 @@ func (t *trellis) draw() *canvas {
 			row = max(row, lineHeight/c.labelAt())
 		}
 	})
-	start.place(0, 0, row)
+	start.measure(row)
+	start.place(0, 0)
 
 	canvas, nodes := newCanvas(dot.Directed), map[*column][]dot.Node{}
 	canvas.Attrs("layout", "neato", "inputscale", 72, "splines", "line")

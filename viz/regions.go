@@ -9,6 +9,7 @@ import (
 	"github.com/emicklei/dot"
 
 	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/topo"
 )
 
 // defaultRegions is few, as regions of one size share one row.
@@ -32,9 +33,9 @@ func Regions(g *factor.Graph, beliefs [][]float64, o Options) (*Drawing, error) 
 	shown := explore(scopes, around, indexes(o.Around), cmp.Or(o.Limit, defaultRegions), 1)
 	c := newCanvas(dot.Undirected)
 	c.Attrs("rankdir", "BT", "ranksep", 0.6)
-	var regions []region
+	regions := hasse{canvas: c, around: around, filed: map[int32][]int{}}
 	for _, v := range slices.Sorted(slices.Values(shown.vars)) {
-		regions = append(regions, region{[]int32{v}, c.variable(g, factor.Var(v), o)})
+		regions.add(region{[]int32{v}, c.variable(g, factor.Var(v), o)})
 	}
 	whole := slices.DeleteFunc(shown.factors, func(f int32) bool { return shown.hides(scopes.At(f)) })
 	slices.SortFunc(whole, func(f, h int32) int {
@@ -50,8 +51,7 @@ func Regions(g *factor.Graph, beliefs [][]float64, o Options) (*Drawing, error) 
 		}
 		if i == 0 || !slices.Equal(scope, scopes.At(whole[i-1])) {
 			box, peak = c.node("box").Attr("style", "filled,rounded"), -1
-			c.cover(regions, region{scope, box})
-			regions = append(regions, region{scope, box})
+			regions.add(region{scope, box})
 		}
 		lines := []string{setName(g, scope)}
 		if beliefs != nil && beliefs[f] != nil {
@@ -79,16 +79,32 @@ func (r region) includes(other region) bool {
 	})
 }
 
-// cover joins r to the largest regions inside it. smaller is sorted by size.
-func (c *canvas) cover(smaller []region, r region) {
+// hasse is a diagram that grows from the smallest regions up.
+type hasse struct {
+	*canvas
+	around  *topo.Lists
+	regions []region
+	filed   map[int32][]int // each region, under its variable that has the fewest factors
+}
+
+// add joins r to the largest regions inside it.
+func (h *hasse) add(r region) {
+	var near []int
+	for _, v := range r.vars {
+		near = append(near, h.filed[v]...)
+	}
+	slices.Sort(near)
 	var covered []region
-	for _, inner := range slices.Backward(smaller) {
+	for _, i := range slices.Backward(near) {
+		inner := h.regions[i]
 		if r.includes(inner) && !slices.ContainsFunc(covered, func(between region) bool { return between.includes(inner) }) {
 			covered = append(covered, inner)
 			// Lengths by size keep the regions of one size on one level.
-			c.edge(inner.node, r.node, false).Attr("minlen", min(len(r.vars), 4)-min(len(inner.vars), 3))
+			h.edge(inner.node, r.node, false).Attr("minlen", min(len(r.vars), 4)-min(len(inner.vars), 3))
 		}
 	}
+	rarest := slices.MinFunc(r.vars, func(v, w int32) int { return len(h.around.At(v)) - len(h.around.At(w)) })
+	h.filed[rarest], h.regions = append(h.filed[rarest], len(h.regions)), append(h.regions, r)
 }
 
 func setName(g *factor.Graph, scope []int32) string {

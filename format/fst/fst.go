@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -48,17 +49,19 @@ func eachLine(r io.Reader, parse func(fields []string) error) error {
 	}
 	lines, number := bufio.NewScanner(r), 1
 	lines.Buffer(nil, MaxLine)
-	for ; lines.Scan(); number++ {
+	for fields := []string{}; lines.Scan(); number++ {
 		if line := lines.Text(); strings.Contains(line, "\r") {
 			err = errors.New("a carriage return with no line feed; lines must end in LF or CRLF")
-		} else if fields := strings.FieldsFunc(line, separates); len(fields) > 0 {
+		} else if fields = slices.AppendSeq(fields[:0], strings.FieldsFuncSeq(line, separates)); len(fields) > 0 {
 			err = parse(fields)
 		}
 		if err != nil {
 			break
 		}
 	}
-	if err = cmp.Or(lines.Err(), err); err != nil {
+	if err = cmp.Or(lines.Err(), err); errors.Is(err, bufio.ErrTooLong) {
+		return fmt.Errorf("line %d: too long; the limit is %d bytes", number, MaxLine)
+	} else if err != nil {
 		return fmt.Errorf("line %d: %w", number, err)
 	}
 	return nil
@@ -134,32 +137,38 @@ func Write(w io.Writer, g *lattice.Graph, d Dialect) error {
 		return err
 	}
 	out := bufio.NewWriter(w)
-	line := func(energy float64, fields ...string) {
+	var text []byte
+	line := func(energy float64, node int, arc ...string) {
+		text = strconv.AppendInt(text[:0], int64(node), 10)
+		for _, field := range arc {
+			text = append(append(text, '\t'), field...)
+		}
 		switch {
 		case math.IsInf(energy, 1):
-			fields = append(fields, "Infinity")
+			text = append(text, "\tInfinity"...)
 		case energy != 0:
-			fields = append(fields, strconv.FormatFloat(energy, 'g', -1, 64))
+			text = strconv.AppendFloat(append(text, '\t'), energy, 'g', -1, 64)
 		}
-		fmt.Fprintln(out, strings.Join(fields, "\t"))
+		text = append(text, '\n')
+		_, _ = out.Write(text) // Flush returns the first error
 	}
 	// The first line names the start, if need be as a node that is not final.
 	start := g.Start()
 	named := g.NumArcs() == 0 || g.Arc(0).From != start
 	if named {
-		line(g.Final(start), strconv.Itoa(start))
+		line(g.Final(start), start)
 	}
 	for i := range g.NumArcs() {
 		arc := g.Arc(i)
-		fields := []string{strconv.Itoa(arc.From), strconv.Itoa(arc.To), d.In.format(arc.In), d.Out.format(arc.Out)}
+		fields := []string{strconv.Itoa(arc.To), d.In.format(arc.In), d.Out.format(arc.Out)}
 		if d.Acceptor {
-			fields = fields[:3]
+			fields = fields[:2]
 		}
-		line(arc.Energy, fields...)
+		line(arc.Energy, arc.From, fields...)
 	}
 	for node := range g.NumNodes() {
 		if energy := g.Final(node); !math.IsInf(energy, 1) && (node != start || !named) {
-			line(energy, strconv.Itoa(node))
+			line(energy, node)
 		}
 	}
 	return out.Flush()
@@ -173,9 +182,9 @@ func (d Dialect) check(g *lattice.Graph) error {
 		switch {
 		case d.Acceptor && arc.In != arc.Out:
 			return fmt.Errorf("arc %d reads %d and writes %d, so the graph is not an acceptor", i, arc.In, arc.Out)
-		case d.In.format(arc.In) == "":
+		case d.In != nil && d.In.Name(arc.In) == "":
 			return fmt.Errorf("arc %d: input label %d has no name", i, arc.In)
-		case !d.Acceptor && d.Out.format(arc.Out) == "":
+		case !d.Acceptor && d.Out != nil && d.Out.Name(arc.Out) == "":
 			return fmt.Errorf("arc %d: output label %d has no name", i, arc.Out)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"math"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -135,4 +136,28 @@ func trimmed(t testing.TB, g *lattice.Graph) *lattice.Graph {
 	g, err := g.Trim(t.Context())
 	require.NoError(t, err)
 	return g
+}
+
+// BenchmarkScaling reports the time at ten times the size over the time at the usual.
+func BenchmarkScaling(b *testing.B) {
+	var reading, writing [2]time.Duration
+	for b.Loop() {
+		for i, arcs := range []int{100_000, 1_000_000} {
+			var builder lattice.Builder
+			for arc := range arcs {
+				builder.Arc(arc/5, arc/5+1+arc%7, arc%1000, 1/float64(arc+1))
+			}
+			g, err := builder.Build()
+			require.NoError(b, err)
+			var text bytes.Buffer
+			start := time.Now()
+			require.NoError(b, fst.Write(&text, g, fst.Dialect{}))
+			written := time.Now()
+			_, err = fst.Read(&text, fst.Dialect{})
+			writing[i], reading[i] = writing[i]+written.Sub(start), reading[i]+time.Since(written)
+			require.NoError(b, err)
+		}
+	}
+	b.ReportMetric(float64(reading[1])/float64(reading[0]), "growth")
+	b.ReportMetric(float64(writing[1])/float64(writing[0]), "write-growth")
 }
