@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -66,7 +67,7 @@ func (k Kind) Read(r io.Reader) (*factor.Graph, error) {
 	}
 	if k == Detect {
 		head, err := text.Peek(input.MaxPeek)
-		if err != nil && err != io.EOF {
+		if err != nil && !errors.Is(err, io.EOF) {
 			return nil, err
 		}
 		k = kindOfText(head)
@@ -81,7 +82,8 @@ func (k Kind) Read(r io.Reader) (*factor.Graph, error) {
 	}
 }
 
-// ReadModel reads the model at path.
+// ReadModel reads the model at path. It looks at ctx between pieces of the file, and
+// while it waits on a pipe, but not while it copies one table into the graph.
 func ReadModel(ctx context.Context, path string, kind Kind) (*factor.Graph, error) {
 	return input.ParseContext(ctx, path, func(f *input.File) (*factor.Graph, error) {
 		return cmp.Or(kind, KindOf(path)).Read(f)

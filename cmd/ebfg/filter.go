@@ -3,7 +3,6 @@ package main
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -50,7 +49,7 @@ func filterRecords(cmd *cobra.Command, path string, threads, weight int, answer 
 				}
 				_, _ = out.Write(r.text)
 			}
-			return cmp.Or(out.Flush(), ctx.Err())
+			return out.Flush()
 		})
 	if err == nil && failed > 0 {
 		err = fmt.Errorf("records that failed: %d", failed)
@@ -71,12 +70,12 @@ func readLines(f *input.File) iter.Seq2[line, error] {
 			if errors.Is(err, bufio.ErrBufferFull) {
 				continue
 			}
-			if err != nil && err != io.EOF {
+			if err != nil && !errors.Is(err, io.EOF) {
 				yield(line{}, err)
 				return
 			}
 			blank := l.err == nil && len(bytes.TrimSpace(l.text)) == 0
-			if !blank && !yield(l, nil) || err == io.EOF {
+			if !blank && !yield(l, nil) || err != nil {
 				return
 			}
 			l = line{number: l.number + 1}

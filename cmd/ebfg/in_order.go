@@ -9,11 +9,12 @@ import (
 
 // inOrder does work on each item, on several cores, and passes the results to emit
 // in the items' order, a batch at a time. A batch is whatever has arrived, so a slow
-// source gets each answer at once, and it stops growing once each core has enough.
+// source gets each answer at once, and it stops growing once each core has enough. A batch
+// that ctx cuts short is dropped, so every result is what a whole run would give.
 func inOrder[In, Out any](ctx context.Context, threads int, items iter.Seq2[In, error], bytes func(In) int, work func(In) Out, emit func([]Out) error) error {
 	type batch struct {
 		items []In
-		bytes int
+		bytes int64
 	}
 	threads = min(parallel.Threads(threads), 1<<10)
 	ctx, cancel := context.WithCancel(ctx)
@@ -28,7 +29,7 @@ func inOrder[In, Out any](ctx context.Context, threads int, items iter.Seq2[In, 
 				return
 			}
 			waiting := ready
-			if b.bytes >= threads<<16 && len(b.items) >= threads {
+			if b.bytes >= int64(threads)<<16 && len(b.items) >= threads {
 				waiting = nil
 			}
 			select {
@@ -36,7 +37,7 @@ func inOrder[In, Out any](ctx context.Context, threads int, items iter.Seq2[In, 
 			default:
 				b = batch{}
 			}
-			b.items, b.bytes = append(b.items, item), b.bytes+bytes(item)
+			b.items, b.bytes = append(b.items, item), b.bytes+int64(bytes(item))
 			select {
 			case ready <- b:
 			case <-ctx.Done():
@@ -52,9 +53,15 @@ func inOrder[In, Out any](ctx context.Context, threads int, items iter.Seq2[In, 
 			if !open {
 				return readErr
 			}
-			results := make([]Out, len(b.items))
-			parallel.For(threads, len(results), func(_, i int) { results[i] = work(b.items[i]) })
-			if err := emit(results); err != nil {
+			results, err := unlessDone(ctx, func() ([]Out, error) {
+				results := make([]Out, len(b.items))
+				parallel.For(threads, len(results), func(_, i int) { results[i] = work(b.items[i]) })
+				return results, ctx.Err()
+			})
+			if err == nil {
+				err = emit(results)
+			}
+			if err != nil {
 				return err
 			}
 		}

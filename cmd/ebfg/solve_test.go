@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -237,6 +238,15 @@ func TestLargeRecordsStillShareTheCores(t *testing.T) {
 		func(i int) int { <-queued; return i }, func(done []int) error { batches = append(batches, done); return nil }))
 	require.LessOrEqual(t, len(batches), 2)
 	require.Equal(t, []int{0, 1, 2, 3}, slices.Concat(batches...))
+}
+
+func TestInterruptedWorkIsNotPrinted(t *testing.T) {
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	one := func(yield func(int, error) bool) { yield(0, nil) }
+	require.ErrorIs(t, inOrder(ctx, 1, one, func(int) int { return 1 },
+		func(int) int { interrupt(); <-t.Context().Done(); return 0 },
+		func([]int) error { return errors.New("printed") }), context.Canceled)
 }
 
 func TestNamesThatLookLikeDefaultsAreKept(t *testing.T) {
