@@ -13,9 +13,8 @@ import (
 
 var inf = math.Inf(1)
 
-// Real identifies a real number of a graph: a latent variable or a weight. Reals
-// count from 0 in the order declared, so a Real indexes [Result.Reals].
-type Real int32
+// maxMinima bounds what inference remembers: each factor's own latents at each entry.
+const maxMinima = 1 << 27
 
 // Factor is an energy on discrete variables and reals. Its callbacks get a value
 // for each of Vars and a number for each of Reals. They must keep no slice, and
@@ -36,14 +35,6 @@ type Factor struct {
 	// Convex promises that Energy is convex in the factor's own latents, so that
 	// a stationary point is the minimum. Without it no result is optimal.
 	Convex bool
-}
-
-type realVar struct {
-	name      string
-	start     float64
-	low, high float64
-	weight    int // its place in the weights, or -1 for a latent
-	factors   int
 }
 
 // Builder is a [factor.Builder] that also declares reals. The zero value is
@@ -147,7 +138,7 @@ func (b *Builder) Build() (*Graph, error) {
 			b.reals[z].factors++
 		}
 	}
-	entries := 0.0
+	entries, minima := 0.0, 0.0
 	for _, f := range b.factors {
 		size := 1.0
 		for _, v := range f.Vars {
@@ -166,6 +157,9 @@ func (b *Builder) Build() (*Graph, error) {
 			} else if r.weight < 0 {
 				p.shares, g.shared = true, true
 			}
+		}
+		if minima += size * float64(len(p.own)); minima > maxMinima {
+			return nil, fmt.Errorf("factor %s: %w", f.Name, model.TooLarge("or more values of latents, one for each entry", minima, maxMinima))
 		}
 		g.factors = append(g.factors, p)
 	}

@@ -66,6 +66,10 @@ func TestOwnLatentsMatchTheClosedForm(t *testing.T) {
 			require.InDelta(t, (anchors[v-1][x[v-1]]+3*anchors[v][x[v]])/4, result.Reals[v-1], 1e-6)
 		}
 
+		again, err := g.Minimize(t.Context(), factor.Query{Start: x})
+		require.NoError(t, err)
+		require.Equal(t, factor.Optimal, again.Status, "a start at the optimum")
+
 		pinned, err := g.Minimize(t.Context(), factor.Query{Allowed: g.Discrete().Allow().Forbid(2, x[2])})
 		require.NoError(t, err)
 		require.InDelta(t, testgraph.Solve(t, want, want.Allow().Forbid(2, x[2])).Minimum, pinned.Energy, 1e-9)
@@ -192,6 +196,14 @@ func TestBadInputIsAnError(t *testing.T) {
 			f.Vars = []factor.Var{b.Var("", 1<<20), b.Var("", 1<<20)}
 			b.Add(f)
 		},
+		"values of latents": func(b *continuous.Builder) {
+			f := on(b.Latent("", 0), square)
+			f.Vars = []factor.Var{b.Var("", 1<<14)}
+			for range 1 << 14 {
+				f.Reals = append(f.Reals, b.Latent("", 0))
+			}
+			b.Add(f)
+		},
 		"factor f at values [] and reals [-1]: the energy is NaN": func(b *continuous.Builder) { b.Add(on(b.Latent("", -1), math.Sqrt)) },
 		"not a number within": func(b *continuous.Builder) {
 			b.Add(on(b.Latent("", 1), func(z float64) float64 { return -z * z }))
@@ -205,4 +217,13 @@ func TestBadInputIsAnError(t *testing.T) {
 		}
 		require.ErrorContains(t, err, want)
 	}
+}
+
+func TestAGradientThatOverflowsIsNoPanic(t *testing.T) {
+	var b continuous.Builder
+	b.Add(continuous.Factor{Reals: []continuous.Real{b.Bounded("z", 0, -1e308, 1e308)},
+		Energy:   func(_ []int, z []float64) float64 { return 1e10 * math.Tanh(z[0]) },
+		Gradient: func(dst []float64, _ []int, z []float64) { dst[0] = 1e10 / square(math.Cosh(z[0])) }})
+	_, result := minimize(t, &b, factor.Query{})
+	require.LessOrEqual(t, result.Energy, 0.0)
 }

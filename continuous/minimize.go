@@ -24,12 +24,14 @@ type Result struct {
 
 // calls returns every factor at the assignment x, with its entry's number.
 func (g *Graph) calls(x []int) (calls []call, entries []int) {
+	calls, entries = make([]call, len(g.factors)), make([]int, len(g.factors))
+	var values []int
 	for i := range g.factors {
-		c, entry := call{placed: &g.factors[i]}, 0
-		for _, v := range c.Vars {
-			c.values, entry = append(c.values, x[v]), entry*g.discrete.Size(v)+x[v]
+		f, first := &g.factors[i], len(values)
+		for _, v := range f.Vars {
+			values, entries[i] = append(values, x[v]), entries[i]*g.discrete.Size(v)+x[v]
 		}
-		calls, entries = append(calls, c), append(entries, entry)
+		calls[i] = call{f, slices.Clip(values[first:])}
 	}
 	return calls, entries
 }
@@ -51,7 +53,8 @@ func (g *Graph) Energy(assignment []int, reals []float64) (float64, error) {
 	}
 	f := &fitter{g: g, reals: reals}
 	calls, _ := g.calls(assignment)
-	return energy + f.energy(calls), f.err
+	energy += f.energy(context.Background(), calls)
+	return energy, f.err
 }
 
 // Tabulate returns the discrete graph whose tables hold each factor's minimum
@@ -90,15 +93,17 @@ func (g *Graph) minimize(ctx context.Context, q factor.Query, solve solver) (Res
 	}
 	t := g.newTables(q.Allowed)
 	offer := func(x []int, added, bound float64) error {
-		calls, _ := g.calls(x)
-		t.fit(ctx, calls, g.latents())
 		energy, err := g.Energy(x, t.reals)
-		energy += added
-		if err = cmp.Or(t.err, err); err != nil || energy > best.Energy || energy == inf {
+		if err = cmp.Or(t.err, err); err != nil {
 			return err
 		}
-		best = Result{factor.Result{Status: factor.Feasible, Method: method, Assignment: slices.Clone(x), Energy: energy, Bound: min(bound, energy)}, slices.Clone(t.reals)}
-		if energy-bound <= factor.Tolerance(energy) {
+		// A start may beat the solver's answer by rounding, and still takes its bound.
+		if energy += added; energy <= best.Energy && energy < inf {
+			best.Status, best.Assignment, best.Energy, best.Reals = factor.Feasible, slices.Clone(x), energy, slices.Clone(t.reals)
+		} else if bound == -inf || best.Assignment == nil {
+			return nil
+		}
+		if best.Bound = min(bound, best.Energy); best.Energy-bound <= factor.Tolerance(best.Energy) {
 			best.Status = factor.Optimal
 		}
 		if q.Progress != nil {
@@ -111,6 +116,7 @@ func (g *Graph) minimize(ctx context.Context, q factor.Query, solve solver) (Res
 			return none, fmt.Errorf("start: %w", err)
 		}
 		if allows(q.Allowed, q.Start) {
+			t.fitAll(ctx, q.Start)
 			if err := offer(q.Start, 0, -inf); err != nil {
 				return none, err
 			}
@@ -131,6 +137,9 @@ func (g *Graph) minimize(ctx context.Context, q factor.Query, solve solver) (Res
 			return best, nil
 		case !t.proved:
 			found.Bound = -inf
+		}
+		if g.shared {
+			t.fitAll(ctx, found.Assignment)
 		}
 		if err := offer(found.Assignment, added, found.Bound); err != nil {
 			return none, err
@@ -158,6 +167,14 @@ func (t *tables) solve(ctx context.Context, solve solver, q factor.Query) (found
 	}
 	plain, err := g.Energy(found.Assignment)
 	return found, found.Energy - plain, err
+}
+
+// fitAll fits every latent to the assignment x.
+func (f *fitter) fitAll(ctx context.Context, x []int) {
+	if ctx.Err() == nil {
+		calls, _ := f.g.calls(x)
+		f.fit(ctx, calls, f.g.latents())
+	}
 }
 
 // latents lists those that some factor depends on.

@@ -1,6 +1,7 @@
 package continuous
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,7 +58,7 @@ func label(example Example, weights []float64) (labelled, error) {
 		}
 	}
 	_, err := example.Graph.WithWeights(weights)
-	return c, errors.Join(err, g.CheckAllowed(c.target))
+	return c, cmp.Or(err, g.CheckAllowed(c.target))
 }
 
 // trainee is a [learn.Oracle]. It keeps each side's gradient by the reals, taken
@@ -133,7 +134,7 @@ func (t *trainee) minimum(ctx context.Context, allowed *factor.Allowed, margin f
 			f.addGradient(c, 1, true)
 		}
 	}
-	return f, errors.Join(err, ctx.Err())
+	return f, cmp.Or(err, ctx.Err())
 }
 
 func (t *trainee) sum(ctx context.Context, allowed *factor.Allowed, margin float64, answer *learn.Answer) (*fitter, error) {
@@ -151,20 +152,22 @@ func (t *trainee) sum(ctx context.Context, allowed *factor.Allowed, margin float
 	}
 	marginals, p := make([]float64, len(r.Unary)), make([]float64, len(tables.energies))
 	logZ, err := tree.Sum(ctx, marginals, func(f int32, joint []float64) { r.ScatterFactor(p, f, joint, 1) })
+	if err != nil {
+		return nil, err
+	}
 	r.ScatterUnary(p, marginals, 1)
 	answer.Energy, answer.Approximate = -logZ, !tables.proved
 	clear(tables.byReal)
 	for i, f := range t.Graph.factors {
 		start, _ := g.Span(f.index)
-		tables.entries(i, func(c call, entry int) bool {
+		tables.entries(ctx, i, func(c call, entry int) {
 			if share := p[start+entry]; share > 0 && logZ > -inf {
 				tables.recall(i, entry)
 				tables.addGradient(c, share, true)
 			}
-			return ctx.Err() == nil
 		})
 	}
-	return tables.fitter, errors.Join(err, r.Err(), ctx.Err())
+	return tables.fitter, cmp.Or(r.Err(), ctx.Err())
 }
 
 func (t *trainee) Backward(g *learn.Gradient, target, rival float64) {

@@ -22,20 +22,20 @@ func (g *Graph) newTables(allowed *factor.Allowed) *tables {
 	return &tables{g.newFitter(), allowed, slices.Clone(g.discrete.Energies()), make([][]float64, len(g.factors)), !g.shared}
 }
 
-// entries calls visit for each entry of factor i that is allowed, until it
-// returns false.
-func (t *tables) entries(i int, visit func(c call, entry int) bool) {
+// entries calls visit for each entry of factor i that is allowed, until a fault or
+// until ctx is done.
+func (t *tables) entries(ctx context.Context, i int, visit func(c call, entry int)) {
 	g := t.g.discrete
 	c := call{&t.g.factors[i], make([]int, len(t.g.factors[i].Vars))}
 	start, end := g.Span(c.index)
-	for entry := range end - start {
+	for entry := 0; entry < end-start && t.err == nil && ctx.Err() == nil; entry++ {
 		rest, ok := entry, true
 		for at, v := range slices.Backward(c.Vars) {
 			c.values[at], rest = rest%g.Size(v), rest/g.Size(v)
 			ok = ok && t.allowed.Has(v, c.values[at])
 		}
-		if ok && !visit(c, entry) {
-			return
+		if ok {
+			visit(c, entry)
 		}
 	}
 }
@@ -53,7 +53,7 @@ func (t *tables) graph(ctx context.Context) (*factor.Graph, error) {
 		for j, at := range f.own {
 			own[j] = f.Reals[at]
 		}
-		t.entries(i, func(c call, entry int) bool {
+		t.entries(ctx, i, func(c call, entry int) {
 			t.guess(c, own)
 			energy, stationary := t.fit(ctx, []call{c}, own)
 			t.energies[start+entry] = energy
@@ -61,11 +61,10 @@ func (t *tables) graph(ctx context.Context) (*factor.Graph, error) {
 			for j, z := range own {
 				t.minima[i][entry*len(own)+j] = t.reals[z]
 			}
-			return t.err == nil && ctx.Err() == nil
 		})
-	}
-	if err := cmp.Or(t.err, ctx.Err()); err != nil {
-		return nil, err
+		if err := cmp.Or(t.err, ctx.Err()); err != nil {
+			return nil, err
+		}
 	}
 	return t.g.discrete.WithEnergies(t.energies)
 }

@@ -1,9 +1,9 @@
 package spen_test
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"testing"
 	"time"
 
@@ -13,6 +13,7 @@ import (
 	"github.com/ebfg/ebfg/internal/elim"
 	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/testgraph"
 	"github.com/ebfg/ebfg/learn"
 	"github.com/ebfg/ebfg/learn/neural"
 	"github.com/ebfg/ebfg/learn/spen"
@@ -81,29 +82,82 @@ func BenchmarkSteps(b *testing.B) {
 	}
 }
 
-// BenchmarkTraining runs one pass of the structured hinge over 64 examples.
-func BenchmarkTraining(b *testing.B) {
-	for _, labels := range []int{6, 50, 150} {
-		b.Run(fmt.Sprint(labels), func(b *testing.B) {
-			const inputs = 100
-			random, data := rand.New(rand.NewPCG(1, 0)), make([]spen.Example, 64)
-			for i := range data {
-				data[i].Input = normal(random, inputs)
-				for range labels {
-					data[i].Labels = append(data[i].Labels, random.IntN(2))
+// strip is a grid so many variables wide, or a chain at a width of 1.
+func strip(b *testing.B, n, width, k int) *factor.Graph {
+	random := rand.New(rand.NewPCG(1, 1))
+	return testgraph.Build(b, func(g *factor.Builder) {
+		for v := range n {
+			g.Table(normal(random, k), g.Var("", k))
+			if v%width > 0 {
+				g.Table(normal(random, k*k), factor.Var(v-1), factor.Var(v))
+			}
+			if v >= width {
+				g.Table(normal(random, k*k), factor.Var(v-width), factor.Var(v))
+			}
+		}
+	})
+}
+
+func descend(ctx context.Context, b *testing.B, g *factor.Graph, method spen.Method) {
+	regions, err := spen.Compile(ctx, g, nil)
+	if err == nil {
+		_, err = spen.Solver{Method: method, Steps: 10}.Minimize(ctx, regions, pull(make([]float64, regions.Len()), 1), factor.Query{})
+	}
+	require.True(b, err == nil || ctx.Err() != nil, err)
+}
+
+// train runs one pass of the structured hinge.
+func train(ctx context.Context, b *testing.B, g *factor.Graph, examples int) {
+	const inputs = 100
+	random, data := rand.New(rand.NewPCG(1, 0)), make([]spen.Example, examples)
+	for i := range data {
+		data[i].Input = normal(random, inputs)
+		for range g.NumVars() {
+			data[i].Labels = append(data[i].Labels, random.IntN(2))
+		}
+	}
+	m, err := spen.NewModel(ctx, spen.Spec{
+		Graph: g, Inputs: inputs, Features: neural.Linear{Inputs: inputs, Outputs: 2 * g.NumVars()},
+		Network: hidden(32), Solver: spen.Solver{Steps: 20},
+	})
+	if err == nil {
+		_, err = m.Fit(ctx, data, learn.Options{Loss: learn.Hinge, Iterations: 1, Threads: 1})
+	}
+	require.True(b, err == nil || ctx.Err() != nil, err)
+}
+
+// BenchmarkScaling compiles and runs with ten times the beliefs, or the examples. A
+// growth of 10 is linear.
+func BenchmarkScaling(b *testing.B) {
+	ctx := b.Context()
+	for name, run := range map[string]func(scale int){
+		"chain":    func(scale int) { descend(ctx, b, strip(b, 5000*scale, 1, 3), spen.FrankWolfe) },
+		"values":   func(scale int) { descend(ctx, b, strip(b, 100, 1, 21+45*(scale/10)), spen.MirrorDescent) },
+		"grid":     func(scale int) { descend(ctx, b, strip(b, 400*scale, 20, 3), spen.FrankWolfe) },
+		"labels":   func(scale int) { train(ctx, b, strip(b, 50*scale, 1, 2), 200) },
+		"examples": func(scale int) { train(ctx, b, strip(b, 6, 1, 2), 1000*scale) },
+	} {
+		b.Run(name, func(b *testing.B) {
+			var took [2]time.Duration
+			for b.Loop() {
+				for i, scale := range []int{1, 10} {
+					start := time.Now()
+					run(scale)
+					took[i] += time.Since(start)
 				}
 			}
-			m, err := spen.NewModel(b.Context(), spen.Spec{
-				Graph: network(b, 1, labels, 2, chain), Inputs: inputs, Features: neural.Linear{Inputs: inputs, Outputs: 2 * labels},
-				Network: hidden(32), Solver: spen.Solver{Steps: 20},
-			})
-			require.NoError(b, err)
-			start := slices.Clone(m.Weights())
-			for b.Loop() {
-				copy(m.Weights(), start)
-				_, err := m.Fit(b.Context(), data, learn.Options{Loss: learn.Hinge, Iterations: 1})
-				require.NoError(b, err)
-			}
+			b.ReportMetric(float64(took[1])/float64(took[0]), "growth")
 		})
+	}
+}
+
+func BenchmarkCancel(b *testing.B) {
+	long, grid, labels := strip(b, 100000, 1, 4), strip(b, 20000, 141, 3), strip(b, 1500, 1, 2)
+	for name, run := range map[string]func(ctx context.Context){
+		"chain": func(ctx context.Context) { descend(ctx, b, long, spen.MirrorDescent) },
+		"grid":  func(ctx context.Context) { descend(ctx, b, grid, spen.FrankWolfe) },
+		"train": func(ctx context.Context) { train(ctx, b, labels, 200) },
+	} {
+		b.Run(name, func(b *testing.B) { testgraph.Cancel(b, run) })
 	}
 }

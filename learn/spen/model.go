@@ -75,7 +75,7 @@ func NewModel(ctx context.Context, spec Spec) (*Model, error) {
 	if err := spec.Solver.check(); err != nil {
 		return nil, err
 	}
-	regions, err := compile(ctx, spec.Graph, nil, spec.Local)
+	regions, err := CompileLocal(ctx, spec.Graph, nil) // only for the layout, so seek no junction tree
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package spen
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -38,8 +39,7 @@ type oracle struct {
 }
 
 func newOracle(ctx context.Context, shape *model.Model, starts []int, local bool) (*oracle, error) {
-	o := &oracle{starts: starts, energies: kernel.Resize(nil, starts[len(starts)-1])}
-	clear(o.energies)
+	o := &oracle{starts: starts, energies: kernel.Zeroed(nil, starts[len(starts)-1])}
 	var b factor.Builder
 	b.Reserve(len(o.energies))
 	for v := range int32(shape.NumVars()) {
@@ -47,6 +47,9 @@ func newOracle(ctx context.Context, shape *model.Model, starts []int, local bool
 	}
 	var scope []factor.Var
 	for f := range int32(shape.NumFactors()) {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
 		scope = scope[:0]
 		for _, v := range shape.Scopes.At(f) {
 			scope = append(scope, factor.Var(v))
@@ -69,7 +72,7 @@ func newOracle(ctx context.Context, shape *model.Model, starts []int, local bool
 	if err != nil {
 		return nil, err
 	}
-	if err := r.Load(g, o.energies); err != nil {
+	if err := cmp.Or(ctx.Err(), r.Load(g, o.energies)); err != nil {
 		return nil, err
 	}
 	o.m, r.Unary = r.Model, o.energies[:starts[0]]

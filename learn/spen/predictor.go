@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 
 	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/bounded"
 	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/learn"
 	"github.com/ebfg/ebfg/learn/neural"
@@ -68,26 +68,21 @@ func (m *Model) checkInput(input []float64) error {
 	if len(input) != m.spec.Inputs {
 		return fmt.Errorf("the input has %d numbers, and the model takes %d", len(input), m.spec.Inputs)
 	}
-	for i, x := range input {
-		if !(math.Abs(x) <= learn.MaxFeature) {
-			return fmt.Errorf("input %d is %v, not a number within ±%g", i, x, learn.MaxFeature)
-		}
-	}
-	return nil
+	return bounded.Check("input", input, learn.MaxFeature)
 }
 
 func (p *Predictor) load(ctx context.Context, input []float64) error {
 	m, linear := p.m, p.regions.linear
-	if low, high := kernel.Span(m.tables); low < -factor.MaxEnergy || high > factor.MaxEnergy {
-		return fmt.Errorf("a table's weight is not a number within ±%g", factor.MaxEnergy)
+	if err := bounded.Check("table weight", m.tables, factor.MaxEnergy); err != nil {
+		return err
 	}
 	kernel.Add(p.energies, m.spec.Graph.Energies(), m.tables)
 	if err := p.regions.load(ctx, m.spec.Graph, p.energies); err != nil {
 		return err
 	}
 	outputs := p.features.Forward(m.features, input)
-	if !(kernel.Dot(outputs, outputs) <= factor.MaxEnergy*factor.MaxEnergy) {
-		return fmt.Errorf("the features' energies are not numbers within ±%g", factor.MaxEnergy)
+	if err := bounded.Check("the features' energy", outputs, factor.MaxEnergy); err != nil {
+		return err
 	}
 	p.outputs = len(outputs)
 	kernel.Add(linear[:p.outputs], linear, outputs)

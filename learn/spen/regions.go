@@ -15,6 +15,8 @@ import (
 
 var inf = math.Inf(1)
 
+var errUnloaded = errors.New("the regions have no energies, since their last load failed")
+
 // MaxBeliefs is the most beliefs of all regions together.
 const MaxBeliefs = 1 << 24
 
@@ -33,6 +35,7 @@ type Regions struct {
 	forbidden []int
 	excluded  []int // by the query
 	dense     []float64
+	unloaded  error // nil, or errUnloaded
 
 	descent descent
 }
@@ -56,6 +59,9 @@ func compile(ctx context.Context, g *factor.Graph, inputs *factor.Allowed, local
 	if err != nil {
 		return nil, err
 	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	size := float64(len(r.Unary))
 	starts := []int{len(r.Unary)}
 	for f := range int32(r.NumFactors()) {
@@ -69,15 +75,16 @@ func compile(ctx context.Context, g *factor.Graph, inputs *factor.Allowed, local
 	if s.oracle, err = newOracle(ctx, r.Model, starts, local); err != nil {
 		return nil, err
 	}
-	s.descent.prepare(s)
 	if err := s.gather(ctx); err != nil {
 		return nil, err
 	}
+	s.descent.prepare(s)
 	return s, nil
 }
 
 // Reload takes the energies of g, which must come from the compiled graph by
-// [factor.Graph.WithEnergies], and keeps the layout.
+// [factor.Graph.WithEnergies], and keeps the layout. After a fault in them, or once ctx
+// has cut it short, the regions answer nothing until a Reload succeeds.
 func (s *Regions) Reload(ctx context.Context, g *factor.Graph) error {
 	if g == nil || !g.SameTopology(s.r.Graph) {
 		return errors.New("the graph does not share the compiled topology")
@@ -86,16 +93,24 @@ func (s *Regions) Reload(ctx context.Context, g *factor.Graph) error {
 }
 
 func (s *Regions) load(ctx context.Context, g *factor.Graph, energies []float64) error {
-	if err := s.r.Load(g, energies); err != nil {
-		return err
+	s.unloaded = errUnloaded
+	err := s.r.Load(g, energies)
+	if err == nil {
+		err = s.gather(ctx)
 	}
-	return s.gather(ctx)
+	if err == nil {
+		s.unloaded = nil
+	}
+	return err
 }
 
 // gather lists the model's energies in the shape of the beliefs.
 func (s *Regions) gather(ctx context.Context) error {
 	copy(s.linear, s.r.Unary)
 	for f := range int32(s.r.NumFactors()) {
+		if ctx.Err() != nil {
+			break
+		}
 		copy(s.linear[s.starts[f]:], s.r.Dense(ctx, f, &s.dense))
 	}
 	s.forbidden = s.forbidden[:0]
@@ -166,7 +181,7 @@ func (s *Regions) Exact() bool { return s.oracle.tree != nil }
 // Energy returns the energy of an assignment: the graph's, plus the term's at
 // the beliefs that are certain of it.
 func (s *Regions) Energy(term Term, assignment []int) (float64, error) {
-	if err := s.r.Graph.CheckAssignment(assignment); err != nil {
+	if err := cmp.Or(s.unloaded, s.r.Graph.CheckAssignment(assignment)); err != nil {
 		return inf, err
 	}
 	x := s.r.Restrict(assignment)

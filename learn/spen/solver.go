@@ -40,9 +40,9 @@ const (
 func (m Method) String() string {
 	switch m {
 	case FrankWolfe:
-		return "frankwolfe"
+		return "frank-wolfe"
 	case MirrorDescent:
-		return "mirror"
+		return "mirror-descent"
 	}
 	return fmt.Sprintf("Method(%d)", uint8(m))
 }
@@ -104,7 +104,7 @@ func (s Solver) Minimize(ctx context.Context, regions *Regions, term Term, q fac
 	if regions == nil {
 		return result, errors.New("the regions are nil")
 	}
-	if err := cmp.Or(s.check(), regions.check(q)); err != nil {
+	if err := cmp.Or(s.check(), regions.unloaded, regions.check(q)); err != nil {
 		return result, err
 	}
 	d, r := &regions.descent, regions.r

@@ -358,3 +358,28 @@ func TestBadInputIsAnError(t *testing.T) {
 	_, err := spen.Compile(t.Context(), wide, nil)
 	require.ErrorIs(t, err, factor.ErrNotApplicable)
 }
+
+func TestCancellingLeavesTheRegionsSound(t *testing.T) {
+	testgraph.Each(t, 12, testgraph.Spec{Cyclic: true, MaxVars: 4}, func(truth testgraph.Truth) {
+		for i, compile := range []func(context.Context, *factor.Graph, *factor.Allowed) (*spen.Regions, error){spen.Compile, spen.CompileLocal} {
+			regions, err := compile(t.Context(), truth.Graph, truth.Allowed)
+			require.NoError(t, err)
+			solver := spen.Solver{Method: methods[i], Steps: 3}
+			want, err := solver.Minimize(t.Context(), regions, nil, factor.Query{})
+			require.NoError(t, err)
+			testgraph.EachCancel(t, func(ctx context.Context) {
+				result, err := solver.Minimize(ctx, regions, nil, factor.Query{})
+				require.NoError(t, err)
+				truth.Honest(t, result.Result)
+				if regions.Reload(ctx, truth.Graph) != nil {
+					_, err = solver.Minimize(t.Context(), regions, nil, factor.Query{})
+					require.ErrorContains(t, err, "last load failed")
+					require.NoError(t, regions.Reload(t.Context(), truth.Graph))
+				}
+				result, err = solver.Minimize(t.Context(), regions, nil, factor.Query{})
+				require.NoError(t, err)
+				require.Equal(t, want, result)
+			})
+		}
+	})
+}

@@ -5,6 +5,7 @@ package dataset
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -42,6 +43,16 @@ func load[T any](folder, trainName, testName string, parse func(io.Reader) ([]T,
 func eachRow(r io.Reader, visit func(fields []string) error) error {
 	lines := bufio.NewScanner(r)
 	lines.Buffer(nil, 1<<20)
+	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		// Here, since a file with no line feeds may be past the longest line.
+		line, _, _ := bytes.Cut(data, []byte("\n"))
+		if bytes.IndexByte(bytes.TrimRight(line, "\r"), '\r') >= 0 {
+			return 0, nil, errors.New("a carriage return within the line: end lines with LF or CRLF")
+		} else if bytes.IndexByte(line, 0) >= 0 {
+			return 0, nil, input.ErrZeroByte
+		}
+		return bufio.ScanLines(data, atEOF)
+	})
 	line := 1
 	for ; lines.Scan(); line++ {
 		if err := visit(strings.Fields(strings.ReplaceAll(lines.Text(), ",", " "))); err != nil {

@@ -40,6 +40,8 @@ func readsAlike[T any](t *testing.T, parse func(io.Reader) ([]T, error), clean s
 	}
 	_, err = read(clean + "1 nan\n")
 	require.ErrorContains(t, err, "line ")
+	_, err = read(strings.Repeat(strings.ReplaceAll(clean, "\n", "\r"), 1<<21/len(clean)))
+	require.ErrorContains(t, err, "line 1: a carriage return")
 	_, err = read("\n")
 	require.ErrorContains(t, err, "no examples")
 	return want
