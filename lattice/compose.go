@@ -198,10 +198,9 @@ func (c *composer) matchOwn(own stretch, w int32, offered stretch, waiting bool)
 func (c *composer) matchComplete(own, offered stretch) (moves bool) {
 	for ; own.low < own.high; own.low += block {
 		labels := c.a.out[own.low:min(own.low+block, own.high)]
-		if !c.spend(len(labels)) {
+		if !c.spend(len(labels)) || !c.reserve(len(labels)) {
 			break
 		}
-		c.reserve(len(labels))
 		to, energies := c.a.to[own.low:][:len(labels)], c.a.energies[own.low:][:len(labels)]
 		for i, label := range labels {
 			if uint32(label) >= uint32(offered.size()) {
@@ -225,8 +224,7 @@ func (c *composer) alone(ofA, w int32) { c.arc(ofA, stop, c.a.to[ofA], w<<1, c.a
 
 // arc adds an arc from the node being expanded, unless it is forbidden.
 func (c *composer) arc(ofA, ofB, v, key int32, energy float64) {
-	if energy < inf {
-		c.reserve(1)
+	if energy < inf && c.reserve(1) {
 		p := c.recent[v]
 		if p.key != key || p.number == 0 {
 			p = c.node(v, key)

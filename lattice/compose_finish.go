@@ -3,7 +3,6 @@ package lattice
 import (
 	"slices"
 
-	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/internal/topo"
 )
 
@@ -59,7 +58,7 @@ func snug[T any](c *composer, s []T) []T {
 
 // labels returns those of some arcs, and ε for each stop.
 func (c *composer) labels(labels, arcs []int32) []int32 {
-	picked := kernel.Make[int32](len(arcs))
+	picked := fresh[int32](c.ctx, len(arcs))
 	for low, high := range blocks(c.ctx, len(arcs)) {
 		picked := picked[low:high]
 		for i, a := range arcs[low:high] {

@@ -26,6 +26,7 @@ func (c *composer) node(v, key int32) pair {
 		if n := len(c.places); n == cap(c.places) {
 			room := c.foretell(n + 1)
 			c.places, c.first, c.final = moved(c.ctx, c.places, room), moved(c.ctx, c.first, room+1), moved(c.ctx, c.final, room)
+			c.look()
 		}
 		c.places = append(c.places, 0)
 		p = pair{key, int32(len(c.places))}
@@ -86,16 +87,17 @@ func (c *composer) put(ofA, ofB int32, to pair, energy float64) {
 	c.to[n], c.ofA[n], c.ofB[n], c.energies[n], c.arcs = to.number-1, ofA, ofB, energy, n+1
 }
 
-func (c *composer) reserve(arcs int) {
-	if c.arcs+arcs > len(c.to) {
-		c.lengthen(arcs)
-	}
-}
+// reserve makes room for more arcs, unless the composition has halted.
+func (c *composer) reserve(arcs int) bool { return c.arcs+arcs <= len(c.to) || c.lengthen(arcs) }
 
-func (c *composer) lengthen(arcs int) {
+func (c *composer) lengthen(arcs int) bool {
 	n, room := c.arcs, c.foretell(c.arcs+arcs)
-	c.to, c.ofA, c.ofB = moved(c.ctx, c.to[:n], room)[:room], moved(c.ctx, c.ofA[:n], room)[:room], moved(c.ctx, c.ofB[:n], room)[:room]
-	c.energies = moved(c.ctx, c.energies[:n], room)[:room]
+	to, ofA, ofB := moved(c.ctx, c.to[:n], room), moved(c.ctx, c.ofA[:n], room), moved(c.ctx, c.ofB[:n], room)
+	energies := moved(c.ctx, c.energies[:n], room)
+	if c.look(); c.err == nil {
+		c.to, c.ofA, c.ofB, c.energies = to[:room], ofA[:room], ofB[:room], energies[:room]
+	}
+	return c.err == nil
 }
 
 // foretell returns the next capacity of a list. Fresh memory is most of what composing

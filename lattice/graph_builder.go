@@ -156,7 +156,7 @@ func bigram(ctx context.Context, k int, transitions []float64) (*Graph, error) {
 	if arcs > MaxArcs {
 		return nil, errTooLarge
 	}
-	g := &Graph{start: int32(k), final: make([]float64, k+1), energies: moved(ctx, transitions, arcs)[:arcs]}
+	g := &Graph{start: int32(k), final: make([]float64, k+1), energies: append(moved(ctx, transitions, arcs), make([]float64, k)...)}
 	return g.readEveryLabel(ctx, k, func(_, label int32) int32 { return label })
 }
 
@@ -167,7 +167,7 @@ func (g *Graph) readEveryLabel(ctx context.Context, k int, next func(v, label in
 		return nil, fmt.Errorf("arcs: %w", err)
 	}
 	arcs := len(g.energies)
-	g.first, g.to, g.in = make([]int32, g.end()+1), kernel.Make[int32](arcs), kernel.Make[int32](arcs)
+	g.first, g.to, g.in = make([]int32, g.end()+1), fresh[int32](ctx, arcs), fresh[int32](ctx, arcs)
 	for v := int32(0); v < g.end() && going(ctx, v); v++ {
 		low := int(g.first[v])
 		to, in := g.to[low:][:min(k, arcs-low)], g.in[low:]

@@ -2,8 +2,7 @@ package lattice
 
 import (
 	"context"
-
-	"github.com/ebfg/ebfg/internal/kernel"
+	"slices"
 )
 
 // Union returns the graph with the paths of all the given ones.
@@ -52,8 +51,14 @@ func join(ctx context.Context, graphs []*Graph, final float64, wire func(starts 
 	}
 
 	h := &Graph{first: make([]int32, nodes+1), final: make([]float64, nodes), sources: make([]source, len(graphs))}
-	h.to, h.in, h.out, h.energies = kernel.Make[int32](arcs), kernel.Make[int32](arcs), kernel.Make[int32](arcs), kernel.Make[float64](arcs)
-	n, origins := int32(0), kernel.Make[int32](arcs)
+	h.to, h.in, h.energies = fresh[int32](ctx, arcs), fresh[int32](ctx, arcs), fresh[float64](ctx, arcs)
+	if h.out = h.in; slices.ContainsFunc(graphs, func(g *Graph) bool { return !g.Acceptor() }) {
+		h.out = fresh[int32](ctx, arcs)
+	}
+	n, origins := int32(0), fresh[int32](ctx, arcs)
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	add := func(to, in, out, origin int32, energy float64) {
 		h.to[n], h.in[n], h.out[n], origins[n], h.energies[n] = to, in, out, origin, energy
 		n++

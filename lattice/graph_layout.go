@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/internal/topo"
 )
 
@@ -21,6 +20,9 @@ func (g *Graph) layOut(ctx context.Context) (*Graph, error) {
 
 // layOutSorted is the rest of layOut, once the nodes are in order.
 func (g *Graph) layOutSorted(ctx context.Context) (*Graph, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	g.byIn = new(lazyIndex)
 	if g.Acceptor() || slices.Equal(g.in, g.out) {
 		g.out, g.byOut = g.in, g.byIn
@@ -41,7 +43,9 @@ func (g *Graph) reorderNodes(ctx context.Context, order []int32) {
 		}
 		arcs.Add()
 	}
-	g.nodes = numbered(ctx, order)
+	if g.nodes = numbered(ctx, order); ctx.Err() != nil {
+		return
+	}
 	g.start, g.first = g.nodes.places[g.start], arcs.Start
 	g.final, g.to = pick(ctx, g.final, order), pick(ctx, g.nodes.places, g.to)
 	g.takeArcs(ctx, g, arcs.Items)
@@ -74,7 +78,7 @@ func (g *Graph) ascending(ctx context.Context) bool {
 }
 
 func numbered(ctx context.Context, numbers []int32) numbering {
-	places := kernel.Make[int32](len(numbers))
+	places := fresh[int32](ctx, len(numbers))
 	for place := int32(0); int(place) < len(numbers) && going(ctx, place); place++ {
 		places[numbers[place]] = place
 	}

@@ -33,13 +33,21 @@ func unlessDone[T any](ctx context.Context, result *T) (*T, error) {
 	return result, nil
 }
 
+// fresh makes a table, or nil once ctx is done: clearing a large one is a pass too.
+func fresh[T any](ctx context.Context, n int) []T {
+	if ctx.Err() != nil {
+		return nil
+	}
+	return kernel.Make[T](n)
+}
+
 // moved returns a copy of s that has a capacity.
 func moved[T any](ctx context.Context, s []T, capacity int) []T {
-	copied := kernel.Make[T](capacity)
+	copied := fresh[T](ctx, capacity)
 	for low, high := range blocks(ctx, len(s)) {
 		copy(copied[low:high], s[low:high])
 	}
-	return copied[:len(s)]
+	return copied[:min(len(s), len(copied))]
 }
 
 // pick returns the items at the indexes, or a copy of all where those are nil.
@@ -47,7 +55,7 @@ func pick[T any](ctx context.Context, items []T, indexes []int32) []T {
 	if indexes == nil {
 		return moved(ctx, items, len(items))
 	}
-	picked := kernel.Make[T](len(indexes))
+	picked := fresh[T](ctx, len(indexes))
 	for low, high := range blocks(ctx, len(indexes)) {
 		picked := picked[low:high]
 		for i, index := range indexes[low:high] {

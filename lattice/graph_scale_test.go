@@ -120,6 +120,16 @@ func TestCancelledGraphCallsFailOrAreRight(t *testing.T) {
 	}
 }
 
+func TestCancelledChainGraphFailsOrIsWhole(t *testing.T) {
+	chain, err := lattice.NewChain(70, make([]float64, 70*70))
+	require.NoError(t, err)
+	testgraph.EachCancel(t, func(ctx context.Context) {
+		if g, err := chain.Graph(ctx, make([]float64, 3*70)); !errors.Is(err, context.Canceled) {
+			require.Equal(t, 70+2*70*70, g.NumArcs())
+		}
+	})
+}
+
 func TestCancelledWarpLeavesTheGradientAlone(t *testing.T) {
 	w, x, want := lattice.Warp{Temperature: 1}, normals(rand.New(rand.NewPCG(6, 6)), 400), make([]float64, 100)
 	_, err := w.Gradient(t.Context(), want, nil, x[:100], x[100:], 1)

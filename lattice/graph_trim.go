@@ -80,7 +80,7 @@ func waysIn(ctx context.Context, next topo.Lists, marked []bool) topo.Lists {
 		ends[v+1] += ends[v]
 	}
 	// Filling each list from its end leaves its start.
-	items := kernel.Make[int32](int(ends[len(marked)]))
+	items := fresh[int32](ctx, int(ends[len(marked)]))
 	each(func(from, to int32) {
 		ends[to]--
 		items[ends[to]] = from
