@@ -320,3 +320,12 @@ func TestExtremeSettingsGiveFiniteWeightsOrAnError(t *testing.T) {
 		}
 	}
 }
+
+// A long example uses a weight many times, and must count it once.
+func TestTheFirstStepOfSGDIsAsLongAsTheRate(t *testing.T) {
+	for _, loss := range []learn.Loss{learn.CRF, learn.Hinge} {
+		m, examples := words(1, 100, 3, 5000)
+		must(m.Fit(t.Context(), examples, learn.Options{Loss: loss, Optimizer: learn.SGD, Rate: 2, Iterations: 1}))
+		require.InDelta(t, 2, floats.Norm(m.Weights(), 2), 1e-9, loss)
+	}
+}

@@ -1,6 +1,10 @@
 package learn
 
-import "github.com/ebfg/ebfg/internal/kernel"
+import (
+	"slices"
+
+	"github.com/ebfg/ebfg/internal/kernel"
+)
 
 // Gradient collects an oracle's derivatives by the weights. It notes which it was
 // given, so that a step costs only as much as the features that were active.
@@ -62,11 +66,20 @@ func (g *Gradient) gather() {
 	}
 }
 
-// squaredNorm is an upper bound, since spans may overlap.
+// squaredNorm sets each span aside once it is counted, since spans may overlap.
 func (g *Gradient) squaredNorm() (sum float64) {
 	g.gather()
+	aside := g.plane.slope[:0]
 	for _, s := range g.spans {
-		sum += kernel.Dot(g.dense[s.start:s.end], g.dense[s.start:])
+		values := g.dense[s.start:s.end]
+		sum, aside = sum+kernel.Dot(values, values), append(aside, values...)
+		clear(values)
+	}
+	g.plane.slope = aside
+	for _, s := range slices.Backward(g.spans) {
+		rest := len(aside) - int(s.end-s.start)
+		copy(g.dense[s.start:s.end], aside[rest:])
+		aside = aside[:rest]
 	}
 	return sum
 }

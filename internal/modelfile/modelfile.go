@@ -22,6 +22,7 @@ const MaxBytes = 1<<31 - 2
 const (
 	magic     = "\x89EBFG\r\n\x1a"
 	container = 1
+	window    = 1 << 20
 )
 
 // ErrDamaged is wrapped by every error about a file that was cut or changed.
@@ -35,7 +36,7 @@ func Write(w io.Writer, kind string, version int, payload []byte) error {
 		return fmt.Errorf("the model takes %d bytes, and a file holds at most %d", len(payload), MaxBytes)
 	}
 	packer, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest),
-		zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20), zstd.WithEncoderCRC(false))
+		zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(window), zstd.WithEncoderCRC(false))
 	if err != nil {
 		return err
 	}
@@ -78,7 +79,9 @@ func Read(r io.Reader, kind string, version int) ([]byte, error) {
 	case found != version:
 		return nil, fmt.Errorf("the %s model has version %d, and this program reads version %d", kind, found, version)
 	}
-	unpacker, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(MaxBytes))
+	// No byte unpacks to more than 2¹⁵, whatever size the header promises.
+	most := min(window+uint64(len(head.rest))<<15, MaxBytes)
+	unpacker, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(most))
 	if err != nil {
 		return nil, err
 	}

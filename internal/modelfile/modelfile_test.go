@@ -2,10 +2,12 @@ package modelfile
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math"
 	"slices"
 	"testing"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/stretchr/testify/require"
 )
 
@@ -73,4 +75,20 @@ func FuzzRead(f *testing.F) {
 		d := NewDecoder(data)
 		require.LessOrEqual(t, len(d.Strings())+len(d.Int32s())+len(d.Floats())+len(d.Bools()), len(data))
 	})
+}
+
+func TestAPromisedSizeIsNotTrusted(t *testing.T) {
+	file := Encoder(magic)
+	file.Int(container)
+	file.String("sample")
+	file.Int(3)
+	file = append(file, "\x28\xb5\x2f\xfd\x80\x00\x00\x00\x00\x70\x01\x00\x00"...) // a frame of 1.75 GiB, with one empty block
+	_, err := Read(bytes.NewReader(binary.LittleEndian.AppendUint32(file, checksum(file))), "sample", 3)
+	require.ErrorIs(t, err, zstd.ErrDecoderSizeExceeded)
+
+	var zeros bytes.Buffer
+	require.NoError(t, Write(&zeros, "sample", 3, make([]byte, 1<<24)))
+	payload, err := Read(&zeros, "sample", 3)
+	require.NoError(t, err)
+	require.Equal(t, 1<<24, len(payload))
 }
