@@ -1,6 +1,7 @@
 package factor
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -52,7 +53,7 @@ func (a *Allowed) Fix(v Var, value int) *Allowed {
 // FixByName is [Allowed.Fix] by the names of a variable and a value. A number
 // that is no value's name counts as an index.
 func (a *Allowed) FixByName(variable, value string) *Allowed {
-	g := Graph{topology: a.t}
+	g := Graph{topology: cmp.Or(a.t, new(topology))}
 	v, ok := g.Lookup(variable)
 	if !ok {
 		return a.fail(fmt.Errorf("no variable is named %q", variable))

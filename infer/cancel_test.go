@@ -136,21 +136,27 @@ func TestCancelledRuleMessagesMakeNoFalseClaim(t *testing.T) {
 	})
 }
 
+// BenchmarkCancel reaches the compiled trees and minsum.Exact too.
 func BenchmarkCancel(b *testing.B) {
-	for name, build := range map[string]func() *factor.Graph{
-		"tree":    func() *factor.Graph { return tree(b, 1_000_000, randomParent) },
-		"glass":   func() *factor.Graph { return glass(b, 1, 500_000, 3, 6) },
-		"cliques": func() *factor.Graph { return cliques(b, 50_000) },
-		"rule":    func() *factor.Graph { return counted(b, 50_000, 1000, 2000) },
+	forest := func() *factor.Graph { return tree(b, 1_000_000, randomParent) }
+	cyclic := func() *factor.Graph { return glass(b, 1, 500_000, 3, 6) }
+	rule := func() *factor.Graph { return counted(b, 50_000, 1000, 2000) }
+	for _, c := range []struct {
+		name, method string
+		sum          bool
+		build        func() *factor.Graph
+	}{
+		{"tree", "auto", false, forest},
+		{"tree-astar", "astar", false, forest},
+		{"tree-sum", "minsum", true, forest},
+		{"glass", "auto", false, cyclic},
+		{"glass-sum", "auto", true, cyclic},
+		{"cliques-sum", "auto", true, func() *factor.Graph { return cliques(b, 20_000) }},
+		{"rule-sum", "auto", true, rule},
 	} {
-		b.Run(name, func(b *testing.B) {
-			g := build()
-			b.Run("minimum", func(b *testing.B) {
-				testgraph.Cancel(b, func(ctx context.Context) { _, _ = infer.Minimize(ctx, g, factor.Query{}) })
-			})
-			b.Run("marginals", func(b *testing.B) {
-				testgraph.Cancel(b, func(ctx context.Context) { _, _ = infer.Marginals(ctx, g, factor.Query{}) })
-			})
+		b.Run(c.name, func(b *testing.B) {
+			g := c.build()
+			testgraph.Cancel(b, func(ctx context.Context) { _ = solve(ctx, c.method, c.sum, g) })
 		})
 	}
 }

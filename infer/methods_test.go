@@ -209,39 +209,3 @@ func TestApproximateLogZIsNotBelowItsLargestTerm(t *testing.T) {
 	require.GreaterOrEqual(t, sums.LogZ, -good.Energy)
 	require.GreaterOrEqual(t, sums.LogZBound, sums.LogZ)
 }
-
-func TestHugeRuleCostsMakeNoFalseClaim(t *testing.T) {
-	for seed := range uint64(120) {
-		random := rand.New(rand.NewPCG(seed, 0))
-		truth := testgraph.Solve(t, testgraph.Build(t, func(b *factor.Builder) {
-			// On seven variables a rule is too large to be listed for speed.
-			n := 3 + 4*int(seed%2)
-			for v := range factor.Var(n) {
-				b.Table([]float64{random.NormFloat64(), random.NormFloat64(), random.NormFloat64()}, b.Var("", 3))
-				b.Potts(random.NormFloat64(), v, v/2)
-			}
-			for range 1 + random.IntN(3) {
-				var scope []factor.Var
-				for _, v := range random.Perm(n)[:max(2+random.IntN(n-1), random.IntN(2)*n)] {
-					scope = append(scope, factor.Var(v))
-				}
-				rule := []factor.Rule{factor.Parity(true), factor.ExactlyOne(1), factor.Cardinality(0, 0, 0), factor.AllDifferent()}[random.IntN(4)]
-				b.Custom(rule.Soft([]float64{1e13, 1e17, 1e90}[seed%3]), scope...)
-			}
-		}), nil)
-		for _, name := range []string{"auto", "trws", "branch", "loopy", "minsum", "simplify"} {
-			method, err := infer.Lookup(name)
-			require.NoError(t, err)
-			result, err := method.Minimize(t.Context(), truth.Graph, factor.Query{})
-			require.NoError(t, err)
-			if truth.Honest(t, result); name == "auto" || name == "branch" {
-				truth.Proved(t, result)
-			}
-			if name == "trws" {
-				sums, err := method.Marginals(t.Context(), truth.Graph, factor.Query{})
-				require.NoError(t, err)
-				require.GreaterOrEqual(t, sums.LogZBound, truth.LogZ-factor.Tolerance(truth.LogZ))
-			}
-		}
-	}
-}

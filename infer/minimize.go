@@ -67,7 +67,8 @@ func minimize(ctx context.Context, m *model.Model, best *model.Best, q factor.Qu
 		best.Raise(best.Offer(simple.Expand(nil)))
 		return []string{"simplify"}, nil
 	}
-	if eliminate(ctx, simple.Model, min(32*(simple.Work()+float64(simple.Entries())), elim.MaxEntries), best, simple.Expand) {
+	most := max(elim.MaxEntries, 4096*float64(simple.NumVars())) // a long graph is as narrow as a short one
+	if eliminate(ctx, simple.Model, min(32*(simple.Work()+float64(simple.Entries())), most), best, simple.Expand) {
 		return []string{"minsum"}, nil
 	}
 	if ctx.Err() != nil {
@@ -87,7 +88,7 @@ func eliminate(ctx context.Context, m *model.Model, budget float64, best *model.
 		return false
 	}
 	plan, ok := elim.Within(ctx, m, budget)
-	if !ok {
+	if !ok || plan.Entries > elim.MaxEntries {
 		return false
 	}
 	if x := make([]int, m.NumVars()); elim.Minimum(ctx, m, plan.Order, x) {

@@ -1,6 +1,8 @@
 package infer_test
 
 import (
+	"context"
+	"math"
 	"math/rand/v2"
 	"runtime"
 	"testing"
@@ -111,5 +113,105 @@ func BenchmarkSmallGraph(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+func solve(ctx context.Context, name string, sum bool, g *factor.Graph) error {
+	method, err := infer.Lookup(name)
+	if err == nil && sum {
+		_, err = method.Marginals(ctx, g, factor.Query{})
+	} else if err == nil {
+		_, err = method.Minimize(ctx, g, factor.Query{})
+	}
+	return err
+}
+
+// band joins each of n variables to the few before it and, if hub is set, to the first.
+func band(t testing.TB, n, size, width int, hub bool) *factor.Graph {
+	random, energies := rand.New(rand.NewPCG(1, 2)), make([]float64, size*size)
+	return testgraph.Build(t, func(b *factor.Builder) {
+		for range n {
+			v := b.Var("", size)
+			for u := max(v-factor.Var(width), 0); u <= v; u++ {
+				for i := range energies {
+					energies[i] = random.Float64()
+				}
+				if u < v {
+					b.Table(energies, u, v)
+				} else if hub {
+					b.Table(energies, 0, v)
+				}
+			}
+		}
+	})
+}
+
+func TestWheelMatchesItsChains(t *testing.T) {
+	g := band(t, 3000, 3, 1, true)
+	z := -inf
+	for value := range 3 {
+		chain, err := infer.LogZ(t.Context(), g, factor.Query{Allowed: g.Allow().Fix(0, value)})
+		require.NoError(t, err)
+		z = max(z, chain.LogZ) + math.Log1p(math.Exp(-math.Abs(z-chain.LogZ)))
+	}
+	wheel, err := infer.LogZ(t.Context(), g, factor.Query{})
+	require.NoError(t, err)
+	require.True(t, wheel.Exact)
+	require.InDelta(t, z, wheel.LogZ, 1e-6)
+}
+
+func TestRepeatedSmoothingNeedsNoTable(t *testing.T) {
+	const labels = 1000
+	chain := func(repeats int) *factor.Graph {
+		random, unary := rand.New(rand.NewPCG(1, 2)), make([]float64, labels)
+		return testgraph.Build(t, func(b *factor.Builder) {
+			for v := range factor.Var(9) {
+				for i := range unary {
+					unary[i] = 10 * random.Float64()
+				}
+				b.Table(unary, b.Var("", labels))
+				for i := 0; i < repeats && v > 0; i++ {
+					ref := []func() factor.Ref{
+						func() factor.Ref { return b.Potts(0.5, v, v-1) },
+						func() factor.Ref { return b.TruncatedLinear(0.3, 1, v-1, v) },
+						func() factor.Ref { return b.TruncatedQuadratic(0.1, 2, v-1, v) },
+					}[v%3]()
+					ref.Weight(1 / float64(repeats))
+				}
+			}
+		})
+	}
+	want, err := infer.Marginals(t.Context(), chain(1), factor.Query{})
+	require.NoError(t, err)
+	twice := chain(2)
+	require.Less(t, allocated(func() {
+		got, err := infer.Marginals(t.Context(), twice, factor.Query{})
+		require.NoError(t, err)
+		require.InDelta(t, want.LogZ, got.LogZ, 1e-9)
+		require.NoError(t, solve(t.Context(), "astar", false, twice))
+	}), float64(4*labels*labels))
+}
+
+// BenchmarkScaling reports the time of exact answers at ten times the size, over that at one.
+func BenchmarkScaling(b *testing.B) {
+	for name, build := range map[string]func(times int) *factor.Graph{
+		"star":    func(times int) *factor.Graph { return tree(b, 20_000*times, func(int) int { return 0 }) },
+		"wheel":   func(times int) *factor.Graph { return band(b, 10_000*times, 3, 1, true) },
+		"band":    func(times int) *factor.Graph { return band(b, 5000*times, 5, 3, false) },
+		"labels":  func(times int) *factor.Graph { return band(b, 20*times, 200, 1, false) },
+		"cliques": func(times int) *factor.Graph { return cliques(b, 1000*times) },
+	} {
+		graphs := []*factor.Graph{build(1), build(10)}
+		for task, sum := range map[string]bool{"minimum": false, "marginals": true} {
+			b.Run(name+"/"+task, func(b *testing.B) {
+				var took [2]time.Duration
+				for i, g := range graphs {
+					start := time.Now()
+					require.NoError(b, solve(b.Context(), "auto", sum, g))
+					took[i] = time.Since(start)
+				}
+				b.ReportMetric(float64(took[1])/float64(took[0]), "growth")
+			})
+		}
 	}
 }

@@ -1,6 +1,8 @@
 package lattice_test
 
 import (
+	"context"
+	"errors"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -178,4 +180,41 @@ func TestAStarSkipsMostCallbacks(t *testing.T) {
 
 	_, err = solve(false, func(factor.Var, int) float64 { return 1000 })
 	require.ErrorContains(t, err, "heuristic is too high")
+}
+
+func TestCancelledTreeStaysUsable(t *testing.T) {
+	testgraph.Each(t, 60, testgraph.Spec{Cyclic: true}, func(truth testgraph.Truth) {
+		tree, err := lattice.CompileJunction(t.Context(), truth.Graph, truth.Allowed, math.MaxInt)
+		require.NoError(t, err)
+		testgraph.EachCancel(t, func(ctx context.Context) {
+			result, err := tree.Viterbi(ctx)
+			require.NoError(t, err)
+			truth.Honest(t, result)
+			if sums, err := tree.Marginals(ctx); !errors.Is(err, context.Canceled) {
+				truth.Summed(t, sums, err)
+			}
+			rank := 0
+			for s, err := range tree.Ranked(ctx) {
+				if err != nil || rank == 3 {
+					return
+				}
+				require.InDelta(t, truth.Solutions[rank].Energy, s.Energy, 1e-9)
+				rank++
+			}
+			require.Len(t, truth.Solutions, rank)
+		})
+		sums, err := tree.Marginals(t.Context())
+		truth.Summed(t, sums, err)
+	})
+}
+
+func TestVastPottsFactorIsNeverListed(t *testing.T) {
+	g := testgraph.Build(t, func(b *factor.Builder) { b.Potts(-1, b.Var("", 100_000), b.Var("", 100_000)) })
+	tree, err := lattice.Compile(g, nil)
+	require.NoError(t, err)
+	result, err := tree.AStar(t.Context(), nil)
+	require.NoError(t, err)
+	require.Equal(t, -1.0, result.Energy)
+	_, _, err = tree.Gradient(t.Context())
+	require.ErrorIs(t, err, factor.ErrNotApplicable)
 }

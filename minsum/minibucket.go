@@ -10,11 +10,8 @@ import (
 
 // MiniBucket is for sums past the reach of a junction tree. Weighted mini-buckets give
 // an upper bound on log Z, and serve as the proposal of importance sampling, which
-// gives the estimates. It shares the time before the deadline, or a few seconds' work,
-// between the two.
-type MiniBucket struct{}
-
-// Marginals returns the estimates of log Z and the marginals, with the bound.
-func (MiniBucket) Marginals(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Marginals, error) {
+// gives the estimates of log Z and the marginals. It shares the time before the deadline,
+// or a few seconds' work, between the two.
+func MiniBucket(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Marginals, error) {
 	return model.Sum(ctx, g, q, sums.Job{Marginals: true, Seed: q.Seed, Threads: q.Threads}.Sample)
 }

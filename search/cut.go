@@ -20,10 +20,7 @@ import (
 // Potts and truncated linear ones are. That never raises the energy of
 // [factor.Query.Start], and gives no bound. Any other graph is
 // [factor.ErrNotApplicable].
-type Cut struct{}
-
-// Minimize looks for the assignment of least energy.
-func (Cut) Minimize(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Result, error) {
+func Cut(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Result, error) {
 	return model.Minimize(ctx, g, q, "cut", func(ctx context.Context, m *model.Model, best *model.Best) error {
 		err := cut.Exact(ctx, m, best)
 		if errors.Is(err, factor.ErrNotApplicable) {

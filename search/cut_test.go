@@ -45,7 +45,7 @@ func noisyVars(b *factor.Builder, r *rand.Rand, n int, size func() int) (vars []
 
 func cutOf(t testing.TB, g *factor.Graph, q factor.Query) factor.Result {
 	t.Helper()
-	result, err := search.Cut{}.Minimize(context.Background(), g, q)
+	result, err := search.Cut(context.Background(), g, q)
 	require.NoError(t, err)
 	return result
 }
@@ -149,7 +149,7 @@ func TestCutEndsWhereNoExpansionHelps(t *testing.T) {
 func TestCutIsHonestOrRefuses(t *testing.T) {
 	answered := 0
 	testgraph.Each(t, 1500, testgraph.Spec{Cyclic: true, MaxSize: 3, MaxArity: 2}, func(truth testgraph.Truth) {
-		result, err := search.Cut{}.Minimize(context.Background(), truth.Graph, factor.Query{Allowed: truth.Allowed})
+		result, err := search.Cut(context.Background(), truth.Graph, factor.Query{Allowed: truth.Allowed})
 		if err != nil {
 			require.ErrorIs(t, err, factor.ErrNotApplicable)
 			return
@@ -174,7 +174,7 @@ func TestCutRefuses(t *testing.T) {
 		"quadratic":  triangle(4, func(b *factor.Builder, x, y factor.Var) factor.Ref { return b.TruncatedQuadratic(1, 9, x, y) }),
 		"ternary":    triangle(2, func(b *factor.Builder, _, _ factor.Var) factor.Ref { return b.Table(make([]float64, 8), 0, 1, 2) }),
 	} {
-		_, err := search.Cut{}.Minimize(context.Background(), g, factor.Query{})
+		_, err := search.Cut(context.Background(), g, factor.Query{})
 		require.ErrorIs(t, err, factor.ErrNotApplicable, name)
 	}
 }
@@ -197,7 +197,7 @@ func TestCutReturnsItsBestWhenCancelled(t *testing.T) {
 	g := pottsGrid(t, 40, 6)
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	early, err := search.Cut{}.Minimize(ctx, g, factor.Query{Progress: func(factor.Result) { cancel() }})
+	early, err := search.Cut(ctx, g, factor.Query{Progress: func(factor.Result) { cancel() }})
 	require.NoError(t, err)
 	require.Equal(t, factor.Feasible, early.Status)
 	require.Greater(t, early.Energy, cutOf(t, g, factor.Query{}).Energy)
@@ -211,7 +211,7 @@ func ExampleCut() {
 		b.Potts(1, ring[i], ring[(i+1)%4])
 	}
 	g, _ := b.Build()
-	best, _ := search.Cut{}.Minimize(context.Background(), g, factor.Query{})
+	best, _ := search.Cut(context.Background(), g, factor.Query{})
 	fmt.Println(best.Status, best.Assignment, best.Energy)
 	// Output: optimal [1 1 1 1] -5
 }

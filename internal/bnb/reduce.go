@@ -37,7 +37,11 @@ func reduce(meter *pace.Meter, m *model.Model, g goal, patience float64) {
 		if n == nil {
 			return
 		}
-		if parts, _ := topo.Components(&n.Scopes, &n.Around); parts.Len() > 1 {
+		parts, _, err := topo.ComponentsContext(meter.Context(), &n.Scopes, &n.Around)
+		if err != nil {
+			return
+		}
+		if parts.Len() > 1 {
 			if m, g = n.solveSmallerParts(meter, &parts, patience); m == nil {
 				return
 			}

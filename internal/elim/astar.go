@@ -69,7 +69,7 @@ type branch struct {
 
 func (s *andOrSearch) prepare(ctx context.Context, h func(factor.Var, int) float64) error {
 	m := s.m
-	parts, err := ForestOrder(m)
+	parts, err := forestOrder(ctx, m)
 	if err != nil {
 		return err
 	}

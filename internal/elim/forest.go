@@ -34,7 +34,7 @@ func ForestContext(ctx context.Context, m *model.Model) (*Tree, error) {
 	if branches {
 		return peel(ctx, m)
 	}
-	parts, err := ForestOrder(m)
+	parts, err := forestOrder(ctx, m)
 	if err != nil {
 		return nil, err
 	}
@@ -92,8 +92,10 @@ func peel(ctx context.Context, m *model.Model) (*Tree, error) {
 
 // ForestOrder returns the variables of each part of a forest, each after its parent. A
 // chain starts at its lower-numbered end, and any other tree at its lowest variable.
-func ForestOrder(m *model.Model) (topo.Lists, error) {
-	parts, shapes := topo.Components(&m.Scopes, &m.Around)
+func ForestOrder(m *model.Model) (topo.Lists, error) { return forestOrder(context.Background(), m) }
+
+func forestOrder(ctx context.Context, m *model.Model) (topo.Lists, error) {
+	parts, shapes, err := topo.ComponentsContext(ctx, &m.Scopes, &m.Around)
 	for i, shape := range shapes {
 		switch shape {
 		case topo.Cyclic:
@@ -102,7 +104,7 @@ func ForestOrder(m *model.Model) (topo.Lists, error) {
 			straighten(m, parts.At(int32(i)))
 		}
 	}
-	return parts, nil
+	return parts, err
 }
 
 func straighten(m *model.Model, chain []int32) {

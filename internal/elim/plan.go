@@ -105,14 +105,14 @@ const MaxWidth = 64
 // sweep orders each component breadth first from one end. On grids and strips that
 // is narrower than min-fill, which eats in from all sides.
 func sweep(ctx context.Context, m *model.Model) Plan {
-	parts, _ := topo.Components(&m.Scopes, &m.Around)
+	parts, _, err := topo.ComponentsContext(ctx, &m.Scopes, &m.Around)
 	plan := Plan{Order: make([]int32, 0, m.NumVars())}
 	reached, crossed := make([]bool, m.NumVars()), make([]bool, m.NumFactors())
-	for i := int32(0); int(i) < parts.Len() && ctx.Err() == nil; i++ {
+	for i := int32(0); int(i) < parts.Len() && err == nil; i++ {
 		part := parts.At(i)
-		plan.Order = topo.Reach(plan.Order, part[len(part)-1], &m.Scopes, &m.Around, reached, crossed, nil)
+		plan.Order, _, err = topo.Reach(ctx, plan.Order, part[len(part)-1], &m.Scopes, &m.Around, reached, crossed)
 	}
-	if ctx.Err() != nil {
+	if err != nil {
 		return Plan{Work: inf, Entries: inf}
 	}
 	slices.Reverse(plan.Order)

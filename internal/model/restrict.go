@@ -55,7 +55,7 @@ func (r *Restrictor) Restrict(vars []int32, values *topo.Lists, x []int) *Model 
 		r.row = append(r.row[:0], m.Row(m.Unary, v)...)
 		for _, f := range m.Around.At(v) {
 			before := sub.own()
-			if r.add(sub, f, v, values, x); r.watch.Done(len(r.row) + sub.own() - before) {
+			if r.add(sub, f, v, values, x); r.watch.Done(len(r.row)*min(len(m.Scopes.At(f)), 64) + sub.own() - before) {
 				return nil
 			}
 		}

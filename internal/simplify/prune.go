@@ -42,10 +42,13 @@ func prune(meter *pace.Meter, m *model.Model, dominance bool) []float64 {
 	hard := make([]bool, m.NumFactors())
 	watch := pace.NewWatch(meter.Context())
 	for f := range int32(len(hard)) {
-		if watch.Done(m.Cost(f)) {
+		if m.Kind(f) != factor.Table {
+			continue
+		}
+		if watch.Done(len(m.Table(f))) {
 			return p.unary
 		}
-		if hard[f] = m.Kind(f) == factor.Table && kernel.Sum(m.Table(f)) == inf; hard[f] {
+		if hard[f] = kernel.Sum(m.Table(f)) == inf; hard[f] {
 			wake(f)
 		}
 	}

@@ -46,20 +46,18 @@ func (j Job) Auto(ctx context.Context, m *model.Model) (model.Sums, error) {
 		return model.Sums{}, factor.ErrInfeasible
 	}
 	m = simple.Model
-	watch := pace.NewWatch(ctx)
-	if watch.Done(len(m.Scopes.Items)) {
-		return model.Sums{}, ctx.Err()
+	parts, _, err := topo.ComponentsContext(ctx, &m.Scopes, &m.Around)
+	if err != nil {
+		return model.Sums{}, err
 	}
-	parts, _ := topo.Components(&m.Scopes, &m.Around)
 	models := m.Split(ctx, &parts)
 	if models == nil {
 		return model.Sums{}, ctx.Err()
 	}
 	total := model.Sums{Method: "sumproduct", Exact: true, HasLogZ: true, LogZ: -m.Constant, Bound: -m.Constant}
-	p, left := make([]float64, len(m.Unary)), m.Work()
+	p, left, watch := make([]float64, len(m.Unary)), m.Work(), pace.NewWatch(ctx)
 	for i, part := range models {
 		var s model.Sums
-		var err error
 		if watch.Done(int(min(part.Work(), factor.MaxEntries))) {
 			s = guess(part)
 		} else {

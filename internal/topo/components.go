@@ -1,5 +1,7 @@
 package topo
 
+import "context"
+
 // Shape says how a connected component is wired. Larger is more general.
 type Shape uint8
 
@@ -10,11 +12,17 @@ const (
 	Cyclic
 )
 
-// Components returns the variables of each connected component and its shape.
+// Components is [ComponentsContext] for a call that has no context.
+func Components(scopes, around *Lists) (Lists, []Shape) {
+	parts, shapes, _ := ComponentsContext(context.Background(), scopes, around) // only ctx can fail it
+	return parts, shapes
+}
+
+// ComponentsContext returns the variables of each connected component and its shape.
 // Each list starts at the component's lowest variable and is breadth first,
 // with the variables reached through one factor side by side. around is the
 // transpose of scopes.
-func Components(scopes, around *Lists) (Lists, []Shape) {
+func ComponentsContext(ctx context.Context, scopes, around *Lists) (Lists, []Shape, error) {
 	n := around.Len()
 	parts := Lists{Start: []int32{0}, Items: make([]int32, 0, n)}
 	var shapes []Shape
@@ -24,23 +32,26 @@ func Components(scopes, around *Lists) (Lists, []Shape) {
 		if reached[root] {
 			continue
 		}
-		shape := Chain
-		parts.Items = Reach(parts.Items, root, scopes, around, reached, crossed, &shape)
+		var shape Shape
+		var err error
+		if parts.Items, shape, err = Reach(ctx, parts.Items, root, scopes, around, reached, crossed); err != nil {
+			return Lists{}, nil, err
+		}
 		parts.Add()
 		shapes = append(shapes, shape)
 	}
-	return parts, shapes
+	return parts, shapes, nil
 }
 
 // Reach appends to order, breadth first, the variables that root leads to, marking
-// them and the factors on the way. It raises shape, if not nil, to what it meets.
-func Reach(order []int32, root int32, scopes, around *Lists, reached, crossed []bool, shape *Shape) []int32 {
-	if shape == nil {
-		shape = new(Shape)
-	}
+// them and the factors on the way. It returns the shape of what it met.
+func Reach(ctx context.Context, order []int32, root int32, scopes, around *Lists, reached, crossed []bool) (_ []int32, shape Shape, err error) {
 	next := len(order)
 	reached[root] = true
 	for order = append(order, root); next < len(order); next++ {
+		if next%4096 == 4095 && ctx.Err() != nil {
+			return order, shape, ctx.Err()
+		}
 		v := order[next]
 		for _, f := range around.At(v) {
 			if crossed[f] {
@@ -48,17 +59,17 @@ func Reach(order []int32, root int32, scopes, around *Lists, reached, crossed []
 			}
 			crossed[f] = true
 			if len(scopes.At(f)) > 2 || len(around.At(v)) > 2 {
-				*shape = max(*shape, Tree)
+				shape = max(shape, Tree)
 			}
 			for _, u := range scopes.At(f) {
 				if !reached[u] {
 					reached[u] = true
 					order = append(order, u)
 				} else if u != v {
-					*shape = Cyclic
+					shape = Cyclic
 				}
 			}
 		}
 	}
-	return order
+	return order, shape, nil
 }
