@@ -164,29 +164,45 @@ func (s *sums) spread(ctx context.Context, gradient []float64, weight float64) e
 }
 
 func (s *sums) spreadSparse(r run, flow, gradient []float64, weight float64) {
-	g, mass, base := s.g, s.mass[:len(flow)], s.g.first[r.low]
-	for v := r.low; v < r.high; v++ {
-		low, high := g.first[v], g.first[v+1]
-		to, out := g.to[low:high], gradient[low-base:high-base]
-		switch through := flow[v]; {
-		case through < negligible:
-		case s.redone[v]:
-			total, _ := s.choices(v)
-			for i, w := range to {
-				p := s.terms[i] / total * through
-				flow[w] += p
-				out[i] += p * weight
-			}
-		default:
-			// The next node waits for this one's flow, so the division stays out of its way.
-			weights, inverse := s.weights[low-base:high-base], 1/mass[v]
-			for i, w := range to {
-				p := weights[i] * mass[w] * inverse * through
-				flow[w] += p
-				out[i] += p * weight
-			}
+	g, base := s.g, s.g.first[r.low]
+	for v := r.low; ; v++ {
+		if v = s.spreadPlain(v, r, flow, gradient, weight); v == r.high {
+			return
+		}
+		total, _ := s.choices(v)
+		through, out := flow[v], gradient[g.first[v]-base:]
+		for i, w := range g.to[g.first[v]:g.first[v+1]] {
+			p := s.terms[i] / total * through
+			flow[w] += p
+			out[i] += p * weight
 		}
 	}
+}
+
+// spreadPlain sends on the flow of a run's nodes from v on, and returns the first that
+// has some and was redone. It calls nothing, so its slices stay in registers.
+func (s *sums) spreadPlain(v int32, r run, flow, gradient []float64, weight float64) int32 {
+	first, mass, base := s.g.first, s.mass[:len(flow)], s.g.first[r.low]
+	to := s.g.to[base:first[r.high]]
+	weights, gradient := s.weights[:len(to)], gradient[:len(to)]
+	for ; v < r.high; v++ {
+		through := flow[v]
+		if through < negligible {
+			continue
+		}
+		if s.redone[v] {
+			break
+		}
+		// The next node waits for this one's flow, so the division stays out of its way.
+		inverse := 1 / mass[v]
+		for i, end := int(first[v]-base), int(first[v+1]-base); i < end; i++ {
+			w := to[i]
+			p := weights[i] * mass[w] * inverse * through
+			flow[w] += p
+			gradient[i] += p * weight
+		}
+	}
+	return v
 }
 
 // draw picks a choice at v by its probability, given a uniform number below 1.
