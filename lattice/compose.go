@@ -133,8 +133,9 @@ func (c *composer) expand(v, w int32, waiting bool) {
 	own := stretch{a.first[v], a.first[v+1]}
 	silent, offered := c.reads.split(w)
 	var moves bool // whether a has ε arcs here; otherwise waiting would only double nodes
-	switch {
-	case own.size() > 4+3*offered.size():
+	// a's index must be made first, so it has to save enough over all the pairs at v.
+	switch saved := own.size() - 3*offered.size() - 4; {
+	case int64(saved)*int64(len(c.tables[v].found)) > 64:
 		moves = c.matchOffered(v, w, offered, waiting)
 	case !c.reads.complete[w]:
 		moves = c.matchOwn(own, w, offered, waiting)

@@ -89,6 +89,26 @@ func TestComposeLooksUpAmongManyArcs(t *testing.T) {
 	})
 }
 
+// The three ways to match labels must agree, with ε arcs on both sides.
+func TestComposeIsSymmetricInDegree(t *testing.T) {
+	eachSeed(t, 200, func(random *rand.Rand) {
+		var b lattice.Builder
+		for i := range 400 {
+			label := i/2 - 1 // each once, or else at random
+			if i%2 == 0 {
+				label = random.IntN(6) - 1
+			}
+			b.Transduce(i%2, i%2+1, 0, label, random.Float64())
+		}
+		b.Final(2, 0)
+		wide, narrow := built(t, &b), randomGraph(t, random, true)
+		want, wantErr := made(t)(lattice.Compose(t.Context(), narrow.Invert(), wide.Invert())).LogZ(t.Context())
+		got, err := made(t)(lattice.Compose(t.Context(), wide, narrow)).LogZ(t.Context())
+		require.Equal(t, wantErr, err)
+		require.InDelta(t, want, got, 1e-9)
+	})
+}
+
 func TestJoinsAndProjectionsMatchEnumeration(t *testing.T) {
 	eachSeed(t, 200, func(random *rand.Rand) {
 		a, b := randomGraph(t, random, false), randomGraph(t, random, false)
@@ -235,4 +255,24 @@ func TestComposeTakesMemoryInProportionToTheResult(t *testing.T) {
 	runtime.ReadMemStats(&after)
 	require.Equal(t, g.NumArcs(), composed.NumArcs())
 	require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(200*g.NumArcs()))
+}
+
+// The tables of nodes are reused while they shrink and grow again.
+func TestComposeThroughWideAndNarrowLayers(t *testing.T) {
+	var b lattice.Builder
+	widths, from := []int{300, 300, 1, 1, 1, 1, 1, 1, 1, 1, 300, 300}, 0
+	for _, width := range widths {
+		to := b.Node()
+		for range width {
+			middle := b.Node()
+			b.Arc(from, middle, 0, 0)
+			b.Arc(from, middle, 0, 1)
+			b.Arc(middle, to, 0, 0)
+		}
+		from = to
+	}
+	b.Final(from, 0)
+	g := built(t, &b)
+	composed := made(t)(lattice.Compose(t.Context(), made(t)(lattice.Sequence(make([]int, 2*len(widths))...)), g))
+	require.Equal(t, []int{g.NumNodes(), g.NumArcs()}, []int{composed.NumNodes(), composed.NumArcs()})
 }

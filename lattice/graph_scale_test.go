@@ -7,6 +7,7 @@ import (
 	"iter"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -138,6 +139,19 @@ func TestCancelledWarpLeavesTheGradientAlone(t *testing.T) {
 	testgraph.EachCancel(t, func(ctx context.Context) { _, err = w.Gradient(ctx, got, nil, x[:100], x[100:], 1) })
 	require.NoError(t, err)
 	require.Equal(t, want, got)
+}
+
+func TestComposeFromManyGoroutines(t *testing.T) {
+	want := made(t)(lattice.Compose(t.Context(), fan(t, 500), fan(t, 9))).Energies()
+	a, b, got := fan(t, 500), fan(t, 9), make([]*lattice.Graph, 8)
+	var group sync.WaitGroup
+	for i := range got {
+		group.Go(func() { got[i], _ = lattice.Compose(t.Context(), a, b) })
+	}
+	group.Wait()
+	for _, g := range got {
+		require.Equal(t, want, g.Energies())
+	}
 }
 
 // looks counts how often a call looks at its context, which a composition does once in
