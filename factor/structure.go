@@ -1,6 +1,7 @@
 package factor
 
 import (
+	"context"
 	"slices"
 
 	"github.com/ebfg/ebfg/internal/topo"
@@ -41,7 +42,7 @@ func (g *Graph) Components(allowed *Allowed) ([]Component, error) {
 			free = append(free, v)
 		}
 	}
-	scopes, _ := topo.Merge(g.NumFactors(), func(f int) ([]Var, bool) {
+	scopes, _, _ := topo.Merge(context.Background(), g.NumFactors(), func(f int) ([]Var, bool) {
 		fn, _ := g.Function(f)
 		_, apart := fn.(Messenger)
 		return g.Scope(f), !apart

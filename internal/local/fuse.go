@@ -88,7 +88,10 @@ func (b *blocks) model(ctx context.Context) *model.Model {
 			coarse.Row(coarse.Unary, b.of[v])[state] += m.Row(m.Unary, v)[value]
 		}
 	}
-	sets, group := topo.Merge(m.NumFactors(), func(f int) ([]int32, bool) { return m.Scopes.At(int32(f)), true }, b.of)
+	sets, group, err := topo.Merge(ctx, m.NumFactors(), func(f int) ([]int32, bool) { return m.Scopes.At(int32(f)), true }, b.of)
+	if err != nil {
+		return nil
+	}
 	for set := range int32(sets.Len()) {
 		if coarse.Sizes.Product(sets.At(set)) > mostEntries || ctx.Err() != nil {
 			return nil

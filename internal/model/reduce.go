@@ -57,22 +57,19 @@ func ReduceContext(ctx context.Context, g *factor.Graph, allowed *factor.Allowed
 		}
 	}
 	r.Model = New(len(r.Origin), func(v int32) int { return g.Size(r.Origin[v]) })
-	watch := pace.NewWatch(ctx)
-	r.Scopes, r.group = topo.Merge(g.NumFactors(), func(f int) ([]factor.Var, bool) {
-		if watch.Done(0) {
-			return nil, false
-		}
+	var err error
+	r.Scopes, r.group, err = topo.Merge(ctx, g.NumFactors(), func(f int) ([]factor.Var, bool) {
 		fn, _ := g.Function(f)
 		_, apart := fn.(factor.Messenger)
 		return g.Scope(f), !apart
 	}, r.index)
-	if watch.Done(0) {
-		return nil, ctx.Err()
+	if err != nil {
+		return nil, err
 	}
 	r.members = topo.GroupBy(r.group, r.Scopes.Len())
 	r.factors, r.pools = kernel.Make[stored](r.Scopes.Len()), make([][]float64, 2)
 	r.calls.ctx = context.Background()
-	if watch.Done(len(r.group)) {
+	if watch := pace.NewWatch(ctx); watch.Done(len(r.group)) {
 		return nil, ctx.Err()
 	}
 	r.Finish()

@@ -7,6 +7,7 @@ import "context"
 type Watch struct {
 	ctx  context.Context
 	work int
+	done bool
 }
 
 // NewWatch returns a watch for one goroutine.
@@ -16,11 +17,8 @@ func NewWatch(ctx context.Context) Watch { return Watch{ctx: ctx} }
 // it has said so, it always does.
 func (w *Watch) Done(entries int) bool {
 	const step, stretch = 16, 1 << 16
-	if w.work += step + entries; w.work < stretch {
-		return false
+	if w.work += step + entries; w.work >= stretch {
+		w.work, w.done = 0, w.ctx.Err() != nil
 	}
-	if w.work = stretch; w.ctx.Err() == nil {
-		w.work = 0
-	}
-	return w.work > 0
+	return w.done
 }

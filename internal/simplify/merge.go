@@ -26,7 +26,7 @@ func alike(m *model.Model) *model.Model {
 // the relaxation.
 func merge(ctx context.Context, m *model.Model) *model.Model {
 	watch := pace.NewWatch(ctx)
-	hosts := findHosts(&watch, m)
+	hosts := findHosts(ctx, m)
 	if hosts == nil {
 		return m
 	}
@@ -60,18 +60,18 @@ func appendTerms(terms []table.Term, m *model.Model, factors []int32) []table.Te
 }
 
 // findHosts returns the factor that each one goes into, or nil where none moves.
-func findHosts(watch *pace.Watch, m *model.Model) []int32 {
+func findHosts(ctx context.Context, m *model.Model) []int32 {
 	index := make([]int32, m.NumVars())
 	for v := range index {
 		index[v] = int32(v)
 	}
-	sets, hosts := topo.Merge(m.NumFactors(), func(f int) ([]int32, bool) {
-		if watch.Done(0) {
-			return nil, false
-		}
+	sets, hosts, err := topo.Merge(ctx, m.NumFactors(), func(f int) ([]int32, bool) {
 		return m.Scopes.At(int32(f)), m.Kind(int32(f)) == factor.Table
 	}, index)
-	leaders := make([]int32, 0, sets.Len())
+	if err != nil {
+		return nil
+	}
+	leaders, watch := make([]int32, 0, sets.Len()), pace.NewWatch(ctx)
 	moved, wide := false, len(m.Scopes.Items) > 2*len(hosts)
 	for f, set := range hosts {
 		if watch.Done(0) {

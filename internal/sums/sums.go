@@ -119,11 +119,11 @@ func (j Job) component(ctx context.Context, m *model.Model, share float64) (mode
 	if pace.HasDeadline(ctx) && 100*m.Work() > effort(ctx, 0) && ctx.Err() == nil {
 		loopy()
 	}
-	if pace.HasDeadline(ctx) && ctx.Err() != nil {
+	plan := elim.BestPlan(ctx, m, j.Seed)
+	if ctx.Err() != nil {
 		s, _ := loopy()
 		return s, nil
 	}
-	plan := elim.BestPlan(ctx, m, j.Seed)
 	cost := 3 * plan.Work
 	if j.Marginals {
 		cost *= 3

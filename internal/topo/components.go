@@ -49,7 +49,7 @@ func Reach(ctx context.Context, order []int32, root int32, scopes, around *Lists
 	next := len(order)
 	reached[root] = true
 	for order = append(order, root); next < len(order); next++ {
-		if next%4096 == 4095 && ctx.Err() != nil {
+		if cancelled(ctx, next) {
 			return order, shape, ctx.Err()
 		}
 		v := order[next]

@@ -1,6 +1,7 @@
 package topo
 
 import (
+	"context"
 	"math/bits"
 	"slices"
 
@@ -11,10 +12,13 @@ import (
 // those with a negative index, and lists each remaining set of two or more
 // variables once, in the order of its first factor. scope also says whether a
 // factor may share a set with others. group gives each factor's set, or -1
-// where fewer than two variables remain.
-func Merge[V ~int32](factors int, scope func(f int) (vars []V, merges bool), index []int32) (sets Lists, group []int32) {
+// where fewer than two variables remain. Only ctx can fail it.
+func Merge[V ~int32](ctx context.Context, factors int, scope func(f int) (vars []V, merges bool), index []int32) (sets Lists, group []int32, err error) {
 	wide, items := 0, 0
 	for f := range factors {
+		if cancelled(ctx, f) {
+			return Lists{}, nil, ctx.Err()
+		}
 		if vars, _ := scope(f); len(vars) > 1 {
 			wide++
 			items += len(vars)
@@ -24,6 +28,9 @@ func Merge[V ~int32](factors int, scope func(f int) (vars []V, merges bool), ind
 	group = kernel.Make[int32](factors)
 	var free []int32
 	for f := range factors {
+		if cancelled(ctx, f) {
+			return Lists{}, nil, ctx.Err()
+		}
 		vars, merges := scope(f)
 		if group[f] = -1; len(vars) < 2 {
 			continue
@@ -42,8 +49,11 @@ func Merge[V ~int32](factors int, scope func(f int) (vars []V, merges bool), ind
 			s.marks[i] &^= current
 		}
 	}
-	return s.sets, group
+	return s.sets, group, nil
 }
+
+// cancelled looks at ctx at one step in a few thousand, so a short pass always finishes.
+func cancelled(ctx context.Context, step int) bool { return step%4096 == 4095 && ctx.Err() != nil }
 
 type mark uint8
 
