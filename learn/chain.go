@@ -59,7 +59,7 @@ type Chain struct {
 // seen, and needs none where spec names them all. A label that is unknown counts
 // as each of those allowed, and as none if that is all of them. The chain keeps
 // spec's slices, which must not change afterwards.
-func NewChain(spec ChainSpec, data []Sequence) (*Chain, error) {
+func NewChain(ctx context.Context, spec ChainSpec, data []Sequence) (*Chain, error) {
 	if err := spec.check(); err != nil {
 		return nil, err
 	}
@@ -70,13 +70,13 @@ func NewChain(spec ChainSpec, data []Sequence) (*Chain, error) {
 	needStates := !spec.AllPairs && spec.Pairs == nil && spec.Attributes > 0
 	needEdges := !spec.AllPairs && spec.EdgePairs == nil && spec.EdgeAttributes > 0
 	if needStates || needEdges || spec.Transitions == nil {
-		if err := spec.checkExamples(data); err != nil {
+		if _, err := spec.checkExamples(ctx, data); err != nil {
 			return nil, err
 		}
 	}
 	if needStates {
 		spec.Pairs = seenPairs[uint16](spec.Attributes, k, spec.MinCount, func(visit func([]int32, int32)) {
-			for s, t := range positions(data) {
+			for s, t := range positions(ctx, data) {
 				ids, _ := s.Attributes.at(t)
 				for _, label := range s.allowed(t) {
 					visit(ids, label)
@@ -86,16 +86,19 @@ func NewChain(spec ChainSpec, data []Sequence) (*Chain, error) {
 	}
 	if needEdges {
 		spec.EdgePairs = seenPairs[int32](spec.EdgeAttributes, k*k, spec.MinCount, func(visit func([]int32, int32)) {
-			eachTransition(data, k, visit)
+			eachTransition(ctx, data, k, visit)
 		})
 	}
 	if spec.Transitions == nil {
 		spec.Transitions = make([]bool, k*k)
 		counts := make([]int, k*k)
-		eachTransition(data, k, func(_ []int32, pair int32) {
+		eachTransition(ctx, data, k, func(_ []int32, pair int32) {
 			counts[pair]++
 			spec.Transitions[pair] = counts[pair] >= spec.MinCount
 		})
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
 	}
 	c, size, err := layOut(spec)
 	if err == nil {
@@ -104,20 +107,8 @@ func NewChain(spec ChainSpec, data []Sequence) (*Chain, error) {
 	return c, err
 }
 
-func positions(data []Sequence) iter.Seq2[*Sequence, int] {
-	return func(yield func(*Sequence, int) bool) {
-		for i := range data {
-			for t := range data[i].Labels {
-				if !yield(&data[i], t) {
-					return
-				}
-			}
-		}
-	}
-}
-
-func eachTransition(data []Sequence, k int, visit func(edges []int32, pair int32)) {
-	for s, t := range positions(data) {
+func eachTransition(ctx context.Context, data []Sequence, k int, visit func(edges []int32, pair int32)) {
+	for s, t := range positions(ctx, data) {
 		if t == 0 {
 			continue
 		}
@@ -228,22 +219,31 @@ func (c *Chain) weightsOf(p *pairTable, attribute int32) iter.Seq2[int32, *float
 	}
 }
 
-// Pruned returns a copy without the pairs whose weight is 0, as L1 and the
-// perceptrons leave many. It gives the same energies, and ids keep their meaning.
-func (c *Chain) Pruned() *Chain {
-	spec, weights := c.spec, slices.Clone(c.weights[:c.states.offset])
-	spec.AllPairs = false
-	spec.Pairs, weights = c.states.nonzero(c.weights, weights)
-	spec.EdgePairs, weights = c.edges.nonzero(c.weights, weights)
-	pruned, _, _ := layOut(spec) // no larger than c
+// Pruned returns a copy without the pairs whose weight is 0, as L1 and the perceptrons
+// leave many, and without the attributes that then have none. It lists the former id of
+// each attribute and edge attribute that is left.
+func (c *Chain) Pruned() (pruned *Chain, attributes, edgeAttributes []int32) {
+	spec, count := c.spec, 0
+	for _, w := range c.weights[c.states.offset:] {
+		if w != 0 {
+			count++
+		}
+	}
+	weights := append(kernel.Resize(nil, c.states.offset+count)[:0], c.weights[:c.states.offset]...)
+	spec.Pairs, attributes, weights = c.states.nonzero(c.weights, weights)
+	spec.EdgePairs, edgeAttributes, weights = c.edges.nonzero(c.weights, weights)
+	spec.AllPairs, spec.Attributes, spec.EdgeAttributes = false, len(attributes), len(edgeAttributes)
+	pruned, _, _ = layOut(spec) // no larger than c
 	pruned.weights = weights
-	return pruned
+	return pruned, attributes, edgeAttributes
 }
 
 // Fit is [Fit] on [Chain.Problem].
 func (c *Chain) Fit(ctx context.Context, data []Sequence, o Options) (Report, error) {
-	p, err := c.Problem(data)
-	if err != nil {
+	p, err := c.problem(ctx, data)
+	if err != nil && errors.Is(err, ctx.Err()) {
+		return Report{Objective: inf, Gap: inf, Stop: Cancelled}, nil
+	} else if err != nil {
 		return Report{}, err
 	}
 	return Fit(ctx, p, o)
@@ -264,13 +264,19 @@ func forbid(energies []float64, marks []bool) {
 	}
 }
 
-// finishUnary adds the dense features' energies and forbids labels at the ends.
-func (c *Chain) finishUnary(unary, dense []float64) {
-	k, d := c.spec.Labels, c.spec.Dense
-	if n := len(unary) / k; n > 0 {
+// addDense adds the dense features' energies to unary.
+func (c *Chain) addDense(unary, dense []float64) {
+	if k, d := c.spec.Labels, c.spec.Dense; d > 0 {
+		n := len(dense) / d
 		kernel.MulAdd(matrix(unary, n, k), matrix(dense, n, d), matrix(c.DenseWeights(), d, k))
+	}
+}
+
+// forbidEnds forbids the labels that cannot begin or end one sequence.
+func (c *Chain) forbidEnds(unary []float64) {
+	if len(unary) > 0 {
 		forbid(unary, c.spec.ForbiddenFirst)
-		forbid(unary[len(unary)-k:], c.spec.ForbiddenLast)
+		forbid(unary[len(unary)-c.spec.Labels:], c.spec.ForbiddenLast)
 	}
 }
 

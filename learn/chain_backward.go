@@ -7,52 +7,27 @@ import (
 )
 
 func (o *chainOracle) Backward(g *Gradient, target, rival float64) {
-	e, k := o.example, o.k
+	e, k := &o.example, o.k
 	soft := o.target.soft && target != 0 || o.rival.soft && rival != 0
 	agree := !soft && target == rival
 	if agree && slices.Equal(o.target.path, o.rival.path) {
 		return
 	}
 	o.residual = kernel.Resize(o.residual, len(o.unary)+kernel.Pad(k))[:len(o.unary)]
-	clear(o.residual)
-	o.rival.addLabels(o.residual, k, -rival)
-	o.target.addLabels(o.residual, k, target)
-	bulk := soft && g.bulk && o.states.pairs != nil
-	if bulk && o.heldTable == nil {
-		o.heldTable = kernel.Resize(nil, len(o.table))
+	if o.rival.soft && rival != 0 {
+		kernel.Affine(o.residual, o.rival.marginals, -rival, 0)
+	} else {
+		clear(o.residual)
+		o.rival.addLabels(o.residual, k, -rival)
 	}
-	o.held = o.held || bulk
-	for t := range e.Labels {
-		if agree && o.target.path[t] == o.rival.path[t] {
-			continue
-		}
-		row := o.residual[t*k:][:k]
-		switch starts, values := o.hot.at(e.first + t); {
-		case o.states.pairs == nil:
-			g.addRows(o.states.offset, starts, values, row)
-		case bulk:
-			if t%prefetchRun == 0 {
-				o.prefetch(o.heldTable, t+prefetchRun)
-			}
-			// Whole vectors are faster, and what spills into the padding is never read.
-			kernel.Scatter(o.heldTable, row[:o.stride], starts, values)
-		default:
-			o.backwardHot(g, row, starts, values)
-		}
-		if agree {
-			o.backwardCold(g, t, t+1)
+	o.target.addLabels(o.residual, k, target)
+	for t := 0; agree && t < len(e.Labels); t++ {
+		if o.target.path[t] != o.rival.path[t] {
+			o.backwardStates(g, t, t+1, false)
 		}
 	}
 	for t := 0; !agree && t < len(e.Labels); t += o.run {
-		if end := min(t+o.run, len(e.Labels)); bulk && o.mostlyHot() {
-			ids, cells, values := o.coldPairs(e, t, end)
-			sums, rows := o.pairSums(g), o.residual[t*k:]
-			for i, j := range ids {
-				sums[j] += rows[cells[i]] * valueAt(values, i)
-			}
-		} else {
-			o.backwardCold(g, t, end)
-		}
+		o.backwardStates(g, t, min(t+o.run, len(e.Labels)), soft && g.bulk)
 	}
 	if n, d := len(e.Labels), o.spec.Dense; d > 0 {
 		kernel.TransposeMulAdd(matrix(g.Span(o.dense, o.dense+d*k), d, k), matrix(e.Dense, n, d), matrix(o.residual, n, k))
@@ -60,13 +35,26 @@ func (o *chainOracle) Backward(g *Gradient, target, rival float64) {
 	o.backwardTransitions(g, target, rival)
 }
 
-// mostlyHot reports whether a flush touches so many pairs that a dense gradient takes
-// less time and memory than a list of them.
-func (o *chainOracle) mostlyHot() bool { return 8*len(o.hotPairs) >= len(o.slots) }
-
-func (o *chainOracle) pairSums(g *Gradient) []float64 {
-	g.covered = max(g.covered, g.size)
-	return g.Span(o.states.offset, o.states.offset+len(o.slots))
+// backwardStates maps the residual of positions t to end−1, in one run, to the weights of
+// their attributes. With hold, the hot ones' sums wait for flush.
+func (o *chainOracle) backwardStates(g *Gradient, t, end int, hold bool) {
+	k, rows := o.k, o.residual[t*o.k:]
+	if hold && o.states.pairs != nil {
+		if o.held = true; o.heldTable == nil {
+			o.heldTable = kernel.Resize(nil, len(o.table))
+		}
+		// Whole vectors are faster, and what spills into the padding is never read.
+		kernel.ScatterRows(o.heldTable, kernel.Matrix{Data: rows, Rows: end - t, Columns: o.stride, Stride: k}, o.hot.from(o.first+t))
+	} else {
+		for i := range end - t {
+			if starts, values := o.hot.at(o.first + t + i); o.states.pairs == nil {
+				g.addRows(o.states.offset, starts, values, rows[i*k:][:k])
+			} else {
+				o.backwardHot(g, rows[i*k:][:k], starts, values)
+			}
+		}
+	}
+	o.coldPairs(o.first+t, o.first+end).backward(g, rows)
 }
 
 func (o *chainOracle) backwardHot(g *Gradient, row []float64, starts []int32, values []float64) {
@@ -78,29 +66,15 @@ func (o *chainOracle) backwardHot(g *Gradient, row []float64, starts []int32, va
 	}
 	for i, start := range starts {
 		for _, label := range o.active {
-			if j := o.pairAt[start+label]; j >= 0 {
-				g.Add(o.states.offset+int(j), row[label]*valueAt(values, i))
+			if j := o.weightAt[start+label]; j >= 0 {
+				g.Add(int(j), row[label]*valueAt(values, i))
 			}
 		}
 	}
 }
 
-func (o *chainOracle) backwardCold(g *Gradient, t, end int) {
-	ids, cells, values := o.coldPairs(o.example, t, end)
-	rows, offset := o.residual[(t-t%o.run)*o.k:], int32(o.states.offset)
-	singles, n := slices.Grow(g.singles, len(ids)), len(g.singles)
-	singles = singles[:n+len(ids)]
-	for i, j := range ids {
-		x := rows[cells[i]] * valueAt(values, i)
-		if singles[n] = (single{offset + j, x}); x != 0 {
-			n++
-		}
-	}
-	g.singles = singles[:n]
-}
-
 func (o *chainOracle) backwardTransitions(g *Gradient, target, rival float64) {
-	e := o.example
+	e := &o.example
 	if len(o.steps.tables) > 0 {
 		for t := 1; t < len(e.Labels); t++ {
 			clear(o.pairs)
@@ -125,12 +99,16 @@ func (o *chainOracle) addTransitions(g *Gradient, b *chainBeliefs, scale float64
 	case b.soft:
 		kernel.AddScaled(o.heldPairs, b.pairs, scale)
 	default:
-		for t := 1; t < len(b.path); t++ {
-			if pair := b.path[t-1]*o.k + b.path[t]; g.bulk {
-				o.heldPairs[pair] += scale
-			} else if o.spec.Transitions[pair] {
-				g.Add(pair, scale)
+		start := 0
+		for _, end := range o.ends {
+			for t := start + 1; t < int(end); t++ {
+				if pair := b.path[t-1]*o.k + b.path[t]; g.bulk {
+					o.heldPairs[pair] += scale
+				} else if o.spec.Transitions[pair] {
+					g.Add(pair, scale)
+				}
 			}
+			start = int(end)
 		}
 	}
 }
@@ -144,20 +122,12 @@ func (o *chainOracle) flush(g *Gradient) {
 		}
 	}
 	clear(o.heldPairs)
-	if !o.held {
-		return
+	for i := 0; o.held && i < len(o.hotPairs); i++ {
+		// The entries without a weight are never read, so they need no clearing.
+		pair := o.hotPairs[i]
+		g.Add(int(pair.weight), o.heldTable[pair.slot])
+		o.heldTable[pair.slot] = 0
 	}
-	if o.mostlyHot() {
-		sums := o.pairSums(g)
-		for _, j := range o.hotPairs {
-			sums[j] += o.heldTable[o.slots[j]]
-		}
-	} else {
-		for _, j := range o.hotPairs {
-			g.Add(o.states.offset+int(j), o.heldTable[o.slots[j]])
-		}
-	}
-	clear(o.heldTable)
 	o.held = false
 }
 

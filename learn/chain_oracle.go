@@ -1,6 +1,7 @@
 package learn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,8 +19,12 @@ type chainOracle struct {
 	transitions []float64
 	trellis     lattice.Chain
 	steps       stepwise
+	bundled     chainBundle
 
-	example       *chainExample
+	example       Sequence // without its attributes
+	first         int      // position
+	ends          []int32  // of the examples bundled in it
+	latent        bool
 	unary, edited []float64
 	target, rival chainBeliefs
 
@@ -39,62 +44,37 @@ type chainBeliefs struct {
 
 func newChainOracle(p *chainProblem) *chainOracle {
 	k := p.spec.Labels
-	return &chainOracle{chainProblem: p, k: k, steps: stepwise{k: k}, pairs: make([]float64, k*k), heldPairs: make([]float64, k*k)}
+	return &chainOracle{chainProblem: p, k: k, pairs: make([]float64, k*k), heldPairs: make([]float64, k*k)}
 }
 
-func (o *chainOracle) Load(_ context.Context, example int) error {
-	e, k := &o.examples[example], o.k
-	if o.example = e; o.loaded != o.version {
-		o.transitions, o.loaded = o.transitionTable(o.transitions), o.version
+func (o *chainOracle) Load(_ context.Context, example int) error { return o.load(example, 1) }
+
+func (o *chainOracle) load(example, count int) error {
+	e, k := &o.example, o.k
+	if o.loaded != o.version {
+		o.transitions = o.transitionTable(o.transitions)
 		if err := o.trellis.SetTransitions(k, o.transitions); err != nil {
 			return err
 		}
+		o.loaded = o.version
 	}
+	*e, o.first, o.ends = *cmp.Or(o.extras[example], &Sequence{}), int(o.starts[example]), o.ends[:0]
+	e.Labels = o.labels[o.first:o.starts[example+count]]
+	o.latent = o.extras[example] != nil && slices.Contains(e.Labels, Unknown)
 	o.unary = kernel.Resize(o.unary, len(e.Labels)*k)
-	o.prefetch(o.table, 0)
-	clear(o.unary)
-	for t := 0; t < len(e.Labels); t += o.run {
-		ids, cells, values := o.coldPairs(e, t, min(t+o.run, len(e.Labels)))
-		addPairs(o.unary[t*k:], o.weights[o.states.offset:], ids, cells, values)
+	o.score(o.unary, o.first)
+	o.addDense(o.unary, e.Dense)
+	for i := example; i < example+count; i++ {
+		start, end := int(o.starts[i])-o.first, int(o.starts[i+1])-o.first
+		o.forbidEnds(o.unary[start*k : end*k])
+		o.ends = append(o.ends, int32(end))
 	}
-	for t := range e.Labels {
-		if t%prefetchRun == 0 {
-			o.prefetch(o.table, t+prefetchRun)
-		}
-		starts, values := o.hot.at(e.first + t)
-		kernel.Gather(o.unary[t*k:][:k], o.table, starts, values)
-	}
-	o.finishUnary(o.unary, e.Dense)
 	o.steps.load(o.Chain, o.transitions, &e.Edges)
 	return nil
 }
 
-const prefetchRun = 4
-
-// prefetch asks for the hot rows of a few positions from t on, which may be the next
-// example's, in a table that has outgrown the caches.
-func (o *chainOracle) prefetch(table []float64, t int) {
-	const cached = 1 << 16
-	if first := o.example.first + t; len(table) > cached && first+prefetchRun <= len(o.hot.Ends) {
-		kernel.Prefetch(table, o.hot.IDs[o.hot.start(first):o.hot.start(first+prefetchRun)], min(o.k, 32))
-	}
-}
-
-func addPairs(rows, weights []float64, ids []int32, cells []uint16, values []float64) {
-	cells = cells[:len(ids)]
-	if values == nil {
-		for i, j := range ids {
-			rows[cells[i]] += weights[j]
-		}
-		return
-	}
-	for i, j := range ids {
-		rows[cells[i]] += values[i] * weights[j]
-	}
-}
-
 func (o *chainOracle) Free(_ context.Context, q Query) (Answer, error) {
-	e, b := o.example, &o.rival
+	e, b := &o.example, &o.rival
 	if q.Over == Target {
 		b = &o.target
 	}
@@ -102,7 +82,7 @@ func (o *chainOracle) Free(_ context.Context, q Query) (Answer, error) {
 	switch {
 	case len(e.Labels) == 0:
 		return o.empty(q), nil
-	case q.Over == Target && !e.latent:
+	case q.Over == Target && !o.latent:
 		return Answer{Energy: o.gold()}, nil
 	case q.Over == Wrong || q.Over == MostSlack:
 		return o.byErrors(q)
@@ -120,7 +100,7 @@ func (o *chainOracle) Free(_ context.Context, q Query) (Answer, error) {
 	if errors.Is(err, factor.ErrInfeasible) {
 		energy, err = inf, nil
 	}
-	return Answer{Energy: energy, Latent: e.latent}, err
+	return Answer{Energy: energy, Latent: o.latent}, err
 }
 
 func (o *chainOracle) empty(q Query) Answer {
@@ -131,13 +111,18 @@ func (o *chainOracle) empty(q Query) Answer {
 }
 
 func (o *chainOracle) gold() (energy float64) {
-	for t, label := range o.example.Labels {
-		o.target.path[t] = int(label)
-		if energy += o.unary[t*o.k+int(label)]; t > 0 {
-			energy += o.steps.into(t)[o.target.path[t-1]*o.k+int(label)]
+	k, labels, path, unary, start := o.k, o.example.Labels, o.target.path, o.unary, 0
+	var steps float64
+	for _, end := range o.ends {
+		for t := start; t < int(end); t++ {
+			path[t] = int(labels[t])
+			if energy += unary[t*k+path[t]]; t > start {
+				steps += o.steps.into(t)[path[t-1]*k+path[t]]
+			}
 		}
+		start = int(end)
 	}
-	return energy
+	return energy + steps
 }
 
 // costs returns what each label costs at each position.
@@ -181,7 +166,10 @@ func (o *chainOracle) solve(b *chainBeliefs, unary []float64, soft bool) (float6
 	if varying {
 		return o.steps.sum(b.marginals, b.pairs, unary), nil
 	}
-	clear(b.pairs)
+	if clear(b.pairs); len(o.ends) > 1 {
+		logZ, err := o.bundled.sum(b.marginals, b.pairs, unary)
+		return -logZ, err
+	}
 	logZ, err := o.trellis.ForwardBackward(b.marginals, b.pairs, unary, 1)
 	return -logZ, err
 }

@@ -1,6 +1,7 @@
 package learn
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -9,9 +10,8 @@ import (
 	"github.com/ebfg/ebfg/lattice"
 )
 
-// Scorer turns sequences into energies under a copy of a chain's weights. It is
-// immutable and safe to share. Unless the chain has edge attributes, decode
-// [Scorer.Unary] with a [lattice.Chain] of [Scorer.Transitions] for each goroutine.
+// Scorer turns sequences into energies under a copy of a chain's weights, and decodes
+// them. It is immutable and safe to share.
 type Scorer struct {
 	chain       Chain
 	transitions []float64
@@ -22,7 +22,7 @@ type Scorer struct {
 
 // Scorer returns a scorer for the present weights.
 func (c *Chain) Scorer() *Scorer {
-	s := &Scorer{chain: *c, transitions: c.transitionTable(nil), rows: make([]span, c.spec.Attributes)}
+	s := &Scorer{chain: *c, transitions: c.transitionTable(nil), rows: kernel.Make[span](c.spec.Attributes)}
 	s.chain.weights = kernel.Resize(nil, len(c.weights))
 	copy(s.chain.weights, c.weights)
 	pairs, stride, size := c.states.pairs, kernel.Pad(c.spec.Labels), 0
@@ -53,85 +53,154 @@ func (s *Scorer) Transitions() []float64 { return s.transitions }
 
 // Scratch is one goroutine's reusable space for a [Scorer]. The zero value is ready.
 type Scratch struct {
-	unary, values []float64
-	starts        []int32
+	unary   []float64
+	hot     Rows
+	cold    []coldAttribute
+	owner   *Scorer // of the transitions in trellis
+	trellis lattice.Chain
+	steps   stepwise
+	pairs   []float64
 }
 
-// Unary returns a row of energies for each position, valid until scratch is next
-// used. It ignores the labels, and allocates nothing once scratch is large enough.
+type coldAttribute struct {
+	span
+	position, index int32
+}
+
+// Unary returns a row of energies for each position, valid until it is next called with
+// scratch. It ignores the labels, and allocates nothing once scratch is large enough.
 func (s *Scorer) Unary(x *Sequence, scratch *Scratch) ([]float64, error) {
 	c := &s.chain
 	if err := c.spec.checkInput(x); err != nil {
 		return nil, fmt.Errorf("the sequence: %w", err)
 	}
-	k := c.spec.Labels
-	scratch.unary = kernel.Resize(scratch.unary, c.spec.length(x)*k)
-	clear(scratch.unary)
-	var labels []int32
-	if c.states.pairs != nil {
-		labels = c.states.pairs.Labels
+	k, n := c.spec.Labels, c.spec.length(x)
+	if n > factor.MaxEntries/k {
+		return nil, fmt.Errorf("the sequence has %d positions of %d labels, and the limit is %d energies", n, k, factor.MaxEntries)
 	}
-	weights := c.weights[c.states.offset:]
-	const batch = 32
-	for t := range x.Attributes.Ends {
-		if t%batch == 0 {
-			last := min(t+batch, len(x.Attributes.Ends)) - 1
-			s.prefetch(x.Attributes.IDs[x.Attributes.start(t):x.Attributes.Ends[last]], scratch)
-		}
-		ids, values := x.Attributes.at(t)
-		row, starts, scales := scratch.unary[t*k:][:k], scratch.starts[:0], scratch.values[:0]
-		for i, id := range ids {
-			at, value := s.rows[id], valueAt(values, i)
-			if at.start < 0 {
-				starts, scales = append(starts, ^at.start), append(scales, value)
-				continue
-			}
-			for j := at.start; j < at.end; j++ {
-				row[labels[j]] += value * weights[j]
-			}
-		}
-		kernel.Gather(row, s.table, starts, scales)
-		scratch.starts, scratch.values = starts, scales
+	unary := kernel.Resize(scratch.unary, n*k)
+	if scratch.unary = unary; len(x.Attributes.IDs) == 0 {
+		clear(unary)
+	} else {
+		s.split(&x.Attributes, scratch)
+		kernel.GatherRows(matrix(unary, n, k), s.table, scratch.hot.from(0))
+		s.addCold(unary, scratch.cold, x.Attributes.Values)
 	}
-	c.finishUnary(scratch.unary, x.Dense)
-	return scratch.unary, nil
+	c.addDense(unary, x.Dense)
+	c.forbidEnds(unary)
+	return unary, nil
 }
 
-// prefetch touches the attributes' weights in loops without branches, so that the cache
-// misses overlap instead of coming one by one.
-func (s *Scorer) prefetch(ids []int32, scratch *Scratch) {
-	c := &s.chain
-	scratch.starts = slices.Grow(scratch.starts[:0], 2*len(ids))
-	rows, pairs := scratch.starts[:len(ids)], scratch.starts[len(ids):2*len(ids)]
-	for i, id := range ids {
-		start := s.rows[id].start
-		rows[i], pairs[i] = max(^start, 0), max(start, 0)
+// split sorts the attributes into those with a row and those with pairs. No branch waits
+// on what it reads, so the cache misses overlap.
+func (s *Scorer) split(attributes *Rows, scratch *Scratch) {
+	ids, values := attributes.IDs, attributes.Values
+	starts, cold, ends := kernel.Room(scratch.hot.IDs, len(ids)), kernel.Room(scratch.cold, len(ids)), kernel.Room(scratch.hot.Ends, len(attributes.Ends))
+	var scales []float64
+	if values != nil {
+		scales = kernel.Room(scratch.hot.Values, len(ids))
 	}
-	kernel.Prefetch(s.table, rows, min(c.spec.Labels, 64))
-	if c.states.pairs == nil || len(c.states.pairs.Labels) == 0 {
+	var i, hot int32
+	for t, end := range attributes.Ends {
+		for ; i < end; i++ {
+			row := s.rows[ids[i]]
+			if starts[hot], cold[i-hot] = ^row.start, (coldAttribute{row, int32(t), i}); values != nil {
+				scales[hot] = values[i]
+			}
+			hot -= row.start >> 31
+		}
+		ends[t] = hot
+	}
+	scratch.hot, scratch.cold = Rows{ends, starts, scales}, cold[:i-hot]
+}
+
+func (s *Scorer) addCold(unary []float64, cold []coldAttribute, values []float64) {
+	if len(cold) == 0 {
 		return
 	}
-	kernel.Prefetch(c.weights[c.states.offset:], pairs, 1)
-	labels := c.states.pairs.Labels
-	for i, start := range pairs {
-		pairs[i] = labels[min(int(start), len(labels)-1)]
+	c := &s.chain
+	k, labels, weights := c.spec.Labels, c.states.pairs.Labels, c.weights[c.states.offset:]
+	for _, a := range cold {
+		row, value := unary[int(a.position)*k:], valueAt(values, int(a.index))
+		for j := a.start; j < a.end; j++ {
+			row[labels[j]] += value * weights[j]
+		}
 	}
+}
+
+// Viterbi fills path with the best labels for x, and returns their energy. unary is
+// [Scorer.Unary]'s, perhaps changed.
+func (s *Scorer) Viterbi(path []int, x *Sequence, unary []float64, scratch *Scratch) (float64, error) {
+	switch varying, err := s.prepare(x, unary, scratch); {
+	case err != nil:
+		return inf, err
+	case !varying:
+		return scratch.trellis.Viterbi(path, unary)
+	case len(path) != len(x.Edges.Ends):
+		return inf, fmt.Errorf("the path has room for %d of %d positions", len(path), len(x.Edges.Ends))
+	}
+	return feasible(scratch.steps.viterbi(path, unary))
+}
+
+// ForwardBackward returns log Z for x. It fills marginals, which is nil or shaped like
+// unary.
+func (s *Scorer) ForwardBackward(marginals []float64, x *Sequence, unary []float64, scratch *Scratch) (logZ float64, err error) {
+	switch varying, err := s.prepare(x, unary, scratch); {
+	case err != nil:
+		return -inf, err
+	case !varying:
+		return scratch.trellis.ForwardBackward(marginals, nil, unary, 0)
+	case marginals != nil && len(marginals) != len(unary):
+		return -inf, fmt.Errorf("there is room for %d of %d marginals", len(marginals), len(unary))
+	}
+	scratch.pairs = kernel.Resize(scratch.pairs, len(scratch.steps.tables))
+	free, err := feasible(scratch.steps.sum(marginals, scratch.pairs, unary))
+	return -free, err
+}
+
+func feasible(energy float64) (float64, error) {
+	if energy == inf {
+		return inf, factor.ErrInfeasible
+	}
+	return energy, nil
+}
+
+// prepare loads the transitions of x, and reports whether they vary by position.
+func (s *Scorer) prepare(x *Sequence, unary []float64, scratch *Scratch) (varying bool, err error) {
+	if len(x.Edges.IDs) == 0 {
+		if scratch.owner != s {
+			scratch.owner, err = s, scratch.trellis.SetTransitions(s.chain.spec.Labels, s.transitions)
+		}
+		return false, err
+	}
+	if err := s.checkUnary(x, unary); err != nil {
+		return true, err
+	}
+	scratch.steps.load(&s.chain, s.transitions, &x.Edges)
+	return true, nil
+}
+
+func (s *Scorer) checkUnary(x *Sequence, unary []float64) error {
+	spec := &s.chain.spec
+	if err := spec.checkInput(x); err != nil {
+		return fmt.Errorf("the sequence: %w", err)
+	}
+	if n := spec.length(x); len(unary) != n*spec.Labels {
+		return fmt.Errorf("got %d unary energies for %d positions of %d labels", len(unary), n, spec.Labels)
+	}
+	return factor.CheckEnergies(unary)
 }
 
 // Graph returns the sequence as a factor graph whose variable t is position t,
-// with the edge attributes scored. unary is [Scorer.Unary]'s, perhaps changed.
+// with the edge attributes scored.
 func (s *Scorer) Graph(x *Sequence, unary []float64) (*factor.Graph, error) {
-	c := &s.chain
-	if err := c.spec.checkInput(x); err != nil {
-		return nil, fmt.Errorf("the sequence: %w", err)
+	if err := s.checkUnary(x, unary); err != nil {
+		return nil, err
 	}
-	k, n := c.spec.Labels, c.spec.length(x)
-	if len(unary) != n*k {
-		return nil, fmt.Errorf("got %d unary energies for %d positions of %d labels", len(unary), n, k)
-	}
+	c, k := &s.chain, s.chain.spec.Labels
 	var b factor.Builder
 	shared, table := b.Share(s.transitions), slices.Clone(s.transitions)
-	for t := range n {
+	for t := range len(unary) / k {
 		v := b.Var("", k)
 		b.Table(unary[t*k:][:k], v)
 		if ids, values := x.Edges.at(t); t > 0 && len(ids) > 0 {
@@ -146,25 +215,16 @@ func (s *Scorer) Graph(x *Sequence, unary []float64) (*factor.Graph, error) {
 }
 
 // Predict returns the best labels for each sequence.
-func (c *Chain) Predict(data []Sequence) ([][]int, error) {
-	s, k := c.Scorer(), c.spec.Labels
-	trellis, err := lattice.NewChain(k, s.transitions)
-	if err != nil {
-		return nil, err
-	}
+func (c *Chain) Predict(ctx context.Context, data []Sequence) ([][]int, error) {
+	s, paths := c.Scorer(), make([][]int, len(data))
 	var scratch Scratch
-	steps := stepwise{k: k}
-	paths := make([][]int, len(data))
 	for i := range data {
-		unary, err := s.Unary(&data[i], &scratch)
-		if err != nil {
-			return nil, &ExampleError{i, err}
+		if err := ctx.Err(); err != nil {
+			return nil, err
 		}
-		paths[i] = make([]int, len(unary)/k)
-		if len(data[i].Edges.IDs) == 0 {
-			_, err = trellis.Viterbi(paths[i], unary)
-		} else if steps.load(c, s.transitions, &data[i].Edges); steps.viterbi(paths[i], unary) == inf {
-			err = factor.ErrInfeasible
+		unary, err := s.Unary(&data[i], &scratch)
+		if paths[i] = make([]int, len(unary)/c.spec.Labels); err == nil {
+			_, err = s.Viterbi(paths[i], &data[i], unary, &scratch)
 		}
 		if err != nil {
 			return nil, &ExampleError{i, err}

@@ -18,7 +18,7 @@ type stepwise struct {
 }
 
 func (s *stepwise) load(c *Chain, shared []float64, edges *Rows) {
-	s.shared, s.tables = shared, s.tables[:0]
+	s.k, s.shared, s.tables = c.spec.Labels, shared, s.tables[:0]
 	if len(edges.IDs) == 0 {
 		return
 	}
@@ -89,8 +89,8 @@ func (s *stepwise) layered(path []int, unary, wrong []float64, layers int, choos
 	return energy, layer
 }
 
-// sum returns −log Z, and fills the marginals of the labels and, a table for each
-// position, of the transitions. It works in log space, so any range is safe.
+// sum returns −log Z. Unless marginals is nil, it fills those of the labels and, a table
+// for each position, of the transitions. It works in log space, so any range is safe.
 func (s *stepwise) sum(marginals, pairs, unary []float64) float64 {
 	k, n := s.k, len(unary)/s.k
 	s.rows = kernel.Resize(s.rows, 3*k)
@@ -121,6 +121,9 @@ func (s *stepwise) sum(marginals, pairs, unary []float64) float64 {
 	}
 	var scratch table.Scratch
 	free := scratch.Free(forward, 1)
+	if marginals == nil {
+		return free
+	}
 	kernel.ExpNeg(marginals[(n-1)*k:], forward, free)
 	for t := n - 1; t > 0; t-- {
 		for i := range k {

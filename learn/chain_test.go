@@ -2,6 +2,7 @@ package learn_test
 
 import (
 	"bytes"
+	"context"
 	"math"
 	"slices"
 	"testing"
@@ -51,7 +52,7 @@ func awkwardChain(seed int) (*learn.Chain, []learn.Sequence) {
 	if seed%5 == 4 {
 		spec.Costs = []float64{0, 1, 2, 0.5, 0, 3, 1.5, 0.25, 0}
 	}
-	c := must(learn.NewChain(spec, data))
+	c := must(newChain(spec, data))
 	for pair, has := range c.Spec().Transitions {
 		if has {
 			c.Transitions()[pair] = random.NormFloat64()
@@ -123,6 +124,10 @@ func pathOutput(c *learn.Chain, s *learn.Sequence, path []int) output {
 	return y
 }
 
+func newChain(spec learn.ChainSpec, data []learn.Sequence) (*learn.Chain, error) {
+	return learn.NewChain(context.Background(), spec, data)
+}
+
 func allPaths(c *learn.Chain, s *learn.Sequence) (outputs []output) {
 	enumerate(slices.Repeat([]int{c.Spec().Labels}, len(s.Labels)), func(path []int) {
 		outputs = append(outputs, pathOutput(c, s, path))
@@ -164,20 +169,48 @@ func TestChainPredictsScoresAndSurvivesSaving(t *testing.T) {
 		}
 		var file bytes.Buffer
 		require.NoError(t, c.Save(&file))
-		require.Less(t, c.Pruned().Features(), c.Features())
-		for _, model := range []*learn.Chain{c, c.Pruned(), must(learn.LoadChain(&file))} {
-			paths, scorer := must(model.Predict(data)), model.Scorer()
+		pruned, attributes, edges := c.Pruned()
+		require.Less(t, pruned.Features(), c.Features())
+		require.NotContains(t, attributes, int32(0))
+		renamed := slices.Clone(data)
+		for i, s := range data {
+			renamed[i].Attributes, renamed[i].Edges = keepOnly(s.Attributes, attributes), keepOnly(s.Edges, edges)
+		}
+		require.Equal(t, must(c.Predict(t.Context(), data)), must(pruned.Predict(t.Context(), renamed)))
+		for _, model := range []*learn.Chain{c, must(learn.LoadChain(&file))} {
+			paths, scorer := must(model.Predict(t.Context(), data)), model.Scorer()
 			for i := range data {
 				best := inf
 				for _, y := range allPaths(c, &data[i]) {
 					best = min(best, y.energy)
 				}
 				require.InDelta(t, best, pathOutput(c, &data[i], paths[i]).energy, 1e-9)
-				g := must(scorer.Graph(&data[i], must(scorer.Unary(&data[i], new(learn.Scratch)))))
-				require.InDelta(t, best, must(must(lattice.Compile(g, nil)).Viterbi(t.Context())).Energy, 1e-9)
+				var scratch learn.Scratch
+				unary := must(scorer.Unary(&data[i], &scratch))
+				tree, p := must(lattice.Compile(must(scorer.Graph(&data[i], unary)), nil)), make([]float64, len(unary))
+				require.InDelta(t, best, must(tree.Viterbi(t.Context())).Energy, 1e-9)
+				want := must(tree.Marginals(t.Context()))
+				require.InDelta(t, want.LogZ, must(scorer.ForwardBackward(p, &data[i], unary, &scratch)), 1e-9)
+				require.InDeltaSlice(t, slices.Concat(want.P...), p, 1e-9)
 			}
 		}
 	}
+}
+
+// keepOnly numbers the ids by their place in kept, and drops the others.
+func keepOnly(r learn.Rows, kept []int32) (out learn.Rows) {
+	at := 0
+	for _, end := range r.Ends {
+		for ; at < int(end); at++ {
+			if id, ok := slices.BinarySearch(kept, r.IDs[at]); ok {
+				if out.IDs = append(out.IDs, int32(id)); r.Values != nil {
+					out.Values = append(out.Values, r.Values[at])
+				}
+			}
+		}
+		out.Ends = append(out.Ends, int32(len(out.IDs)))
+	}
+	return out
 }
 
 func TestChainHasTheSeenFeatures(t *testing.T) {
@@ -187,7 +220,7 @@ func TestChainHasTheSeenFeatures(t *testing.T) {
 	s.Attributes.Add(0, 2)
 	s.Labels = []int32{0, 1, 1}
 	for minCount, want := range map[int]int{0: 4 + 2, 2: 1} {
-		c := must(learn.NewChain(learn.ChainSpec{Labels: 3, Attributes: 4, MinCount: minCount}, []learn.Sequence{s}))
+		c := must(learn.NewChain(t.Context(), learn.ChainSpec{Labels: 3, Attributes: 4, MinCount: minCount}, []learn.Sequence{s}))
 		require.Equal(t, want, c.Features())
 	}
 }
@@ -207,7 +240,7 @@ func TestChainAllocatesNothingPerSequence(t *testing.T) {
 }
 
 func TestPartialLabelsAtZeroWeights(t *testing.T) {
-	c := must(learn.NewChain(learn.ChainSpec{Labels: 2, Dense: 1, AllPairs: true}, nil))
+	c := must(learn.NewChain(t.Context(), learn.ChainSpec{Labels: 2, Dense: 1, AllPairs: true}, nil))
 	loss := func(labels ...int32) (float64, []float64) {
 		p := must(c.Problem([]learn.Sequence{{Dense: []float64{1, 2, 3}, Labels: labels}}))
 		gradient := make([]float64, len(p.Weights))
@@ -230,9 +263,9 @@ func TestHiddenStatesBreakSymmetry(t *testing.T) {
 		}
 		data = append(data, learn.Sequence{Dense: []float64{x, 1, x, 1}, Labels: []int32{learn.Unknown, learn.Unknown}, Allowed: [][]int32{allowed, allowed}})
 	}
-	c := must(learn.NewChain(learn.ChainSpec{Labels: 4, Dense: 2, AllPairs: true}, nil))
+	c := must(learn.NewChain(t.Context(), learn.ChainSpec{Labels: 4, Dense: 2, AllPairs: true}, nil))
 	must(c.Fit(t.Context(), data, learn.Options{L2: 0.01}))
-	for i, path := range must(c.Predict(data)) {
+	for i, path := range must(c.Predict(t.Context(), data)) {
 		require.Contains(t, data[i].Allowed[0], int32(path[0]))
 	}
 }
@@ -250,7 +283,7 @@ func TestChainNamesBadExamples(t *testing.T) {
 		"edge attribut": func(s *learn.Sequence) { s.Edges.Add(0) },
 	} {
 		data := tagged(1, 20, 3, 3, 10)
-		c := must(learn.NewChain(learn.ChainSpec{Labels: 4, Attributes: 10, ForbiddenLast: []bool{3: true}}, data))
+		c := must(learn.NewChain(t.Context(), learn.ChainSpec{Labels: 4, Attributes: 10, ForbiddenLast: []bool{3: true}}, data))
 		spoil(&data[13])
 		c.Transitions()[0] = 0.5
 		before := must(c.MarshalBinary())
@@ -259,9 +292,9 @@ func TestChainNamesBadExamples(t *testing.T) {
 		require.ErrorContains(t, err, want)
 		require.Equal(t, before, must(c.MarshalBinary()))
 	}
-	_, err := learn.NewChain(learn.ChainSpec{Labels: 2}, []learn.Sequence{{}, {}})
+	_, err := learn.NewChain(t.Context(), learn.ChainSpec{Labels: 2}, []learn.Sequence{{}, {}})
 	require.ErrorContains(t, err, "no examples")
-	_, err = learn.NewChain(learn.ChainSpec{Labels: 4000, Attributes: 1 << 27, AllPairs: true}, nil)
+	_, err = learn.NewChain(t.Context(), learn.ChainSpec{Labels: 4000, Attributes: 1 << 27, AllPairs: true}, nil)
 	require.ErrorContains(t, err, "limit")
 }
 
@@ -270,7 +303,7 @@ func TestEmptySequencesAreHarmless(t *testing.T) {
 	for _, loss := range allLosses {
 		c, _ := chainProblem(data, 3, 10)
 		must(c.Fit(t.Context(), data, learn.Options{Loss: loss, L2: 1, Iterations: 3}))
-		require.Empty(t, must(c.Predict(data))[3])
+		require.Empty(t, must(c.Predict(t.Context(), data))[3])
 	}
 }
 
@@ -284,7 +317,7 @@ func FuzzChainUnmarshal(f *testing.F) {
 		if c.UnmarshalBinary(payload) == nil {
 			var s learn.Sequence
 			s.Attributes.Add(0)
-			_, _ = c.Predict([]learn.Sequence{s})
+			_, _ = c.Predict(t.Context(), []learn.Sequence{s})
 			require.NoError(t, new(learn.Chain).UnmarshalBinary(must(c.MarshalBinary())))
 		}
 	})

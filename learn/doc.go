@@ -3,9 +3,9 @@
 // A model and its examples make a [Problem], and [Fit] minimises one [Loss] of it
 // with one [Optimizer]. Any loss goes with any model:
 //
-//	model, err := learn.NewChain(learn.ChainSpec{Labels: 3, Attributes: 1000}, data)
+//	model, err := learn.NewChain(ctx, learn.ChainSpec{Labels: 3, Attributes: 1000}, data)
 //	report, err := model.Fit(ctx, data, learn.Options{Loss: learn.CRF, L2: 1})
-//	labels, err := model.Predict(unseen)
+//	labels, err := model.Predict(ctx, unseen)
 //
 // Weights are energies: the lower, the more likely.
 //

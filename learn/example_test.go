@@ -26,7 +26,7 @@ func ExampleChain() {
 	data[1].Attributes.Add(fish)
 	data[1].Labels = []int32{pronoun, verb}
 
-	model, err := learn.NewChain(learn.ChainSpec{Labels: 4, Attributes: 3}, data)
+	model, err := learn.NewChain(ctx, learn.ChainSpec{Labels: 4, Attributes: 3}, data)
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -34,7 +34,7 @@ func ExampleChain() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	labels, err := model.Predict(data)
+	labels, err := model.Predict(ctx, data)
 	fmt.Println(report.Stop, labels, err)
 	// Output: converged [[0 2] [1 3]] <nil>
 }

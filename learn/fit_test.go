@@ -210,7 +210,7 @@ func TestOneResultAtAnyThreadCount(t *testing.T) {
 		var files [3]bytes.Buffer
 		for i, threads := range []int{1, 1, 8} {
 			o.Threads, o.Iterations, o.Seed = threads, 3, 5
-			c := must(learn.NewChain(learn.ChainSpec{Labels: 5, Attributes: 20000, AllPairs: o.L1 > 0}, data))
+			c := must(learn.NewChain(t.Context(), learn.ChainSpec{Labels: 5, Attributes: 20000, AllPairs: o.L1 > 0}, data))
 			must(c.Fit(t.Context(), data, o))
 			require.NoError(t, c.Save(&files[i]))
 			m := learn.NewPairwise(3, 3, 2)
@@ -242,7 +242,7 @@ func TestCancellingKeepsUsableWeights(t *testing.T) {
 		report := must(learn.Fit(ctx, p, o))
 		require.Equal(t, learn.Cancelled, report.Stop, report.Optimizer)
 		require.Equal(t, 4, report.Iterations)
-		require.Greater(t, agreement(must(c.Predict(data)), truths), 0.6, report.Optimizer)
+		require.Greater(t, agreement(must(c.Predict(t.Context(), data)), truths), 0.6, report.Optimizer)
 		cancel()
 		before := slices.Clone(p.Weights)
 		require.Zero(t, must(learn.Fit(ctx, p, o)).Iterations)

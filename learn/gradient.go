@@ -14,6 +14,9 @@ type Gradient struct {
 	spans   []span
 	covered int // the spans' total length; from size on, all of dense counts
 	singles []single
+	// through, if set, is the total that the singles would be added to next. Adding them
+	// at once rounds just the same.
+	through []float64
 	// bulk says that many examples will be added before anything is read.
 	bulk  bool
 	plane plane // scratch space for whoever holds the gradient
@@ -41,6 +44,10 @@ func (g *Gradient) Span(start, end int) []float64 {
 
 // Add adds to the derivative by one weight.
 func (g *Gradient) Add(index int, value float64) {
+	if g.through != nil {
+		g.through[index] += float64(value) // never fused with the caller's product
+		return
+	}
 	g.singles = append(g.singles, single{int32(index), value})
 }
 

@@ -65,10 +65,10 @@ func (q *quasiNewton) evaluate(step *pair) (value, slope float64, err error) {
 		switch {
 		case step == nil:
 		case q.L1 == 0:
-			sums[1] += kernel.Dot(g, b.of(step.s))
+			sums[1] += step.s.dot(b, g)
 		default:
-			kernel.Sub(b.scratch[1], w, b.of(step.y))
-			sums[1] += kernel.Dot(q.steepest(b, step.y, q.previous), b.scratch[1])
+			kernel.Sub(b.scratch[1], w, b.of(q.origin))
+			sums[1] += kernel.Dot(q.steepest(b, q.origin, q.previous), b.scratch[1])
 		}
 	})
 	if math.IsNaN(loss + sums[0] + sums[1]) {
@@ -83,7 +83,9 @@ func (q *quasiNewton) search(step *pair, slope float64) (moved bool, err error) 
 	const trials, decrease, flatten, precision = 40, 1e-4, 0.9, 1e-15
 	start, length, shortened := q.report.Objective, 1.0, false
 	for trial := 0; trial < trials && -length*slope > precision*start; trial++ {
-		q.move(step, length)
+		if trial > 0 {
+			q.pass(0, func(b block, _ []float64) { q.move(b, step, length) })
+		}
 		var value, along float64
 		if value, along, err = q.evaluate(step); err != nil {
 			break
@@ -104,23 +106,19 @@ func (q *quasiNewton) search(step *pair, slope float64) (moved bool, err error) 
 			return true, nil
 		}
 	}
-	copy(q.Weights, step.y)
+	copy(q.Weights, q.origin)
 	return false, err
 }
 
-// move sets the weights to a point along a step, and clears the gradient.
-func (q *quasiNewton) move(step *pair, length float64) {
-	q.pass(0, func(b block, _ []float64) {
-		w, origin := b.of(q.Weights), b.of(step.y)
-		copy(w, origin)
-		kernel.AddScaled(w, b.of(step.s), length)
-		clear(b.of(q.gradient))
-		if q.L1 > 0 {
-			for j, x := range origin {
-				if x*w[j] < 0 {
-					w[j] = 0
-				}
-			}
+// move sets a block of the weights to a point along a step, and clears its gradient.
+func (q *quasiNewton) move(b block, step *pair, length float64) {
+	w, origin := b.of(q.Weights), b.of(q.origin)
+	copy(w, origin)
+	step.s.addTo(w, b, length)
+	clear(b.of(q.gradient))
+	for j := 0; q.L1 > 0 && j < len(w); j++ {
+		if origin[j]*w[j] < 0 {
+			w[j] = 0
 		}
-	})
+	}
 }

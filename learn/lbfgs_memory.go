@@ -20,7 +20,8 @@ const (
 type quasiNewton struct {
 	*trainer
 	gradient, previous []float64
-	pairs, unused      []*pair // oldest first
+	origin             []float64 // of the step being searched
+	pairs, unused      []*pair   // oldest first
 	made               int
 	gg                 float64
 
@@ -29,17 +30,17 @@ type quasiNewton struct {
 }
 
 // pair is a step s and the change y that it made in the gradient. While the step
-// is being searched, s holds its direction and y its origin.
+// is being searched, s holds its direction.
 type pair struct {
 	id     int
-	s, y   []float64
+	s, y   narrow
 	sy, yy [memory]float64 // with the y of each pair, by id; sy only for newer ones
 	sg, yg float64
 }
 
 func newQuasiNewton(t *trainer) *quasiNewton {
 	n := len(t.Weights)
-	q := &quasiNewton{trainer: t, gradient: kernel.Resize(nil, n), previous: kernel.Resize(nil, n)}
+	q := &quasiNewton{trainer: t, gradient: kernel.Resize(nil, n), previous: kernel.Resize(nil, n), origin: kernel.Resize(nil, n)}
 	q.scratch = make([][2][blockSize]float64, t.Threads)
 	return q
 }
@@ -104,14 +105,14 @@ func (q *quasiNewton) remember(step *pair) (stationary bool) {
 		if step == nil {
 			return
 		}
-		y := b.of(step.y)
-		kernel.Sub(b.of(step.s), b.of(q.Weights), y)
+		y := b.scratch[1]
+		kernel.Sub(y, b.of(q.Weights), b.of(q.origin))
+		step.s.set(b, y)
 		kernel.Sub(y, b.of(q.gradient), b.of(q.previous))
+		step.y.set(b, y)
 		for i, p := range q.pairs {
-			sums[1+4*i] += kernel.Dot(b.of(p.s), y)
-			sums[2+4*i] += kernel.Dot(b.of(p.s), g)
-			sums[3+4*i] += kernel.Dot(b.of(p.y), y)
-			sums[4+4*i] += kernel.Dot(b.of(p.y), g)
+			p.s.addDots(sums[1+4*i:], b, y, g)
+			p.y.addDots(sums[3+4*i:], b, y, g)
 		}
 	})
 	q.gradient, q.previous, q.gg = q.previous, q.gradient, sums[0]
@@ -125,8 +126,8 @@ func (q *quasiNewton) remember(step *pair) (stationary bool) {
 	return q.gg <= 1e-16
 }
 
-// direct returns the next step, with the slope along it. Its vectors are the
-// oldest pair's, once the memory is full.
+// direct takes the next step whole, and returns it with the slope along it. Its vectors
+// are the oldest pair's, once the memory is full.
 func (q *quasiNewton) direct() (step *pair, slope float64) {
 	var alpha, delta [memory]float64
 	// With no past, take a unit step, unless that promises more than there is to gain.
@@ -155,8 +156,8 @@ func (q *quasiNewton) direct() (step *pair, slope float64) {
 		g, d := q.steepest(b, q.Weights, q.previous), b.scratch[1]
 		kernel.Affine(d, g, -gamma, 0)
 		for i, p := range pairs {
-			kernel.AddScaled(d, b.of(p.y), gamma*alpha[i])
-			kernel.AddScaled(d, b.of(p.s), -delta[i])
+			p.y.addTo(d, b, gamma*alpha[i])
+			p.s.addTo(d, b, -delta[i])
 		}
 		if q.L1 > 0 {
 			for j := range d {
@@ -165,9 +166,10 @@ func (q *quasiNewton) direct() (step *pair, slope float64) {
 				}
 			}
 		}
-		sums[0] += kernel.Dot(d, g)
-		copy(b.of(step.s), d)
-		copy(b.of(step.y), b.of(q.Weights))
+		step.s.set(b, d)
+		sums[0] += step.s.dot(b, g)
+		copy(b.of(q.origin), b.of(q.Weights))
+		q.move(b, step, 1)
 	})[0]
 	return step, slope
 }
@@ -177,7 +179,7 @@ func (q *quasiNewton) take() (p *pair) {
 	case last >= 0:
 		p, q.unused = q.unused[last], q.unused[:last]
 	case q.made < memory:
-		p = &pair{id: q.made, s: kernel.Resize(nil, len(q.Weights)), y: kernel.Resize(nil, len(q.Weights))}
+		p = &pair{id: q.made, s: newNarrow(len(q.Weights)), y: newNarrow(len(q.Weights))}
 		q.made++
 	default:
 		p, q.pairs = q.pairs[0], q.pairs[1:]

@@ -128,7 +128,7 @@ func TestChainOfLinearFactorsIsTheChainModel(t *testing.T) {
 		examples = append(examples, must(b.Build()))
 	}
 	o := learn.Options{L2: 1, Tolerance: 1e-12}
-	c := must(learn.NewChain(learn.ChainSpec{Labels: k, Attributes: attributes, AllPairs: true}, nil))
+	c := must(learn.NewChain(t.Context(), learn.ChainSpec{Labels: k, Attributes: attributes, AllPairs: true}, nil))
 	require.InEpsilon(t, must(c.Fit(t.Context(), data, o)).Objective, must(m.Fit(t.Context(), examples, o)).Objective, 1e-9)
 	require.InDeltaSlice(t, c.Transitions(), transitions.Weights(), 1e-4)
 }

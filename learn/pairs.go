@@ -136,19 +136,25 @@ func (p *pairTable) backward(g *Gradient, beliefs []float64, ids []int32, values
 	}
 }
 
-// nonzero returns the pairs whose weight is not 0, and appends those to kept.
-func (p *pairTable) nonzero(weights, kept []float64) (*Pairs, []float64) {
-	pairs := &Pairs{Ends: make([]int32, p.attributes)}
-	for a := range pairs.Ends {
-		start, end, labels := p.row(int32(a))
+// nonzero returns the pairs whose weight is not 0 and the attributes that have one, and
+// appends those weights to kept.
+func (p *pairTable) nonzero(weights, kept []float64) (*Pairs, []int32, []float64) {
+	most := min(cap(kept)-len(kept), int(p.size()))
+	pairs := &Pairs{Ends: make([]int32, 0, min(p.attributes, most)), Labels: make([]int32, 0, most)}
+	attributes := make([]int32, 0, cap(pairs.Ends))
+	for a := range int32(p.attributes) {
+		start, end, labels := p.row(a)
+		before := len(kept)
 		for j, w := range weights[start:end] {
 			if w != 0 {
 				pairs.Labels, kept = append(pairs.Labels, labelAt(labels, j)), append(kept, w)
 			}
 		}
-		pairs.Ends[a] = int32(len(pairs.Labels))
+		if len(kept) > before {
+			pairs.Ends, attributes = append(pairs.Ends, int32(len(pairs.Labels))), append(attributes, a)
+		}
 	}
-	return pairs, kept
+	return pairs, attributes, kept
 }
 
 func labelAt(labels []int32, j int) int32 {

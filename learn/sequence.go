@@ -1,9 +1,15 @@
 package learn
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"iter"
+	"math"
 	"slices"
+
+	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/kernel"
 )
 
 // Unknown is a label that is not given.
@@ -42,6 +48,17 @@ func (r *Rows) Add(ids ...int32) {
 		r.Values = append(r.Values, 1)
 	}
 	r.Ends = append(r.Ends, int32(len(r.IDs)))
+}
+
+func (r *Rows) push(id int32, value float64) {
+	if r.IDs = append(r.IDs, id); r.Values != nil {
+		r.Values = append(r.Values, value)
+	}
+}
+
+// from returns the rows from t on.
+func (r *Rows) from(t int) kernel.Sparse {
+	return kernel.Sparse{Starts: r.IDs, Ends: r.Ends[t:], Values: r.Values, First: int(r.start(t))}
 }
 
 func (r *Rows) start(t int) int32 {
@@ -113,6 +130,9 @@ func (spec *ChainSpec) checkInput(s *Sequence) error {
 	if err := s.Edges.check("edge attribute", n, spec.EdgeAttributes); err != nil {
 		return err
 	}
+	if tables := float64(n) * float64(spec.Labels*spec.Labels); len(s.Edges.IDs) > 0 && tables > factor.MaxEntries {
+		return fmt.Errorf("its edge attributes need %.0f energies, and the limit is %d", tables, factor.MaxEntries)
+	}
 	return checkRange("dense value", s.Dense, MaxFeature)
 }
 
@@ -131,18 +151,43 @@ func (spec *ChainSpec) checkExample(s *Sequence) error {
 	return nil
 }
 
-func (spec *ChainSpec) checkExamples(data []Sequence) error {
-	positions := 0
-	for i := range data {
-		if err := spec.checkExample(&data[i]); err != nil {
-			return &ExampleError{i, err}
+// checkExamples also returns their total length.
+func (spec *ChainSpec) checkExamples(ctx context.Context, data []Sequence) (length int, err error) {
+	i := 0
+	for s := range sequences(ctx, data) {
+		if err := spec.checkExample(s); err != nil {
+			return 0, &ExampleError{i, err}
 		}
-		positions += len(data[i].Labels)
+		if len(s.Labels) > math.MaxInt32-length {
+			return 0, fmt.Errorf("the examples have more than %d positions", math.MaxInt32)
+		}
+		i, length = i+1, length+len(s.Labels)
 	}
-	if positions == 0 {
-		return errors.New("there are no examples to train on")
+	if err = ctx.Err(); err == nil && length == 0 {
+		err = errors.New("there are no examples to train on")
 	}
-	return nil
+	return length, err
+}
+
+// sequences stops early once ctx is done.
+func sequences(ctx context.Context, data []Sequence) iter.Seq[*Sequence] {
+	return func(yield func(*Sequence) bool) {
+		for i := 0; i < len(data) && ctx.Err() == nil && yield(&data[i]); i++ {
+		}
+	}
+}
+
+// positions stops early once ctx is done.
+func positions(ctx context.Context, data []Sequence) iter.Seq2[*Sequence, int] {
+	return func(yield func(*Sequence, int) bool) {
+		for i := range data {
+			for t := range data[i].Labels {
+				if t%1024 == 0 && ctx.Err() != nil || !yield(&data[i], t) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // allowed returns the labels that the target allows at t, or none for all.

@@ -35,6 +35,16 @@ type shard struct {
 // flusher is an oracle that, for a bulk gradient, sums in a layout of its own.
 type flusher interface{ flush(g *Gradient) }
 
+// bundler is an oracle that can take examples in a row as one, whose loss at
+// temperature 1 is the sum of theirs.
+type bundler interface {
+	// room returns how many from first on it would take, up to most.
+	room(first, most int) int
+	// bundle returns an oracle whose Load takes count examples. An error from it need
+	// not be any one example's.
+	bundle(count int) Oracle
+}
+
 func (t *trainer) oracle(worker int) Oracle {
 	if t.oracles[worker] == nil {
 		t.oracles[worker] = t.NewOracle()
@@ -95,6 +105,9 @@ func (t *trainer) spread(examples []int, total *Gradient, add term) {
 		if total != nil {
 			g = t.borrow()
 			g.bulk = len(part) >= bulkExamples || n == t.Examples
+			if t.Loss.smooth() && t.isNext(i) && total.covered >= total.size {
+				g.through = total.dense
+			}
 		}
 		t.finish(i, t.runShard(worker, part, g, add), total)
 	})
@@ -102,15 +115,23 @@ func (t *trainer) spread(examples []int, total *Gradient, add term) {
 
 func (t *trainer) runShard(worker int, examples []int, g *Gradient, add term) shard {
 	s, o := shard{gradient: g, done: true}, t.oracle(worker)
-	for _, example := range examples {
+	for alone := 0; len(examples) > 0; {
 		if s.err = t.ctx.Err(); s.err != nil {
 			break
 		}
-		out, err := add(o, example, g)
-		if err != nil {
+		example, taker, count := examples[0], o, 1
+		if alone--; alone < 0 {
+			taker, count = t.bundle(o, examples)
+		}
+		out, err := add(taker, example, g)
+		if err != nil && count > 1 {
+			alone = count
+			continue
+		} else if err != nil {
 			s.err = &ExampleError{example, err}
 			break
 		}
+		examples = examples[count:]
 		s.loss += out.loss
 		s.approximate = s.approximate || out.approximate
 	}
@@ -118,6 +139,29 @@ func (t *trainer) runShard(worker int, examples []int, g *Gradient, add term) sh
 		f.flush(g)
 	}
 	return s
+}
+
+// bundle returns an oracle for the first few examples together, and their number.
+func (t *trainer) bundle(o Oracle, examples []int) (Oracle, int) {
+	b, ok := o.(bundler)
+	if !ok || !t.Loss.smooth() {
+		return o, 1
+	}
+	first, count := examples[0], 1
+	for most := b.room(first, min(len(examples), t.Examples-first)); count < most && examples[count] == first+count && t.importance(first+count) == t.importance(first); {
+		count++
+	}
+	if count == 1 {
+		return o, 1
+	}
+	return b.bundle(count), count
+}
+
+// isNext reports whether every shard before i is merged, so that none can be until i ends.
+func (s *shards) isNext(i int) bool {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.merged == i
 }
 
 func (t *trainer) borrow() *Gradient {
@@ -146,6 +190,7 @@ func (s *shards) finish(i int, result shard, total *Gradient) {
 		g := s.results[s.merged].gradient
 		s.merging = true
 		s.mutex.Unlock()
+		g.through = nil
 		g.moveTo(total)
 		s.mutex.Lock()
 		s.merging = false

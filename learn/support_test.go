@@ -1,6 +1,7 @@
 package learn_test
 
 import (
+	"context"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -132,7 +133,7 @@ func tagged(seed, count, length, labels, attributes int) []learn.Sequence {
 }
 
 func chainProblem(data []learn.Sequence, labels, attributes int) (*learn.Chain, learn.Problem) {
-	c := must(learn.NewChain(learn.ChainSpec{Labels: labels, Attributes: attributes}, data))
+	c := must(learn.NewChain(context.Background(), learn.ChainSpec{Labels: labels, Attributes: attributes}, data))
 	return c, must(c.Problem(data))
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/ebfg/ebfg/factor"
 	"github.com/ebfg/ebfg/internal/model"
@@ -39,17 +40,28 @@ func (t TRWS) Minimize(ctx context.Context, g *factor.Graph, q factor.Query) (fa
 		if err != nil {
 			return err
 		}
-		x := make([]int, m.NumVars())
-		// Decoding and scoring cost more than an iteration, so they come every few.
-		for done, stalled := 0, false; done < iterations && !stalled && !best.Closed(); {
-			step, before := min(1+done, 8, iterations-done), dual.Bound()
-			bound := dual.Converge(ctx, step, 0)
+		x, spliced := make([]int, m.NumVars()), best.Assignment()
+		for done, sweeps, stalled := 0, 2*min(iterations, math.MaxInt/2), false; done < sweeps && !stalled && !best.Closed(); {
+			// Decoding costs about a sweep, so it grows rarer. The gaps are odd because
+			// the two directions go wrong in different places.
+			step, before := min(int(math.Sqrt(float64(done)))|1, sweeps-done), dual.Bound()
+			for range step - 1 {
+				dual.Sweep(ctx)
+			}
+			if ctx.Err() == nil {
+				dual.DecodeAndSweep(ctx, x)
+			}
+			bound := dual.Bound()
 			if best.Raise(bound - noise); ctx.Err() != nil || bound == inf {
 				break
 			}
-			dual.Decode(ctx, x)
-			best.Offer(x)
-			done, stalled = done+step, done > 4 && bound-before <= 1e-10*(1+math.Abs(bound))
+			if spliced == nil {
+				spliced = slices.Clone(x)
+				best.Offer(spliced)
+			} else if passing.Splice(ctx, m, spliced, x) {
+				best.Offer(spliced)
+			}
+			done, stalled = done+step, done > 8 && bound-before <= 1e-11*float64(step)*(1+math.Abs(bound))
 		}
 		return nil
 	})

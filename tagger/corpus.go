@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/ebfg/ebfg/format/column"
+	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/learn"
 )
 
@@ -21,6 +22,7 @@ type corpus struct {
 	weights  []float64
 	places   []struct{ index, line int }
 	tokens   int
+	scores   map[float64]*Evaluation // the latest with each held-out loss
 }
 
 // readCorpus also completes o's layout from the first sequence.
@@ -29,6 +31,7 @@ func readCorpus(ctx context.Context, data iter.Seq2[Sequence, error], o *Options
 	if m := o.Start; m != nil {
 		c.vocabulary = &vocabulary{cmp.Or(o.Template, m.template), m.states.clone(), m.edges.clone(), slices.Clone(m.labels), maps.Clone(m.labelIDs)}
 	}
+	var kept store
 	e, index, labelled := encoder{vocabulary: c.vocabulary, grow: true}, -1, false
 	for s, err := range data {
 		if err := cmp.Or(err, ctx.Err()); err != nil {
@@ -42,15 +45,18 @@ func readCorpus(ctx context.Context, data iter.Seq2[Sequence, error], o *Options
 				return nil, err
 			}
 		}
-		if err := c.add(&e, &s); err != nil {
+		if err := c.encode(&e, &s); err != nil {
 			return nil, place(index, s.Line, err)
 		}
+		kept.add(&e.x)
+		c.weights, c.tokens = append(c.weights, cmp.Or(s.Weight, 1)), c.tokens+s.Len()
 		c.places = append(c.places, struct{ index, line int }{index, s.Line})
 		labelled = labelled || s.Allowed != nil || slices.ContainsFunc(s.Labels, func(label string) bool { return label != "" })
 	}
 	if !labelled || len(c.labels) == 0 {
 		return nil, errors.New("there are no labelled tokens to train on")
 	}
+	c.examples = kept.sequences()
 	return c, nil
 }
 
@@ -84,15 +90,16 @@ func (c *corpus) settle(first *Sequence, o *Options) error {
 	return nil
 }
 
-func (c *corpus) add(e *encoder, s *Sequence) error {
+// encode fills all of e.x.
+func (c *corpus) encode(e *encoder, s *Sequence) error {
 	if err := e.encode(s); err != nil {
 		return err
 	}
-	x := e.keep()
-	x.Labels = slices.Repeat([]int32{learn.Unknown}, s.Len())
-	for t, label := range s.Labels {
-		if label != "" {
-			x.Labels[t] = c.number(label)
+	x := &e.x
+	x.Labels, x.Allowed = kernel.Room(x.Labels, s.Len()), nil
+	for t := range x.Labels {
+		if x.Labels[t] = learn.Unknown; len(s.Labels) > 0 && s.Labels[t] != "" {
+			x.Labels[t] = c.number(s.Labels[t])
 		}
 	}
 	if len(s.Allowed) > 0 {
@@ -109,7 +116,6 @@ func (c *corpus) add(e *encoder, s *Sequence) error {
 	if len(c.labels) > learn.MaxLabels {
 		return fmt.Errorf("more than %d different labels: is the label in the last column?", learn.MaxLabels)
 	}
-	c.examples, c.weights, c.tokens = append(c.examples, x), append(c.weights, cmp.Or(s.Weight, 1)), c.tokens+s.Len()
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package tagger
 
 import (
+	"context"
 	"math/bits"
 	"slices"
 )
@@ -107,5 +108,15 @@ func (d *dictionary) add(sum uint64, name []byte) int32 {
 	return s.next - 1
 }
 
-// insert is add for a name whose sum is not at hand.
-func (d *dictionary) insert(name []byte) int32 { return d.add(fingerprintOf(name).sum, name) }
+// only returns a dictionary of the given ids, which rise. It is cut short once ctx is done.
+func (d *dictionary) only(ctx context.Context, ids []int32) *dictionary {
+	if len(ids) == d.len() {
+		return d
+	}
+	small := newDictionary(len(ids))
+	for i := 0; i < len(ids) && ctx.Err() == nil; i++ {
+		name := d.name(ids[i])
+		small.add(fingerprintOf(name).sum, name)
+	}
+	return small
+}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ebfg/ebfg/format/column"
+	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/learn"
 )
 
@@ -99,11 +100,11 @@ func (e *encoder) rows(r *learn.Rows, d *dictionary, patterns []pattern, given [
 			e.sums, valued = append(e.sums, fingerprintOf(a.Name).sum), valued || a.Value != 1
 		}
 	}
-	e.found = resize(e.found, len(e.sums))
+	e.found = kernel.Room(e.found, len(e.sums))
 	d.findAll(e.found, e.sums)
 
-	ids, values, next := resize(r.IDs, len(e.sums))[:0], e.values[:0], expanded
-	r.Ends = resize(r.Ends, e.tokens)
+	ids, values, next := kernel.Room(r.IDs, len(e.sums))[:0], e.values[:0], expanded
+	r.Ends = kernel.Room(r.Ends, e.tokens)
 	for t := range r.Ends {
 		first := t * len(patterns)
 		for i, id := range e.found[first:][:len(patterns)] {
@@ -138,10 +139,7 @@ func (e *encoder) rows(r *learn.Rows, d *dictionary, patterns []pattern, given [
 
 // keep returns a copy of e.x that outlives the next sequence.
 func (e *encoder) keep() learn.Sequence {
-	clone := func(r learn.Rows) learn.Rows {
-		return learn.Rows{Ends: slices.Clone(r.Ends), IDs: slices.Clone(r.IDs), Values: slices.Clone(r.Values)}
-	}
-	return learn.Sequence{Attributes: clone(e.x.Attributes), Edges: clone(e.x.Edges)}
+	return learn.Sequence{Attributes: cloneRows(e.x.Attributes), Edges: cloneRows(e.x.Edges)}
 }
 
 // located names the place of a fault in a sequence that came from a file.

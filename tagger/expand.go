@@ -2,8 +2,9 @@ package tagger
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
+
+	"github.com/ebfg/ebfg/internal/kernel"
 )
 
 // expander applies a template to one sequence at a time, and reuses its memory.
@@ -24,13 +25,11 @@ var boundaries = func() (b [2 * maxReach]literal) {
 	return b
 }()
 
-func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
-
 // load reads the cells of a sequence through the template's views.
 func (x *expander) load(rows [][]string) error {
 	run := len(rows) + 2*x.reach
 	x.tokens = len(rows)
-	x.texts, x.prints = resize(x.texts, run*len(x.views)), resize(x.prints, run*len(x.views))
+	x.texts, x.prints = kernel.Room(x.texts, run*len(x.views)), kernel.Room(x.prints, run*len(x.views))
 	for i, v := range x.views {
 		texts, prints := x.texts[i*run:][:run], x.prints[i*run:][:run]
 		for j := range x.reach {
@@ -57,7 +56,7 @@ func (x *expander) first(m *macro) int { return m.view*(x.tokens+2*x.reach) + x.
 
 // expand returns, token after token, the sum of each pattern's attribute.
 func (x *expander) expand(dst []uint64, patterns []pattern) []uint64 {
-	dst, x.line = resize(dst, x.tokens*len(patterns)), resize(x.line, x.tokens)
+	dst, x.line = kernel.Room(dst, x.tokens*len(patterns)), kernel.Room(x.line, x.tokens)
 	line := x.line
 	for i := range patterns {
 		p := &patterns[i]

@@ -25,9 +25,7 @@ func (m *Model) Features() []Feature {
 	var features []Feature
 	k := len(m.labels)
 	for pair, w := range m.chain.Transitions() {
-		if w != 0 {
-			features = append(features, Feature{"", m.labels[pair/k], m.labels[pair%k], w})
-		}
+		features = append(features, Feature{"", m.labels[pair/k], m.labels[pair%k], w})
 	}
 	for a := range int32(m.states.len()) {
 		name := string(m.states.name(a))
@@ -41,6 +39,7 @@ func (m *Model) Features() []Feature {
 			features = append(features, Feature{name, m.labels[int(pair)/k], m.labels[int(pair)%k], *w})
 		}
 	}
+	features = slices.DeleteFunc(features, func(f Feature) bool { return f.Energy == 0 })
 	slices.SortFunc(features, func(a, b Feature) int { return cmp.Compare(math.Abs(b.Energy), math.Abs(a.Energy)) })
 	return features
 }

@@ -2,6 +2,7 @@ package tagger
 
 import (
 	"bytes"
+	"context"
 	"io"
 
 	"github.com/ebfg/ebfg/format/column"
@@ -17,6 +18,9 @@ const (
 
 // Save writes the whole model, template included, with a version and a checksum.
 func (m *Model) Save(w io.Writer) error {
+	if !m.pruned {
+		m = compact(context.Background(), m.vocabulary, m.layout, m.chain)
+	}
 	chain, err := m.chain.MarshalBinary()
 	if err != nil {
 		return err
@@ -75,7 +79,7 @@ func decode(payload []byte) (*Model, error) {
 	if err := d.Close(); err != nil {
 		return nil, err
 	}
-	return newModel(v, layout, chain), nil
+	return newModel(v, layout, chain, true), nil
 }
 
 func (d *dictionary) save(e *modelfile.Encoder) {

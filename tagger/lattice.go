@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/lattice"
 	"github.com/ebfg/ebfg/learn"
 )
@@ -44,22 +45,10 @@ func (m *Model) Lattice(s Sequence) (*Lattice, error) {
 	return l, nil
 }
 
-func (l *Lattice) with(do func(trellis) error) error {
+func (l *Lattice) sum(marginals, unary []float64) (logZ float64, err error) {
 	w := l.m.borrow()
 	defer l.m.workspaces.Put(w)
-	t, err := l.m.trellis(w, &l.x)
-	if err != nil {
-		return err
-	}
-	return do(t)
-}
-
-func (l *Lattice) sum(marginals, unary []float64) (logZ float64, err error) {
-	err = l.with(func(t trellis) error {
-		logZ, err = t.ForwardBackward(marginals, nil, unary, 0)
-		return err
-	})
-	return logZ, err
+	return l.m.scorer().ForwardBackward(marginals, &l.x, unary, &w.scratch)
 }
 
 func (l *Lattice) tokens() int { return len(l.x.Attributes.Ends) }
@@ -72,30 +61,38 @@ func (l *Lattice) labelling(path []int, energy float64) Labelling {
 func (l *Lattice) LogZ() float64 { return l.logZ }
 
 // Viterbi returns the most likely labelling.
-func (l *Lattice) Viterbi() (best Labelling, err error) {
-	err = l.with(func(t trellis) error {
-		path := make([]int, l.tokens())
-		energy, err := t.Viterbi(path, l.unary)
-		best = l.labelling(path, energy)
-		return err
-	})
-	return best, err
+func (l *Lattice) Viterbi() (Labelling, error) {
+	w := l.m.borrow()
+	defer l.m.workspaces.Put(w)
+	w.path = kernel.Room(w.path, l.tokens())
+	energy, err := l.m.scorer().Viterbi(w.path, &l.x, l.unary, &w.scratch)
+	if err != nil {
+		return Labelling{}, err
+	}
+	return l.labelling(w.path, energy), nil
+}
+
+func (l *Lattice) compile() (*lattice.Tree, error) {
+	g, err := l.m.scorer().Graph(&l.x, l.unary)
+	if err != nil {
+		return nil, err
+	}
+	return lattice.Compile(g, nil)
 }
 
 // Ranked yields the labellings from the most likely down, each worked out only
 // when asked for. An error ends the sequence.
 func (l *Lattice) Ranked(ctx context.Context) iter.Seq2[Labelling, error] {
 	return func(yield func(Labelling, error) bool) {
-		err := l.with(func(t trellis) error {
-			for s, err := range t.Ranked(ctx, l.unary) {
-				if err != nil || !yield(l.labelling(s.Assignment, s.Energy), nil) {
-					return err
-				}
-			}
-			return nil
-		})
+		tree, err := l.compile()
 		if err != nil {
 			yield(Labelling{}, err)
+			return
+		}
+		for s, err := range tree.Ranked(ctx) {
+			if !yield(l.labelling(s.Assignment, s.Energy), err) {
+				return
+			}
 		}
 	}
 }
@@ -143,10 +140,35 @@ func (l *Lattice) Confidence(labels []string, s Span) (float64, error) {
 
 // Graph returns the lattice as an acceptor of indexes into [Model.Labels], to
 // compose with an automaton.
-func (l *Lattice) Graph(ctx context.Context) (g *lattice.Graph, err error) {
-	err = l.with(func(t trellis) error {
-		g, err = t.Graph(ctx, l.unary)
-		return err
-	})
-	return g, err
+func (l *Lattice) Graph(ctx context.Context) (*lattice.Graph, error) {
+	k, transitions := len(l.m.labels), l.m.scorer().Transitions()
+	if len(l.x.Edges.IDs) == 0 {
+		chain, err := lattice.NewChain(k, transitions)
+		if err != nil {
+			return nil, err
+		}
+		return chain.Graph(ctx, l.unary)
+	}
+	// Node 1 + t·k + j is label j at token t.
+	var b lattice.Builder
+	for j := range k {
+		b.Arc(0, 1+j, j, l.unary[j])
+		b.Final(len(l.unary)-j, 0)
+	}
+	for t := 1; t < l.tokens(); t++ {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		table := slices.Clone(transitions)
+		for _, id := range l.x.Edges.IDs[l.x.Edges.Ends[t-1]:l.x.Edges.Ends[t]] {
+			for pair, w := range l.m.chain.EdgeWeights(id) {
+				table[pair] += *w
+			}
+		}
+		for pair, energy := range table {
+			from, to := (t-1)*k+pair/k, t*k+pair%k
+			b.Arc(1+from, 1+to, pair%k, energy+l.unary[to])
+		}
+	}
+	return b.Build()
 }

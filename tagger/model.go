@@ -1,13 +1,14 @@
 package tagger
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"slices"
 	"sync"
 
 	"github.com/ebfg/ebfg/format/column"
-	"github.com/ebfg/ebfg/lattice"
+	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/learn"
 )
 
@@ -18,13 +19,14 @@ type Model struct {
 	vocabulary
 	layout     column.Layout
 	chain      *learn.Chain
+	pruned     bool                 // whether no weight is 0
 	scorer     func() *learn.Scorer // made on first use, which a model that is only saved never has
 	workspaces sync.Pool
 }
 
-func newModel(v vocabulary, layout column.Layout, chain *learn.Chain) *Model {
+func newModel(v vocabulary, layout column.Layout, chain *learn.Chain, pruned bool) *Model {
 	layout.Partial = false // that is a fact about one file
-	return &Model{vocabulary: v, layout: layout, chain: chain, scorer: sync.OnceValue(chain.Scorer)}
+	return &Model{vocabulary: v, layout: layout, chain: chain, pruned: pruned, scorer: sync.OnceValue(chain.Scorer)}
 }
 
 // Labels returns the model's labels. Their order is that of [Lattice.Marginals],
@@ -48,12 +50,8 @@ func (m *Model) Tag(s Sequence) ([]string, error) {
 	if err != nil {
 		return nil, located(s.Line, err)
 	}
-	w.path = resize(w.path, s.Len())
-	t, err := m.trellis(w, &w.x)
-	if err == nil {
-		_, err = t.Viterbi(w.path, unary)
-	}
-	if err != nil {
+	w.path = kernel.Room(w.path, s.Len())
+	if _, err := m.scorer().Viterbi(w.path, &w.x, unary, &w.scratch); err != nil {
 		return nil, located(s.Line, err)
 	}
 	return m.names(w.path), nil
@@ -64,7 +62,11 @@ func (m *Model) Tag(s Sequence) ([]string, error) {
 func (m *Model) Forbid(forbidden func(from, to string) bool) (*Model, error) {
 	spec := m.chain.Spec()
 	m.forbid(&spec, forbidden)
-	return compact(m.vocabulary, m.layout, m.chain, spec)
+	chain, err := warm(context.Background(), spec, m.chain)
+	if err != nil {
+		return nil, err
+	}
+	return newModel(m.vocabulary, m.layout, chain, m.pruned), nil
 }
 
 func (v *vocabulary) forbid(spec *learn.ChainSpec, forbidden func(from, to string) bool) {
@@ -93,7 +95,6 @@ func (v *vocabulary) names(path []int) []string {
 type workspace struct {
 	encoder
 	scratch learn.Scratch
-	chain   *lattice.Chain
 	path    []int
 }
 

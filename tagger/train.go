@@ -89,7 +89,7 @@ func Train(ctx context.Context, data iter.Seq2[Sequence, error], o Options) (*Mo
 	if err != nil {
 		return nil, Report{}, err
 	}
-	chain, err := c.newChain(&o)
+	chain, err := c.newChain(ctx, &o)
 	if err != nil {
 		return nil, Report{}, c.locate(err)
 	}
@@ -97,16 +97,10 @@ func Train(ctx context.Context, data iter.Seq2[Sequence, error], o Options) (*Mo
 	if err := c.fit(ctx, chain, &o, &report); err != nil {
 		return nil, Report{}, c.locate(err)
 	}
-	m, err := compact(*c.vocabulary, o.Layout, chain, chain.Spec())
-	return m, report, err
+	return compact(ctx, *c.vocabulary, o.Layout, chain), report, nil
 }
 
-func (c *corpus) fit(ctx context.Context, chain *learn.Chain, o *Options, report *Report) error {
-	problem, err := chain.Problem(c.examples)
-	if err != nil {
-		return err
-	}
-	c.examples = nil // the problem has its own form of them
+func (c *corpus) fit(ctx context.Context, chain *learn.Chain, o *Options, report *Report) (err error) {
 	settings := learn.Options{
 		Loss: o.Loss, L1: o.L1, L2: *cmp.Or(o.L2, new(1.0)), ExampleWeights: c.weights,
 		Iterations: o.Iterations, Patience: o.Patience, Seed: o.Seed, Threads: o.Threads,
@@ -121,31 +115,37 @@ func (c *corpus) fit(ctx context.Context, chain *learn.Chain, o *Options, report
 		}
 	}
 	if len(o.HeldOut) > 0 {
-		if settings.Validate, err = c.validator(chain, o, report); err != nil {
+		if settings.Validate, err = c.validator(ctx, chain, o, report); err != nil {
 			return fmt.Errorf("held-out data: %w", err)
 		}
 	} else if o.Patience > 0 {
 		return errors.New("patience needs held-out data")
 	}
-	final, err := learn.Fit(ctx, problem, settings)
+	examples := c.examples
+	c.examples = nil // so that they are freed once the chain has its own form of them
+	final, err := chain.Fit(ctx, examples, settings)
 	if err != nil {
 		return err
 	}
 	if update(final); final.Stop == learn.Cancelled && final.Iterations == 0 {
 		return ctx.Err()
 	}
-	if settings.Validate != nil {
-		_, err = settings.Validate()
+	if report.HeldOut != nil {
+		report.HeldOut = c.scores[final.HeldOut]
 	}
-	return err
+	return nil
 }
 
 // validator returns a function that scores the chain, and notes it in report.
-func (c *corpus) validator(chain *learn.Chain, o *Options, report *Report) (func() (float64, error), error) {
+func (c *corpus) validator(ctx context.Context, chain *learn.Chain, o *Options, report *Report) (func() (float64, error), error) {
 	heldOut := o.HeldOut
+	c.scores = map[float64]*Evaluation{}
 	e, inputs := encoder{vocabulary: c.vocabulary}, make([]learn.Sequence, len(heldOut))
 	for i := range heldOut {
 		s := &heldOut[i]
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
 		err := e.encode(s)
 		if err == nil && len(s.Labels) != s.Len() {
 			err = errors.New("it has no labels")
@@ -158,22 +158,29 @@ func (c *corpus) validator(chain *learn.Chain, o *Options, report *Report) (func
 		inputs[i] = e.keep()
 	}
 	return func() (float64, error) {
-		paths, err := chain.Predict(inputs)
+		paths, err := chain.Predict(ctx, inputs)
 		if fault, ok := errors.AsType[*learn.ExampleError](err); ok {
-			err = place(fault.Example, heldOut[fault.Example].Line, fault.Err)
+			return 0, place(fault.Example, heldOut[fault.Example].Line, fault.Err)
 		}
 		score := new(Evaluation)
 		for i, path := range paths {
-			err = cmp.Or(err, score.Add(heldOut[i].Labels, c.names(path)))
+			if err = cmp.Or(ctx.Err(), score.Add(heldOut[i].Labels, c.names(path))); err != nil {
+				break
+			}
 		}
-		if report.HeldOut = score; score.HasSpans() {
-			return -score.Spans.F1(), err
+		if err != nil {
+			return 0, err
 		}
-		return -score.Accuracy(), err
+		loss := -score.Accuracy()
+		if score.HasSpans() {
+			loss = -score.Spans.F1()
+		}
+		report.HeldOut, c.scores[loss] = score, score
+		return loss, nil
 	}, nil
 }
 
-func (c *corpus) newChain(o *Options) (*learn.Chain, error) {
+func (c *corpus) newChain(ctx context.Context, o *Options) (*learn.Chain, error) {
 	k := len(c.labels)
 	spec := learn.ChainSpec{Labels: k, Attributes: c.states.len(), EdgeAttributes: c.edges.len(), AllPairs: o.AllPairs, MinCount: o.MinCount}
 	if o.AllPairs || c.template != nil && !c.template.hasTransitions {
@@ -191,11 +198,11 @@ func (c *corpus) newChain(o *Options) (*learn.Chain, error) {
 	if o.WellFormed {
 		c.forbid(&spec, c.illFormed())
 	}
-	chain, err := learn.NewChain(spec, c.examples)
+	chain, err := learn.NewChain(ctx, spec, c.examples)
 	if err != nil || o.Start == nil {
 		return chain, err
 	}
-	return warm(chain.Spec(), o.Start.chain)
+	return warm(ctx, chain.Spec(), o.Start.chain)
 }
 
 // frequent pairs each attribute that occurs often enough with all of width labels.

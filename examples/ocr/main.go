@@ -47,7 +47,7 @@ func run(ctx context.Context, w io.Writer, folder string) (accuracies []float64,
 		if err != nil {
 			return nil, err
 		}
-		score, err := accuracy(model, test)
+		score, err := accuracy(ctx, model, test)
 		if err != nil {
 			return nil, err
 		}
@@ -60,7 +60,7 @@ func run(ctx context.Context, w io.Writer, folder string) (accuracies []float64,
 }
 
 func fit(ctx context.Context, train []learn.Sequence, options learn.Options) (*learn.Chain, learn.Report, error) {
-	model, err := learn.NewChain(learn.ChainSpec{Labels: letters, Attributes: bias + 1, AllPairs: true}, nil)
+	model, err := learn.NewChain(ctx, learn.ChainSpec{Labels: letters, Attributes: bias + 1, AllPairs: true}, nil)
 	if err != nil {
 		return nil, learn.Report{}, err
 	}
@@ -79,8 +79,8 @@ func sequences(words []dataset.Word) []learn.Sequence {
 	return data
 }
 
-func accuracy(model *learn.Chain, test []learn.Sequence) (float64, error) {
-	paths, err := model.Predict(test)
+func accuracy(ctx context.Context, model *learn.Chain, test []learn.Sequence) (float64, error) {
+	paths, err := model.Predict(ctx, test)
 	right, total := 0.0, 0.0
 	for i, path := range paths {
 		for t, label := range path {

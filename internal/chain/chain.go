@@ -28,6 +28,7 @@ type Chain struct {
 	rows, beta, back     []float64
 	weights, sums, pairs []float64
 	starts               []int32
+	firsts, lasts, steps []int32
 }
 
 // Load copies in a k×k table; row i holds the energies of leaving state i.

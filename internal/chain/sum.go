@@ -1,6 +1,10 @@
 package chain
 
-import "github.com/ebfg/ebfg/internal/kernel"
+import (
+	"slices"
+
+	"github.com/ebfg/ebfg/internal/kernel"
+)
 
 // The scaled passes multiply probabilities, so they hold only while nothing
 // that matters underflows. With every transition within tableRange, a state
@@ -18,6 +22,12 @@ const (
 // are too far apart, or all paths forbidden, and nothing was written: work in
 // log space instead.
 func (c *Chain) Sum(marginals, pairs, unary []float64, scale float64) (logZ float64, ok bool) {
+	return c.SumEach([]int32{int32(len(unary) / c.k)}, marginals, pairs, unary, scale)
+}
+
+// SumEach is [Chain.Sum] for chains that lie end to end, and returns their total. ends
+// says before which position each stops.
+func (c *Chain) SumEach(ends []int32, marginals, pairs, unary []float64, scale float64) (logZ float64, ok bool) {
 	k, stride := c.k, kernel.Pad(c.k)
 	n := len(unary) / k
 	if n == 0 {
@@ -30,29 +40,65 @@ func (c *Chain) Sum(marginals, pairs, unary []float64, scale float64) (logZ floa
 	if !ok {
 		return 0, false
 	}
-	c.rows, c.sums = kernel.Resize(c.rows, n*stride), kernel.Resize(c.sums, n)
-	kernel.SumScan(c.rows, c.rows, c.sums, c.weights, c.exp, k, false)
+	c.schedule(ends)
+	c.rows, c.sums = kernel.Resize(c.rows, n*stride), kernel.Resize(c.sums, n+1)[:n]
+	kernel.SumScan(c.rows, c.rows, c.sums, c.weights, c.exp, c.firsts, c.steps, k, false)
 	if !c.sound(c.rows) {
 		return 0, false
 	}
 	kernel.NegLog(c.sums, c.sums)
-	logZ = -(kernel.Sum(c.sums) + shift + float64(n-1)*c.lowest)
+	logZ = -(kernel.Sum(c.sums) + shift + float64(len(c.steps))*c.lowest)
 	if marginals == nil {
 		return logZ, true
 	}
 
 	c.back, c.beta = kernel.Resize(c.back, n*stride), kernel.Resize(c.beta, n*stride)
-	c.sums = kernel.Resize(c.sums, n+1)
-	kernel.SumScan(c.back, c.beta, c.sums[:n], c.weights, c.expBack, k, true)
-	c.sums[n] = 1
+	kernel.SumScan(c.back, c.beta, c.sums, c.weights, c.expBack, c.lasts, c.steps, k, true)
 	if !c.sound(c.back) {
 		return 0, false
 	}
-	kernel.Posterior(marginals, c.rows, c.beta, c.sums[1:], k)
+	divisors := c.sums[1 : n+1]
+	for _, last := range c.lasts {
+		divisors[last] = inf // no transition leaves it
+	}
+	kernel.Posterior(marginals, c.rows, c.beta, divisors, k)
 	if pairs != nil && n > 1 {
 		c.addPairs(pairs, n, scale)
 	}
 	return logZ, true
+}
+
+// schedule takes the chains' steps in turn, since each must wait for the one before it in
+// its own chain.
+func (c *Chain) schedule(ends []int32) {
+	firsts, lasts, start := c.firsts[:0], c.lasts[:0], int32(0)
+	steps := slices.Grow(c.steps[:0], int(ends[len(ends)-1]))
+	for _, end := range ends {
+		if end > start {
+			firsts, lasts = append(firsts, start), append(lasts, end-1)
+		}
+		start = end
+	}
+	const together = 8
+	for group := 0; group < len(firsts); group += together {
+		var next, last [together]int32
+		open := copy(next[:], firsts[group:])
+		for copy(last[:], lasts[group:]); open > 1; {
+			for i := open - 1; i >= 0; i-- {
+				if next[i] == last[i] {
+					open--
+					next[i], last[i] = next[open], last[open]
+				} else {
+					next[i]++
+					steps = append(steps, next[i])
+				}
+			}
+		}
+		for t := next[0] + 1; open == 1 && t <= last[0]; t++ {
+			steps = append(steps, t)
+		}
+	}
+	c.firsts, c.lasts, c.steps = firsts, lasts, steps
 }
 
 func (c *Chain) prepareSum() {

@@ -18,27 +18,23 @@ func Backtrack(path []int, rows, unary, transposed []float64, k int) {
 	active.backtrack(path, rows[:n*Pad(k)], unary[:n*k], transposed[:k*Pad(k)], k, Pad(k))
 }
 
-// SumScan runs the scaled forward pass over len(sums) positions, or the backward
-// pass from the last. With p the position before t in that direction,
+// SumScan runs the scaled forward pass, or the backward one, over chains that lie end to
+// end. It starts at the origins, where incoming is 1. Each step names a position that
+// follows its neighbour in a chain, after any step that names that neighbour; backwards
+// they are taken in reverse. With p the position before t in that direction,
 //
 //	incoming[t] = rows[p]·table / sums[p]
 //	rows[t]     = incoming[t] ∘ weights[t]
 //	sums[t]     = Σ rows[t]
 //
-// and incoming is 1 at the start. It may be the same slice as rows. The padding
-// of table must be 0.
-func SumScan(rows, incoming, sums, weights, table []float64, k int, backward bool) {
-	n, stride := len(sums), Pad(k)
-	rows, incoming, weights = rows[:n*stride], incoming[:n*stride], weights[:n*k]
-	t, direction := 0, 1
+// incoming may be the same slice as rows. The padding of table must be 0, and the
+// caller vouches that the positions are below len(sums).
+func SumScan(rows, incoming, sums, weights, table []float64, origins, steps []int32, k int, backward bool) {
+	n, stride, direction := len(sums), Pad(k), 1
 	if backward {
-		t, direction = n-1, -1
+		direction = -1
 	}
-	Fill(incoming[t*stride:][:stride], 1)
-	clear(rows[t*stride:][k:stride])
-	copy(rows[t*stride:], weights[t*k:][:k])
-	sums[t] = Sum(weights[t*k:][:k])
-	active.sumScan(rows, incoming, weights, sums, table[:k*stride], t, n-1, k, stride, direction)
+	active.sumScan(rows[:n*stride], incoming[:n*stride], weights[:n*k], sums, table[:k*stride], origins, steps, k, stride, direction)
 }
 
 // Posterior sets dst[t] = alpha[t] ∘ beta[t] / z, where z makes it sum to 1, and

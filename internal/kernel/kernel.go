@@ -9,27 +9,29 @@ package kernel
 
 // set is one implementation of every kernel.
 type set struct {
-	name                 string
-	add, sub, mul, min   func(dst, x, y []float64)
-	affine               func(dst, x []float64, scale, shift float64)
-	addScaled, expNeg    func(dst, x []float64, c float64)
-	negLog               func(dst, x []float64)
-	sum, lowest          func(x []float64) float64
-	dot                  func(x, y []float64) float64
-	span                 func(x []float64) (low, high float64)
-	minPlus, minPlusRows func(dst, x, table []float64)
-	matMul               func(c, a, b []float64, rows, columns, inner, cStride, aRowStep, aInnerStep, bStride int)
-	gather, scatter      func(x, table []float64, starts []int32, values []float64, valueStep int)
-	minScan              func(rows, unary, table []float64, steps, k, stride int)
-	backtrack            func(path []int, rows, unary, transposed []float64, k, stride int)
-	sumScan              func(rows, incoming, weights, sums, table []float64, first, steps, k, stride, direction int)
-	posterior            func(dst, alpha, beta, divisors []float64, k, stride int)
-	warpStep             func(dst, a, b, c, x, y []float64, rows, xStride, yStride int)
-	spread               func(gradient, flow, weights, mass, shares []float64, scale float64)
-	cavity               func(dst, x, y []float64, share float64)
-	minGather            func(x, table []float64, starts []int32, values []float64, valueStep int)
-	prefetch             func(table []float64, starts []int32, width int)
-	relay                func(slots, unary, tables, scratch []float64, links, turns, slotOf, tableOf []int32, first, count, direction, k int) float64
+	name                       string
+	add, sub, mul, min         func(dst, x, y []float64)
+	affine                     func(dst, x []float64, scale, shift float64)
+	addScaled, expNeg          func(dst, x []float64, c float64)
+	negLog                     func(dst, x []float64)
+	sum, lowest                func(x []float64) float64
+	dot                        func(x, y []float64) float64
+	span                       func(x []float64) (low, high float64)
+	minPlus, minPlusRows       func(dst, x, table []float64)
+	matMul                     func(c, a, b []float64, rows, columns, inner, cStride, aRowStep, aInnerStep, bStride int)
+	gather, minGather, scatter func(x, table []float64, starts []int32, values []float64, valueStep int)
+	minScan                    func(rows, unary, table []float64, steps, k, stride int)
+	backtrack                  func(path []int, rows, unary, transposed []float64, k, stride int)
+	sumScan                    func(rows, incoming, weights, sums, table []float64, origins, steps []int32, k, stride, direction int)
+	posterior                  func(dst, alpha, beta, divisors []float64, k, stride int)
+	warpStep                   func(dst, a, b, c, x, y []float64, rows, xStride, yStride int)
+	spread                     func(gradient, flow, weights, mass, shares []float64, scale float64)
+	cavity                     func(dst, x, y []float64, share float64)
+	gatherRows, scatterRows    rowsKernel
+	narrow, addWidened         func(narrow []float32, wide []float64, scale float64)
+	dotsWidened                func(x []float32, a, b []float64) (xa, xb float64)
+	prefetch                   func(table []float64, starts []int32, width int)
+	relay                      func(slots, unary, tables, scratch []float64, links, turns, slotOf, tableOf, factorOf, chosen []int32, x []int, first, count, direction, lead, k int) float64
 }
 
 var active = supported()[0]
@@ -166,42 +168,5 @@ func mulAdd(c, a, b Matrix, rows, inner, aRowStep, aInnerStep int) {
 	for i := 0; i < inner; i += panel {
 		active.matMul(cData, aData[i*aInnerStep:], bData[i*b.Stride:],
 			rows, c.Columns, min(panel, inner-i), c.Stride, aRowStep, aInnerStep, b.Stride)
-	}
-}
-
-var one = []float64{1}
-
-func valuesOrOnes(values []float64, n int) ([]float64, int) {
-	if values == nil {
-		return one, 0
-	}
-	return values[:n], 1
-}
-
-// Gather adds to dst the row of table at each start, times its value; nil values
-// are all 1. The caller vouches that every row lies within table.
-func Gather(dst, table []float64, starts []int32, values []float64) {
-	if values, step := valuesOrOnes(values, len(starts)); len(dst) > 0 {
-		active.gather(dst, table, starts, values, step)
-	}
-}
-
-// MinGather lowers dst to the row of table at each start plus its value, where that
-// is less. The caller vouches that every row lies within table.
-func MinGather(dst, table []float64, starts []int32, values []float64) {
-	if len(dst) > 0 {
-		active.minGather(dst, table, starts, values[:len(starts)], 1)
-	}
-}
-
-// Prefetch asks the processor to load the first width entries of the row of table at
-// each start, ahead of their use. It changes nothing, wherever the starts point.
-func Prefetch(table []float64, starts []int32, width int) { active.prefetch(table, starts, width) }
-
-// Scatter is the transpose of [Gather]: it adds x, times each value, to the row
-// of table at each start.
-func Scatter(table, x []float64, starts []int32, values []float64) {
-	if values, step := valuesOrOnes(values, len(starts)); len(x) > 0 {
-		active.scatter(x, table, starts, values, step)
 	}
 }

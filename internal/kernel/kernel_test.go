@@ -67,6 +67,22 @@ var exercises = map[string]func(r source, n int) []float64{
 	"Cavity":    elementwise(func(dst, x, y []float64) { Cavity(dst, x, y, 0.5) }),
 	"MinGather": sparse(func(x, table []float64, starts []int32, _ []float64) { MinGather(x, table, starts, table) }, false),
 	"Gather":    sparse(Gather, false), "Scatter": sparse(Scatter, true),
+	"rows": func(r source, n int) []float64 {
+		x, table := Matrix{r.numbers(3*(n+2), 0), 3, n, n + 2}, r.numbers(n+50, 0)
+		for _, values := range [][]float64{nil, r.numbers(7, 0)} {
+			s := Sparse{[]int32{9, 0, 49, 3, 3, 17, 8}, []int32{3, 3, 7}, values, 1}
+			ScatterRows(table, x, s)
+			GatherRows(x, table, s)
+		}
+		return slices.Concat(whole(x.Data), whole(table))
+	},
+	"narrow": func(r source, n int) []float64 {
+		x, sum := make([]float32, n), r.numbers(n, 0)
+		Narrow(x, r.numbers(n, 0), 0.3)
+		AddWidened(sum, x, -2)
+		xa, xb := DotsWidened(x, sum, r.numbers(n, 0))
+		return append(whole(sum), xa, xb)
+	},
 	"reductions": func(r source, n int) []float64 {
 		x, y := r.numbers(n, 0.2), r.numbers(n, 0)
 		low, high := Span(x)
@@ -107,11 +123,15 @@ var exercises = map[string]func(r source, n int) []float64{
 	"Relay": func(r source, n int) []float64 {
 		k := 1 + n%MaxRelayed
 		triangle := Relay{K: k, Slots: r.numbers(3*k, 0), Unary: r.numbers(3*k, 0.1), Tables: r.numbers(2*k*k, 0.1),
-			Links: []int32{0, 2, 4, 6}, Turns: []int32{0, 3, 6}}
-		for link, slot := range []int{0, 1, 0, 2, 1, 2} {
-			triangle.SlotOf, triangle.TableOf = append(triangle.SlotOf, int32(slot*k)), append(triangle.TableOf, int32(link%2*k*k))
+			Links: []int32{0, 2, 4, 6}, Turns: []int32{0, 3, 6}, FactorOf: []int32{0, 1, 0, 2, 1, 2}, Chosen: make([]int32, 3)}
+		for link, slot := range triangle.FactorOf {
+			triangle.SlotOf, triangle.TableOf = append(triangle.SlotOf, slot*int32(k)), append(triangle.TableOf, int32(link%2*k*k))
 		}
-		return append([]float64{triangle.Run(0, 3, 1), triangle.Run(2, 3, -1)}, whole(triangle.Slots)...)
+		out, x := []float64{triangle.Run(nil, 0, 3, 1)}, make([]int, 3)
+		for _, direction := range []int{-1, 1} {
+			out = append(out, triangle.Run(x, 1-direction, 3, direction), float64(x[0]), float64(x[1]), float64(x[2]))
+		}
+		return append(out, whole(triangle.Slots)...)
 	},
 	"Viterbi": func(r source, k int) (out []float64) {
 		const n = 7
@@ -132,10 +152,15 @@ var exercises = map[string]func(r source, n int) []float64{
 		weights, p, sums := r.numbers(n*k, 0), r.numbers(n*k, 0), make([]float64, n)
 		ExpNeg(weights, weights, 0)
 		alpha, beta, rows := make([]float64, n*Pad(k)), make([]float64, n*Pad(k)), make([]float64, n*Pad(k))
-		SumScan(alpha, alpha, sums, weights, table, k, false)
-		SumScan(rows, beta, sums, weights, transposed, k, true)
+		steps := []int32{1, 4, 2}
+		SumScan(alpha, alpha, sums, weights, table, []int32{0, 3}, steps, k, false)
+		SumScan(rows, beta, sums, weights, transposed, []int32{2, 4}, steps, k, true)
 		Posterior(p, alpha, beta, sums, k)
-		return slices.Concat(whole(p), sums, alpha)
+		out := slices.Concat(whole(p), sums)
+		for row := range slices.Chunk(alpha, Pad(k)) {
+			out = append(out, row[:k]...)
+		}
+		return out
 	},
 }
 

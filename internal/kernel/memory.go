@@ -27,6 +27,15 @@ func Grow[T any](s []T, n int) []T {
 	return grown[:copy(grown, s)]
 }
 
+// Room returns n elements, in the memory of s where that is large enough. Old contents
+// may or may not remain.
+func Room[T any](s []T, n int) []T {
+	if n <= cap(s) {
+		return s[:n]
+	}
+	return Make[T](max(n, 2*cap(s)))[:n]
+}
+
 // Resize returns n values that start on a cache line, reusing the memory of an
 // earlier result where it is large enough. Old contents may or may not remain.
 func Resize(buffer []float64, n int) []float64 {

@@ -4,8 +4,10 @@ import "math"
 
 var portable = set{
 	"portable", addGo, subGo, mulGo, minGo, affineGo, addScaledGo, expNegGo, negLogGo,
-	sumGo, lowestGo, dotGo, spanGo, minPlusGo, minPlusRowsGo, matMulGo, gatherGo, scatterGo,
-	minScanGo, backtrackGo, sumScanGo, posteriorGo, warpStepGo, spreadGo, cavityGo, minGatherGo, func([]float64, []int32, int) {}, relayGo,
+	sumGo, lowestGo, dotGo, spanGo, minPlusGo, minPlusRowsGo, matMulGo, gatherGo, minGatherGo, scatterGo,
+	minScanGo, backtrackGo, sumScanGo, posteriorGo, warpStepGo, spreadGo, cavityGo,
+	gatherRowsGo, scatterRowsGo, narrowGo, addWidenedGo, dotsWidenedGo,
+	func([]float64, []int32, int) {}, relayGo,
 }
 
 func addGo(dst, x, y []float64) {
@@ -179,32 +181,24 @@ func matMulGo(c, a, b []float64, rows, columns, inner, cStride, aRowStep, aInner
 	}
 }
 
-func gatherGo(x, table []float64, starts []int32, values []float64, valueStep int) {
-	for i, start := range starts {
-		addScaledGo(x, table[start:], values[i*valueStep])
-	}
-}
-
-func minGatherGo(x, table []float64, starts []int32, values []float64, valueStep int) {
-	for i, start := range starts {
-		value := values[i*valueStep]
-		for j, e := range table[start:][:len(x)] {
-			x[j] = min(x[j], value+e)
-		}
-	}
-}
-
-func scatterGo(x, table []float64, starts []int32, values []float64, valueStep int) {
-	for i, start := range starts {
-		addScaledGo(table[start:][:len(x)], x, values[i*valueStep])
-	}
-}
-
+// minScanGo keeps four columns at a time in registers, which the padding leaves room for.
 func minScanGo(rows, unary, table []float64, steps, k, stride int) {
 	for t := 1; t <= steps; t++ {
-		row := rows[t*stride:][:k]
-		minPlusStrided(row, rows[(t-1)*stride:][:k], table, stride)
-		addGo(row, row, unary[t*k:])
+		previous, row := rows[(t-1)*stride:][:k], rows[t*stride:][:stride]
+		for j := 0; j < k; j += 4 {
+			x, in := previous[0], (*[4]float64)(table[j:j+4])
+			a, b, c, d, at := x+in[0], x+in[1], x+in[2], x+in[3], j
+			for _, x := range previous[1:] {
+				at += stride
+				in := (*[4]float64)(table[at : at+4])
+				a, b, c, d = min(a, x+in[0]), min(b, x+in[1]), min(c, x+in[2]), min(d, x+in[3])
+			}
+			out := (*[4]float64)(row[j : j+4])
+			out[0], out[1], out[2], out[3] = a, b, c, d
+		}
+		for j, e := range unary[t*k:][:k] {
+			row[j] += e
+		}
 	}
 }
 
@@ -223,13 +217,24 @@ func backtrackGo(path []int, rows, unary, transposed []float64, k, stride int) {
 	}
 }
 
-func sumScanGo(rows, incoming, weights, sums, table []float64, first, steps, k, stride, direction int) {
-	for t := first; steps > 0; steps-- {
-		previous, scale := rows[t*stride:][:k], 1/sums[t]
-		t += direction
-		in, row := incoming[t*stride:][:k], rows[t*stride:][:k]
-		clear(in)
-		vecMatAdd(in, previous, table, k, 1, stride)
+func sumScanGo(rows, incoming, weights, sums, table []float64, origins, steps []int32, k, stride, direction int) {
+	for i := -len(origins); i < len(steps); i++ {
+		var t int
+		switch {
+		case i < 0:
+			t = int(origins[^i])
+		case direction > 0:
+			t = int(steps[i])
+		default:
+			t = int(steps[len(steps)-1-i]) - 1
+		}
+		in, row, scale := incoming[t*stride:][:k], rows[t*stride:][:k], 1.0
+		if i < 0 {
+			Fill(in, 1)
+		} else {
+			scale /= sums[t-direction]
+			vecMat(in, rows[(t-direction)*stride:][:k], table, stride)
+		}
 		total := 0.0
 		for j, weight := range weights[t*k:][:k] {
 			in[j] *= scale
@@ -237,6 +242,21 @@ func sumScanGo(rows, incoming, weights, sums, table []float64, first, steps, k, 
 			total += row[j]
 		}
 		sums[t] = total
+	}
+}
+
+// vecMat sets dst to Σ x[i]·table[i]. It sums four columns at a time in registers, which
+// the padding of dst and table leaves room for.
+func vecMat(dst, x, table []float64, stride int) {
+	for j := 0; j < len(dst); j += 4 {
+		var a, b, c, d float64
+		at := j
+		for _, v := range x {
+			row := (*[4]float64)(table[at : at+4])
+			a, b, c, d, at = a+v*row[0], b+v*row[1], c+v*row[2], d+v*row[3], at+stride
+		}
+		out := (*[4]float64)(dst[j : j+4])
+		out[0], out[1], out[2], out[3] = a, b, c, d
 	}
 }
 

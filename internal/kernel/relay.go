@@ -1,18 +1,23 @@
 package kernel
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // MaxRelayed is the most values of a variable in a [Relay].
 const MaxRelayed = 32
 
 // Relay is a pairwise graph laid out for tree-reweighted message passing, with K values
-// a variable. The caller vouches that every row and table lies within its slice.
+// a variable. The caller vouches that every row and table lies within its slice, and that
+// Tables has eight entries to spare.
 type Relay struct {
 	K                    int
 	Slots, Unary, Tables []float64
 	// The links of variable v run from Links[v] to Links[v+1], and lead to later
-	// variables from Turns[v] on. Each has a row in Slots and a K×K table in Tables.
-	Links, Turns, SlotOf, TableOf []int32
+	// variables from Turns[v] on. Each has a row in Slots, a K×K table in Tables and
+	// an entry in Chosen; the link at its other end has the same row and entry.
+	Links, Turns, SlotOf, TableOf, FactorOf, Chosen []int32
 
 	scratch [2 * MaxRelayed]float64
 }
@@ -23,28 +28,45 @@ type Relay struct {
 //	slot[j] = min over i of share·sum[i] − slot[i] + table[i][j]
 //
 // where share is 1 over the larger of its two sides' link counts. Run returns the total
-// of the minima.
-func (r *Relay) Run(first, count, direction int) float64 {
-	_, _ = r.Turns[first], r.Turns[first+(count-1)*direction]
-	return active.relay(r.Slots, r.Unary, r.Tables, r.scratch[:], r.Links, r.Turns, r.SlotOf, r.TableOf, first, count, direction, r.K)
+// of the minima. Unless x is empty, each variable first takes in it the best value given
+// those behind it.
+func (r *Relay) Run(x []int, first, count, direction int) float64 {
+	const prefetched = 32 // links ahead
+	last, lead := first+(count-1)*direction, prefetched*direction
+	if r.Links[min(first, last)] < prefetched || int(r.Links[max(first, last)+1])+prefetched > len(r.SlotOf) {
+		lead = 0
+	}
+	if len(x) > 0 {
+		x = x[:len(r.Turns)]
+	}
+	return active.relay(r.Slots, r.Unary, r.Tables, r.scratch[:], r.Links, r.Turns, r.SlotOf, r.TableOf, r.FactorOf, r.Chosen, x, first, count, direction, lead, r.K)
 }
 
-func relayGo(slots, unary, tables, scratch []float64, links, turns, slotOf, tableOf []int32, first, count, direction, k int) (bound float64) {
+func relayGo(slots, unary, tables, scratch []float64, links, turns, slotOf, tableOf, factorOf, chosen []int32, x []int, first, count, direction, _, k int) (bound float64) {
 	total, sent := scratch[:k], scratch[MaxRelayed:][:k]
 	for v := first; count > 0; v, count = v+direction, count-1 {
-		low, turn, high := links[v], turns[v], links[v+1]
+		behind, ahead := [2]int32{links[v], turns[v]}, [2]int32{turns[v], links[v+1]}
+		if direction < 0 {
+			behind, ahead = ahead, behind
+		}
 		copy(total, unary[v*k:])
-		gatherGo(total, slots, slotOf[low:high], one, 0)
-		least, share := lowestGo(total), 1/float64(max(turn-low, high-turn))
-		if least <= math.MaxFloat64 {
+		gatherGo(total, slots, slotOf[ahead[0]:ahead[1]], one, 0)
+		if len(x) > 0 {
+			copy(sent, total)
+			for _, f := range factorOf[behind[0]:behind[1]] {
+				addGo(sent, sent, tables[chosen[f]:])
+			}
+			x[v] = slices.Index(sent, lowestGo(sent))
+			for link := ahead[0]; link < ahead[1]; link++ {
+				chosen[factorOf[link]] = tableOf[link] + int32(x[v]*k)
+			}
+		}
+		gatherGo(total, slots, slotOf[behind[0]:behind[1]], one, 0)
+		least, share := lowestGo(total), 1/float64(max(behind[1]-behind[0], ahead[1]-ahead[0]))
+		if bound += least; least <= math.MaxFloat64 {
 			affineGo(total, total, 1, -least)
 		}
-		if bound += least; direction > 0 {
-			low = turn
-		} else {
-			high = turn
-		}
-		for link := low; link < high; link++ {
+		for link := ahead[0]; link < ahead[1]; link++ {
 			slot := slots[slotOf[link]:][:k]
 			cavityGo(sent, total, slot, share)
 			minPlusGo(slot, sent, tables[tableOf[link]:])

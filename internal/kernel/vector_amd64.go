@@ -38,6 +38,15 @@ func dotAVX2(x []float64, y []float64) float64
 func spanAVX2(x []float64) (low float64, high float64)
 
 //go:noescape
+func narrowAVX2(narrow []float32, wide []float64, scale float64)
+
+//go:noescape
+func addWidenedAVX2(narrow []float32, wide []float64, scale float64)
+
+//go:noescape
+func dotsWidenedAVX2(x []float32, a []float64, b []float64) (xa float64, xb float64)
+
+//go:noescape
 func expNegAVX2(dst []float64, x []float64, shift float64)
 
 //go:noescape
@@ -59,13 +68,19 @@ func gatherAVX2(x []float64, table []float64, starts []int32, values []float64, 
 func minGatherAVX2(x []float64, table []float64, starts []int32, values []float64, valueStep int)
 
 //go:noescape
+func gatherRowsAVX2(x []float64, table []float64, starts []int32, ends []int32, values []float64, valueStep int, first int, width int, stride int)
+
+//go:noescape
 func scatterAVX2(x []float64, table []float64, starts []int32, values []float64, valueStep int)
+
+//go:noescape
+func scatterRowsAVX2(x []float64, table []float64, starts []int32, ends []int32, values []float64, valueStep int, first int, width int, stride int)
 
 //go:noescape
 func prefetchAVX2(table []float64, starts []int32, width int)
 
 //go:noescape
-func relayAVX2(slots []float64, unary []float64, tables []float64, scratch []float64, links []int32, turns []int32, slotOf []int32, tableOf []int32, first int, count int, direction int, k int) float64
+func relayAVX2(slots []float64, unary []float64, tables []float64, scratch []float64, links []int32, turns []int32, slotOf []int32, tableOf []int32, factorOf []int32, chosen []int32, x []int, first int, count int, direction int, lead int, k int) float64
 
 //go:noescape
 func minScanAVX2(rows []float64, unary []float64, table []float64, steps int, k int, stride int)
@@ -74,7 +89,7 @@ func minScanAVX2(rows []float64, unary []float64, table []float64, steps int, k 
 func backtrackAVX2(path []int, rows []float64, unary []float64, transposed []float64, k int, stride int)
 
 //go:noescape
-func sumScanAVX2(rows []float64, incoming []float64, weights []float64, sums []float64, table []float64, first int, steps int, k int, stride int, direction int)
+func sumScanAVX2(rows []float64, incoming []float64, weights []float64, sums []float64, table []float64, origins []int32, steps []int32, k int, stride int, direction int)
 
 //go:noescape
 func posteriorAVX2(dst []float64, alpha []float64, beta []float64, divisors []float64, k int, stride int)
@@ -119,6 +134,15 @@ func dotAVX512(x []float64, y []float64) float64
 func spanAVX512(x []float64) (low float64, high float64)
 
 //go:noescape
+func narrowAVX512(narrow []float32, wide []float64, scale float64)
+
+//go:noescape
+func addWidenedAVX512(narrow []float32, wide []float64, scale float64)
+
+//go:noescape
+func dotsWidenedAVX512(x []float32, a []float64, b []float64) (xa float64, xb float64)
+
+//go:noescape
 func expNegAVX512(dst []float64, x []float64, shift float64)
 
 //go:noescape
@@ -140,13 +164,19 @@ func gatherAVX512(x []float64, table []float64, starts []int32, values []float64
 func minGatherAVX512(x []float64, table []float64, starts []int32, values []float64, valueStep int)
 
 //go:noescape
+func gatherRowsAVX512(x []float64, table []float64, starts []int32, ends []int32, values []float64, valueStep int, first int, width int, stride int)
+
+//go:noescape
 func scatterAVX512(x []float64, table []float64, starts []int32, values []float64, valueStep int)
+
+//go:noescape
+func scatterRowsAVX512(x []float64, table []float64, starts []int32, ends []int32, values []float64, valueStep int, first int, width int, stride int)
 
 //go:noescape
 func prefetchAVX512(table []float64, starts []int32, width int)
 
 //go:noescape
-func relayAVX512(slots []float64, unary []float64, tables []float64, scratch []float64, links []int32, turns []int32, slotOf []int32, tableOf []int32, first int, count int, direction int, k int) float64
+func relayAVX512(slots []float64, unary []float64, tables []float64, scratch []float64, links []int32, turns []int32, slotOf []int32, tableOf []int32, factorOf []int32, chosen []int32, x []int, first int, count int, direction int, lead int, k int) float64
 
 //go:noescape
 func minScanAVX512(rows []float64, unary []float64, table []float64, steps int, k int, stride int)
@@ -155,7 +185,7 @@ func minScanAVX512(rows []float64, unary []float64, table []float64, steps int, 
 func backtrackAVX512(path []int, rows []float64, unary []float64, transposed []float64, k int, stride int)
 
 //go:noescape
-func sumScanAVX512(rows []float64, incoming []float64, weights []float64, sums []float64, table []float64, first int, steps int, k int, stride int, direction int)
+func sumScanAVX512(rows []float64, incoming []float64, weights []float64, sums []float64, table []float64, origins []int32, steps []int32, k int, stride int, direction int)
 
 //go:noescape
 func posteriorAVX512(dst []float64, alpha []float64, beta []float64, divisors []float64, k int, stride int)

@@ -814,6 +814,116 @@ DATA cfff0000000000000<>+48(SB)/8, $0xfff0000000000000
 DATA cfff0000000000000<>+56(SB)/8, $0xfff0000000000000
 GLOBL cfff0000000000000<>(SB), RODATA|NOPTR, $64
 
+// func narrowAVX2(narrow []float32, wide []float64, scale float64)
+// Requires: AVX, AVX2, SSE2
+TEXT ·narrowAVX2(SB), NOSPLIT, $0-56
+	MOVQ         narrow_base+0(FP), AX
+	MOVQ         wide_base+24(FP), CX
+	MOVSD        scale+48(FP), X0
+	VBROADCASTSD X0, Y0
+	MOVQ         $0x00000000, DX
+	MOVQ         wide_len+32(FP), BX
+	CMPQ         BX, $0x00000004
+	JL           l71
+
+l70:
+	VMULPD     (CX)(DX*8), Y0, Y1
+	VCVTPD2PSY Y1, X1
+	VMOVUPS    X1, (AX)(DX*4)
+	ADDQ       $0x00000004, DX
+	SUBQ       $0x00000004, BX
+	CMPQ       BX, $0x00000004
+	JGE        l70
+
+l71:
+	VZEROUPPER
+	RET
+
+// func addWidenedAVX2(narrow []float32, wide []float64, scale float64)
+// Requires: AVX, AVX2, FMA3, SSE2
+TEXT ·addWidenedAVX2(SB), NOSPLIT, $0-56
+	MOVQ         narrow_base+0(FP), AX
+	MOVQ         wide_base+24(FP), CX
+	MOVSD        scale+48(FP), X0
+	VBROADCASTSD X0, Y0
+	MOVQ         $0x00000000, DX
+	MOVQ         wide_len+32(FP), BX
+	CMPQ         BX, $0x00000004
+	JL           l73
+
+l72:
+	VCVTPS2PD   (AX)(DX*4), Y1
+	VFMADD213PD (CX)(DX*8), Y0, Y1
+	VMOVUPD     Y1, (CX)(DX*8)
+	ADDQ        $0x00000004, DX
+	SUBQ        $0x00000004, BX
+	CMPQ        BX, $0x00000004
+	JGE         l72
+
+l73:
+	VZEROUPPER
+	RET
+
+// func dotsWidenedAVX2(x []float32, a []float64, b []float64) (xa float64, xb float64)
+// Requires: AVX, FMA3, SSE2
+TEXT ·dotsWidenedAVX2(SB), NOSPLIT, $0-88
+	MOVQ    x_base+0(FP), AX
+	MOVQ    a_base+24(FP), CX
+	MOVQ    b_base+48(FP), DX
+	MOVQ    $0x00000000, BX
+	VMOVUPD c0000000000000000<>+0(SB), Y0
+	VMOVUPD c0000000000000000<>+0(SB), Y1
+	VMOVUPD c0000000000000000<>+0(SB), Y2
+	VMOVUPD c0000000000000000<>+0(SB), Y3
+	VMOVUPD c0000000000000000<>+0(SB), Y4
+	VMOVUPD c0000000000000000<>+0(SB), Y5
+	VMOVUPD c0000000000000000<>+0(SB), Y6
+	VMOVUPD c0000000000000000<>+0(SB), Y7
+	MOVQ    x_len+8(FP), SI
+	CMPQ    SI, $0x00000010
+	JL      l75
+
+l74:
+	VCVTPS2PD   (AX)(BX*4), Y8
+	VFMADD231PD (CX)(BX*8), Y8, Y0
+	VFMADD231PD (DX)(BX*8), Y8, Y4
+	ADDQ        $0x00000004, BX
+	VCVTPS2PD   (AX)(BX*4), Y8
+	VFMADD231PD (CX)(BX*8), Y8, Y1
+	VFMADD231PD (DX)(BX*8), Y8, Y5
+	ADDQ        $0x00000004, BX
+	VCVTPS2PD   (AX)(BX*4), Y8
+	VFMADD231PD (CX)(BX*8), Y8, Y2
+	VFMADD231PD (DX)(BX*8), Y8, Y6
+	ADDQ        $0x00000004, BX
+	VCVTPS2PD   (AX)(BX*4), Y8
+	VFMADD231PD (CX)(BX*8), Y8, Y3
+	VFMADD231PD (DX)(BX*8), Y8, Y7
+	ADDQ        $0x00000004, BX
+	SUBQ        $0x00000010, SI
+	CMPQ        SI, $0x00000010
+	JGE         l74
+
+l75:
+	VADDPD     Y1, Y0, Y0
+	VADDPD     Y2, Y0, Y0
+	VADDPD     Y3, Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VPERMILPD  $0x55, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	MOVSD      X0, xa+72(FP)
+	VADDPD     Y5, Y4, Y4
+	VADDPD     Y6, Y4, Y4
+	VADDPD     Y7, Y4, Y4
+	VPERM2F128 $0x01, Y4, Y4, Y0
+	VADDPD     Y0, Y4, Y4
+	VPERMILPD  $0x55, Y4, Y0
+	VADDPD     Y0, Y4, Y4
+	MOVSD      X4, xb+80(FP)
+	VZEROUPPER
+	RET
+
 // func expNegAVX2(dst []float64, x []float64, shift float64)
 // Requires: AVX, AVX2, FMA3, SSE2
 TEXT ·expNegAVX2(SB), NOSPLIT, $0-56
@@ -825,9 +935,9 @@ TEXT ·expNegAVX2(SB), NOSPLIT, $0-56
 	MOVQ         dst_len+8(FP), DX
 	MOVQ         $0x00000000, BX
 	CMPQ         DX, $0x00000008
-	JL           l71
+	JL           l77
 
-l70:
+l76:
 	VMOVUPD      (CX)(BX*8), Y2
 	VSUBPD       Y2, Y0, Y2
 	VCMPPD       $0x1d, cc086200000000000<>+0(SB), Y2, Y3
@@ -885,13 +995,13 @@ l70:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
 	CMPQ         DX, $0x00000008
-	JGE          l70
+	JGE          l76
 
-l71:
+l77:
 	CMPQ DX, $0x00000004
-	JL   l73
+	JL   l79
 
-l72:
+l78:
 	VMOVUPD      (CX)(BX*8), Y2
 	VSUBPD       Y2, Y0, Y2
 	VCMPPD       $0x1d, cc086200000000000<>+0(SB), Y2, Y3
@@ -922,11 +1032,11 @@ l72:
 	ADDQ         $0x00000004, BX
 	SUBQ         $0x00000004, DX
 	CMPQ         DX, $0x00000004
-	JGE          l72
+	JGE          l78
 
-l73:
+l79:
 	TESTQ        DX, DX
-	JZ           l74
+	JZ           l80
 	NEGQ         DX
 	LEAQ         masks<>+0(SB), SI
 	VMOVUPD      32(SI)(DX*8), Y2
@@ -957,17 +1067,17 @@ l73:
 	VPADDQ       Y4, Y5, Y5
 	VBLENDVPD    Y0, Y5, Y1, Y5
 	VTESTPD      cffffffffffffffff<>+0(SB), Y2
-	JC           l75
+	JC           l81
 	VMASKMOVPD   Y5, Y2, (AX)(BX*8)
-	JMP          l76
+	JMP          l82
 
-l75:
+l81:
 	VMOVUPD Y5, (AX)(BX*8)
 
-l76:
+l82:
 	ADDQ $0x00000004, BX
 
-l74:
+l80:
 	VZEROUPPER
 	RET
 
@@ -1161,9 +1271,9 @@ TEXT ·negLogAVX2(SB), NOSPLIT, $0-48
 	MOVQ    dst_len+8(FP), DX
 	MOVQ    $0x00000000, BX
 	CMPQ    DX, $0x00000008
-	JL      l78
+	JL      l84
 
-l77:
+l83:
 	VMOVUPD      (CX)(BX*8), Y2
 	VCMPPD       $0x1d, c0010000000000000<>+0(SB), Y2, Y3
 	VPADDQ       c00095f619980c433<>+0(SB), Y2, Y2
@@ -1223,13 +1333,13 @@ l77:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
 	CMPQ         DX, $0x00000008
-	JGE          l77
+	JGE          l83
 
-l78:
+l84:
 	CMPQ DX, $0x00000004
-	JL   l80
+	JL   l86
 
-l79:
+l85:
 	VMOVUPD      (CX)(BX*8), Y2
 	VCMPPD       $0x1d, c0010000000000000<>+0(SB), Y2, Y3
 	VPADDQ       c00095f619980c433<>+0(SB), Y2, Y2
@@ -1261,11 +1371,11 @@ l79:
 	ADDQ         $0x00000004, BX
 	SUBQ         $0x00000004, DX
 	CMPQ         DX, $0x00000004
-	JGE          l79
+	JGE          l85
 
-l80:
+l86:
 	TESTQ        DX, DX
-	JZ           l81
+	JZ           l87
 	NEGQ         DX
 	LEAQ         masks<>+0(SB), SI
 	VMOVUPD      32(SI)(DX*8), Y2
@@ -1297,17 +1407,17 @@ l80:
 	VFNMADD231PD c3fe62e42fee00000<>+0(SB), Y5, Y0
 	VBLENDVPD    Y4, Y0, Y1, Y0
 	VTESTPD      cffffffffffffffff<>+0(SB), Y2
-	JC           l82
+	JC           l88
 	VMASKMOVPD   Y0, Y2, (AX)(BX*8)
-	JMP          l83
+	JMP          l89
 
-l82:
+l88:
 	VMOVUPD Y0, (AX)(BX*8)
 
-l83:
+l89:
 	ADDQ $0x00000004, BX
 
-l81:
+l87:
 	VZEROUPPER
 	RET
 
@@ -1493,11 +1603,11 @@ TEXT ·minPlusAVX2(SB), NOSPLIT, $0-72
 	SHLQ $0x03, DI
 	MOVQ $0x00000000, R8
 
-l84:
+l90:
 	MOVQ    CX, R9
 	SUBQ    R8, R9
 	CMPQ    R9, $0x00000004
-	JG      l86
+	JG      l92
 	SUBQ    $0x00000000, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -1511,9 +1621,9 @@ l84:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y4
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l88
+	JL      l94
 
-l87:
+l93:
 	VBROADCASTSD (R9), Y5
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1540,13 +1650,13 @@ l87:
 	VMINPD       Y5, Y4, Y4
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l87
+	JGE          l93
 
-l88:
+l94:
 	CMPQ R11, $0x00000001
-	JL   l90
+	JL   l96
 
-l89:
+l95:
 	VBROADCASTSD (R9), Y5
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1555,26 +1665,26 @@ l89:
 	VMINPD       Y5, Y1, Y1
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l89
+	JGE          l95
 
-l90:
+l96:
 	VMINPD     Y3, Y1, Y1
 	VMINPD     Y4, Y2, Y2
 	VMINPD     Y2, Y1, Y1
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l91
+	JC         l97
 	VMASKMOVPD Y1, Y0, (AX)(R8*8)
-	JMP        l92
+	JMP        l98
 
-l91:
+l97:
 	VMOVUPD Y1, (AX)(R8*8)
 
-l92:
-	JMP l85
+l98:
+	JMP l91
 
-l86:
+l92:
 	CMPQ    R9, $0x00000008
-	JG      l93
+	JG      l99
 	SUBQ    $0x00000004, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -1592,9 +1702,9 @@ l86:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y8
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l95
+	JL      l101
 
-l94:
+l100:
 	VBROADCASTSD (R9), Y9
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1629,13 +1739,13 @@ l94:
 	VMINPD       Y9, Y8, Y8
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l94
+	JGE          l100
 
-l95:
+l101:
 	CMPQ R11, $0x00000001
-	JL   l97
+	JL   l103
 
-l96:
+l102:
 	VBROADCASTSD (R9), Y9
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1646,9 +1756,9 @@ l96:
 	VMINPD       Y9, Y2, Y2
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l96
+	JGE          l102
 
-l97:
+l103:
 	VMINPD     Y5, Y1, Y1
 	VMINPD     Y6, Y2, Y2
 	VMINPD     Y7, Y3, Y3
@@ -1657,19 +1767,19 @@ l97:
 	VMINPD     Y4, Y2, Y2
 	VMOVUPD    Y1, (AX)(R8*8)
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l98
+	JC         l104
 	VMASKMOVPD Y2, Y0, 32(AX)(R8*8)
-	JMP        l99
+	JMP        l105
 
-l98:
+l104:
 	VMOVUPD Y2, 32(AX)(R8*8)
 
-l99:
-	JMP l85
+l105:
+	JMP l91
 
-l93:
+l99:
 	CMPQ    R9, $0x0000000c
-	JG      l100
+	JG      l106
 	SUBQ    $0x00000008, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -1685,9 +1795,9 @@ l93:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y6
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l102
+	JL      l108
 
-l101:
+l107:
 	VBROADCASTSD (R9), Y7
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1710,13 +1820,13 @@ l101:
 	VMINPD       Y7, Y6, Y6
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l101
+	JGE          l107
 
-l102:
+l108:
 	CMPQ R11, $0x00000001
-	JL   l104
+	JL   l110
 
-l103:
+l109:
 	VBROADCASTSD (R9), Y7
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1729,28 +1839,28 @@ l103:
 	VMINPD       Y7, Y3, Y3
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l103
+	JGE          l109
 
-l104:
+l110:
 	VMINPD     Y4, Y1, Y1
 	VMINPD     Y5, Y2, Y2
 	VMINPD     Y6, Y3, Y3
 	VMOVUPD    Y1, (AX)(R8*8)
 	VMOVUPD    Y2, 32(AX)(R8*8)
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l105
+	JC         l111
 	VMASKMOVPD Y3, Y0, 64(AX)(R8*8)
-	JMP        l106
+	JMP        l112
 
-l105:
+l111:
 	VMOVUPD Y3, 64(AX)(R8*8)
 
-l106:
-	JMP l85
+l112:
+	JMP l91
 
-l100:
+l106:
 	CMPQ    R9, $0x00000010
-	JG      l107
+	JG      l113
 	SUBQ    $0x0000000c, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -1768,9 +1878,9 @@ l100:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y8
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l109
+	JL      l115
 
-l108:
+l114:
 	VBROADCASTSD (R9), Y9
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1797,13 +1907,13 @@ l108:
 	VMINPD       Y9, Y8, Y8
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l108
+	JGE          l114
 
-l109:
+l115:
 	CMPQ R11, $0x00000001
-	JL   l111
+	JL   l117
 
-l110:
+l116:
 	VBROADCASTSD (R9), Y9
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1818,9 +1928,9 @@ l110:
 	VMINPD       Y9, Y4, Y4
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l110
+	JGE          l116
 
-l111:
+l117:
 	VMINPD     Y5, Y1, Y1
 	VMINPD     Y6, Y2, Y2
 	VMINPD     Y7, Y3, Y3
@@ -1829,19 +1939,19 @@ l111:
 	VMOVUPD    Y2, 32(AX)(R8*8)
 	VMOVUPD    Y3, 64(AX)(R8*8)
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l112
+	JC         l118
 	VMASKMOVPD Y4, Y0, 96(AX)(R8*8)
-	JMP        l113
+	JMP        l119
 
-l112:
+l118:
 	VMOVUPD Y4, 96(AX)(R8*8)
 
-l113:
-	JMP l85
+l119:
+	JMP l91
 
-l107:
+l113:
 	CMPQ    R9, $0x00000014
-	JG      l114
+	JG      l120
 	SUBQ    $0x00000010, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -1856,9 +1966,9 @@ l107:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y5
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000001
-	JL      l116
+	JL      l122
 
-l115:
+l121:
 	VBROADCASTSD (R9), Y6
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1875,27 +1985,27 @@ l115:
 	VMINPD       Y6, Y5, Y5
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l115
+	JGE          l121
 
-l116:
+l122:
 	VMOVUPD    Y1, (AX)(R8*8)
 	VMOVUPD    Y2, 32(AX)(R8*8)
 	VMOVUPD    Y3, 64(AX)(R8*8)
 	VMOVUPD    Y4, 96(AX)(R8*8)
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l117
+	JC         l123
 	VMASKMOVPD Y5, Y0, 128(AX)(R8*8)
-	JMP        l118
+	JMP        l124
 
-l117:
+l123:
 	VMOVUPD Y5, 128(AX)(R8*8)
 
-l118:
-	JMP l85
+l124:
+	JMP l91
 
-l114:
+l120:
 	CMPQ    R9, $0x00000018
-	JG      l119
+	JG      l125
 	SUBQ    $0x00000014, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -1911,9 +2021,9 @@ l114:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y6
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000001
-	JL      l121
+	JL      l127
 
-l120:
+l126:
 	VBROADCASTSD (R9), Y7
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1932,28 +2042,28 @@ l120:
 	VMINPD       Y7, Y6, Y6
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l120
+	JGE          l126
 
-l121:
+l127:
 	VMOVUPD    Y1, (AX)(R8*8)
 	VMOVUPD    Y2, 32(AX)(R8*8)
 	VMOVUPD    Y3, 64(AX)(R8*8)
 	VMOVUPD    Y4, 96(AX)(R8*8)
 	VMOVUPD    Y5, 128(AX)(R8*8)
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l122
+	JC         l128
 	VMASKMOVPD Y6, Y0, 160(AX)(R8*8)
-	JMP        l123
+	JMP        l129
 
-l122:
+l128:
 	VMOVUPD Y6, 160(AX)(R8*8)
 
-l123:
-	JMP l85
+l129:
+	JMP l91
 
-l119:
+l125:
 	CMPQ    R9, $0x0000001c
-	JG      l124
+	JG      l130
 	SUBQ    $0x00000018, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -1970,9 +2080,9 @@ l119:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y7
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000001
-	JL      l126
+	JL      l132
 
-l125:
+l131:
 	VBROADCASTSD (R9), Y8
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -1993,9 +2103,9 @@ l125:
 	VMINPD       Y8, Y7, Y7
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l125
+	JGE          l131
 
-l126:
+l132:
 	VMOVUPD    Y1, (AX)(R8*8)
 	VMOVUPD    Y2, 32(AX)(R8*8)
 	VMOVUPD    Y3, 64(AX)(R8*8)
@@ -2003,17 +2113,17 @@ l126:
 	VMOVUPD    Y5, 128(AX)(R8*8)
 	VMOVUPD    Y6, 160(AX)(R8*8)
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l127
+	JC         l133
 	VMASKMOVPD Y7, Y0, 192(AX)(R8*8)
-	JMP        l128
+	JMP        l134
 
-l127:
+l133:
 	VMOVUPD Y7, 192(AX)(R8*8)
 
-l128:
-	JMP l85
+l134:
+	JMP l91
 
-l124:
+l130:
 	MOVQ    $0x00000020, R10
 	CMPQ    R9, R10
 	CMOVQGT R10, R9
@@ -2034,9 +2144,9 @@ l124:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y8
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000001
-	JL      l131
+	JL      l137
 
-l130:
+l136:
 	VBROADCASTSD (R9), Y9
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -2059,9 +2169,9 @@ l130:
 	VMINPD       Y9, Y8, Y8
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l130
+	JGE          l136
 
-l131:
+l137:
 	VMOVUPD    Y1, (AX)(R8*8)
 	VMOVUPD    Y2, 32(AX)(R8*8)
 	VMOVUPD    Y3, 64(AX)(R8*8)
@@ -2070,18 +2180,18 @@ l131:
 	VMOVUPD    Y6, 160(AX)(R8*8)
 	VMOVUPD    Y7, 192(AX)(R8*8)
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l132
+	JC         l138
 	VMASKMOVPD Y8, Y0, 224(AX)(R8*8)
-	JMP        l133
+	JMP        l139
 
-l132:
+l138:
 	VMOVUPD Y8, 224(AX)(R8*8)
 
-l133:
-l85:
+l139:
+l91:
 	ADDQ $0x00000020, R8
 	CMPQ R8, CX
-	JL   l84
+	JL   l90
 	VZEROUPPER
 	RET
 
@@ -2095,27 +2205,27 @@ TEXT ·minPlusRowsAVX2(SB), NOSPLIT, $0-72
 	VMOVUPD c7ff0000000000000<>+0(SB), Y0
 	MOVQ    dst_len+8(FP), SI
 	CMPQ    SI, $0x00000001
-	JL      l135
+	JL      l141
 
-l134:
+l140:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y1
 	MOVQ    $0x00000000, DI
 	MOVQ    DX, R8
 	CMPQ    R8, $0x00000004
-	JL      l137
+	JL      l143
 
-l136:
+l142:
 	VMOVUPD (CX)(DI*8), Y2
 	VADDPD  (BX)(DI*8), Y2, Y2
 	VMINPD  Y2, Y1, Y1
 	ADDQ    $0x00000004, DI
 	SUBQ    $0x00000004, R8
 	CMPQ    R8, $0x00000004
-	JGE     l136
+	JGE     l142
 
-l137:
+l143:
 	TESTQ      R8, R8
-	JZ         l138
+	JZ         l144
 	NEGQ       R8
 	LEAQ       masks<>+0(SB), R9
 	VMOVUPD    32(R9)(R8*8), Y2
@@ -2126,7 +2236,7 @@ l137:
 	VMINPD     Y2, Y1, Y1
 	ADDQ       $0x00000004, DI
 
-l138:
+l144:
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VMINPD     Y2, Y1, Y1
 	VPERMILPD  $0x55, Y1, Y2
@@ -2136,9 +2246,9 @@ l138:
 	LEAQ       (BX)(DX*8), BX
 	SUBQ       $0x00000001, SI
 	CMPQ       SI, $0x00000001
-	JGE        l134
+	JGE        l140
 
-l135:
+l141:
 	VZEROUPPER
 	RET
 
@@ -2153,11 +2263,11 @@ TEXT ·matMulAVX2(SB), NOSPLIT, $0-128
 	SHLQ $0x03, DX
 	MOVQ $0x00000000, BX
 
-l139:
+l145:
 	MOVQ    columns+80(FP), SI
 	SUBQ    BX, SI
 	CMPQ    SI, $0x00000004
-	JG      l141
+	JG      l147
 	SUBQ    $0x00000000, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -2166,9 +2276,9 @@ l139:
 	MOVQ    a_base+24(FP), DI
 	MOVQ    rows+72(FP), R8
 	CMPQ    R8, $0x00000004
-	JL      l143
+	JL      l149
 
-l142:
+l148:
 	VMOVUPD c0000000000000000<>+0(SB), Y1
 	VMOVUPD c0000000000000000<>+0(SB), Y2
 	VMOVUPD c0000000000000000<>+0(SB), Y3
@@ -2178,9 +2288,9 @@ l142:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l145
+	JL      l151
 
-l144:
+l150:
 	VMASKMOVPD   (R10), Y0, Y5
 	MOVQ         R9, R12
 	VBROADCASTSD (R12), Y6
@@ -2199,81 +2309,222 @@ l144:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l144
+	JGE          l150
 
-l145:
+l151:
 	MOVQ       cStride+96(FP), R9
 	SHLQ       $0x03, R9
 	VMASKMOVPD (SI)(BX*8), Y0, Y5
 	VADDPD     Y5, Y1, Y1
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l146
+	JC         l152
 	VMASKMOVPD Y1, Y0, (SI)(BX*8)
-	JMP        l147
+	JMP        l153
 
-l146:
+l152:
 	VMOVUPD Y1, (SI)(BX*8)
 
-l147:
+l153:
 	ADDQ       R9, SI
 	ADDQ       AX, DI
 	VMASKMOVPD (SI)(BX*8), Y0, Y1
 	VADDPD     Y1, Y2, Y2
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l148
+	JC         l154
 	VMASKMOVPD Y2, Y0, (SI)(BX*8)
-	JMP        l149
+	JMP        l155
 
-l148:
+l154:
 	VMOVUPD Y2, (SI)(BX*8)
 
-l149:
+l155:
 	ADDQ       R9, SI
 	ADDQ       AX, DI
 	VMASKMOVPD (SI)(BX*8), Y0, Y1
 	VADDPD     Y1, Y3, Y3
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l150
+	JC         l156
 	VMASKMOVPD Y3, Y0, (SI)(BX*8)
-	JMP        l151
+	JMP        l157
 
-l150:
+l156:
 	VMOVUPD Y3, (SI)(BX*8)
 
-l151:
+l157:
 	ADDQ       R9, SI
 	ADDQ       AX, DI
 	VMASKMOVPD (SI)(BX*8), Y0, Y1
 	VADDPD     Y1, Y4, Y4
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l152
+	JC         l158
 	VMASKMOVPD Y4, Y0, (SI)(BX*8)
-	JMP        l153
+	JMP        l159
 
-l152:
+l158:
 	VMOVUPD Y4, (SI)(BX*8)
 
-l153:
+l159:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000004, R8
 	CMPQ R8, $0x00000004
-	JGE  l142
+	JGE  l148
 
-l143:
+l149:
+	CMPQ R8, $0x00000003
+	JL   l161
+
+l160:
+	VMOVUPD c0000000000000000<>+0(SB), Y1
+	VMOVUPD c0000000000000000<>+0(SB), Y2
+	VMOVUPD c0000000000000000<>+0(SB), Y3
+	MOVQ    DI, R9
+	MOVQ    b_base+48(FP), R10
+	LEAQ    (R10)(BX*8), R10
+	MOVQ    inner+88(FP), R11
+	CMPQ    R11, $0x00000001
+	JL      l163
+
+l162:
+	VMASKMOVPD   (R10), Y0, Y4
+	MOVQ         R9, R12
+	VBROADCASTSD (R12), Y5
+	ADDQ         AX, R12
+	VFMADD231PD  Y4, Y5, Y1
+	VBROADCASTSD (R12), Y5
+	ADDQ         AX, R12
+	VFMADD231PD  Y4, Y5, Y2
+	VBROADCASTSD (R12), Y5
+	ADDQ         AX, R12
+	VFMADD231PD  Y4, Y5, Y3
+	ADDQ         CX, R9
+	ADDQ         DX, R10
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l162
+
+l163:
+	MOVQ       cStride+96(FP), R9
+	SHLQ       $0x03, R9
+	VMASKMOVPD (SI)(BX*8), Y0, Y4
+	VADDPD     Y4, Y1, Y1
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l164
+	VMASKMOVPD Y1, Y0, (SI)(BX*8)
+	JMP        l165
+
+l164:
+	VMOVUPD Y1, (SI)(BX*8)
+
+l165:
+	ADDQ       R9, SI
+	ADDQ       AX, DI
+	VMASKMOVPD (SI)(BX*8), Y0, Y1
+	VADDPD     Y1, Y2, Y2
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l166
+	VMASKMOVPD Y2, Y0, (SI)(BX*8)
+	JMP        l167
+
+l166:
+	VMOVUPD Y2, (SI)(BX*8)
+
+l167:
+	ADDQ       R9, SI
+	ADDQ       AX, DI
+	VMASKMOVPD (SI)(BX*8), Y0, Y1
+	VADDPD     Y1, Y3, Y3
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l168
+	VMASKMOVPD Y3, Y0, (SI)(BX*8)
+	JMP        l169
+
+l168:
+	VMOVUPD Y3, (SI)(BX*8)
+
+l169:
+	ADDQ R9, SI
+	ADDQ AX, DI
+	SUBQ $0x00000003, R8
+	CMPQ R8, $0x00000003
+	JGE  l160
+
+l161:
+	CMPQ R8, $0x00000002
+	JL   l171
+
+l170:
+	VMOVUPD c0000000000000000<>+0(SB), Y1
+	VMOVUPD c0000000000000000<>+0(SB), Y2
+	MOVQ    DI, R9
+	MOVQ    b_base+48(FP), R10
+	LEAQ    (R10)(BX*8), R10
+	MOVQ    inner+88(FP), R11
+	CMPQ    R11, $0x00000001
+	JL      l173
+
+l172:
+	VMASKMOVPD   (R10), Y0, Y3
+	MOVQ         R9, R12
+	VBROADCASTSD (R12), Y4
+	ADDQ         AX, R12
+	VFMADD231PD  Y3, Y4, Y1
+	VBROADCASTSD (R12), Y4
+	ADDQ         AX, R12
+	VFMADD231PD  Y3, Y4, Y2
+	ADDQ         CX, R9
+	ADDQ         DX, R10
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l172
+
+l173:
+	MOVQ       cStride+96(FP), R9
+	SHLQ       $0x03, R9
+	VMASKMOVPD (SI)(BX*8), Y0, Y3
+	VADDPD     Y3, Y1, Y1
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l174
+	VMASKMOVPD Y1, Y0, (SI)(BX*8)
+	JMP        l175
+
+l174:
+	VMOVUPD Y1, (SI)(BX*8)
+
+l175:
+	ADDQ       R9, SI
+	ADDQ       AX, DI
+	VMASKMOVPD (SI)(BX*8), Y0, Y1
+	VADDPD     Y1, Y2, Y2
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l176
+	VMASKMOVPD Y2, Y0, (SI)(BX*8)
+	JMP        l177
+
+l176:
+	VMOVUPD Y2, (SI)(BX*8)
+
+l177:
+	ADDQ R9, SI
+	ADDQ AX, DI
+	SUBQ $0x00000002, R8
+	CMPQ R8, $0x00000002
+	JGE  l170
+
+l171:
 	CMPQ R8, $0x00000001
-	JL   l155
+	JL   l179
 
-l154:
+l178:
 	VMOVUPD c0000000000000000<>+0(SB), Y1
 	MOVQ    DI, R9
 	MOVQ    b_base+48(FP), R10
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l157
+	JL      l181
 
-l156:
+l180:
 	VMASKMOVPD   (R10), Y0, Y2
 	MOVQ         R9, R12
 	VBROADCASTSD (R12), Y3
@@ -2283,32 +2534,32 @@ l156:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l156
+	JGE          l180
 
-l157:
+l181:
 	MOVQ       cStride+96(FP), R9
 	SHLQ       $0x03, R9
 	VMASKMOVPD (SI)(BX*8), Y0, Y2
 	VADDPD     Y2, Y1, Y1
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l158
+	JC         l182
 	VMASKMOVPD Y1, Y0, (SI)(BX*8)
-	JMP        l159
+	JMP        l183
 
-l158:
+l182:
 	VMOVUPD Y1, (SI)(BX*8)
 
-l159:
+l183:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000001, R8
 	CMPQ R8, $0x00000001
-	JGE  l154
+	JGE  l178
 
-l155:
-	JMP l140
+l179:
+	JMP l146
 
-l141:
+l147:
 	MOVQ    $0x00000008, DI
 	CMPQ    SI, DI
 	CMOVQGT DI, SI
@@ -2320,9 +2571,9 @@ l141:
 	MOVQ    a_base+24(FP), DI
 	MOVQ    rows+72(FP), R8
 	CMPQ    R8, $0x00000004
-	JL      l162
+	JL      l186
 
-l161:
+l185:
 	VMOVUPD c0000000000000000<>+0(SB), Y1
 	VMOVUPD c0000000000000000<>+0(SB), Y2
 	VMOVUPD c0000000000000000<>+0(SB), Y3
@@ -2336,9 +2587,9 @@ l161:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l164
+	JL      l188
 
-l163:
+l187:
 	VMOVUPD      (R10), Y9
 	VMASKMOVPD   32(R10), Y0, Y10
 	MOVQ         R9, R12
@@ -2362,9 +2613,9 @@ l163:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l163
+	JGE          l187
 
-l164:
+l188:
 	MOVQ       cStride+96(FP), R9
 	SHLQ       $0x03, R9
 	VADDPD     (SI)(BX*8), Y1, Y1
@@ -2372,14 +2623,14 @@ l164:
 	VMASKMOVPD 32(SI)(BX*8), Y0, Y1
 	VADDPD     Y1, Y2, Y2
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l165
+	JC         l189
 	VMASKMOVPD Y2, Y0, 32(SI)(BX*8)
-	JMP        l166
+	JMP        l190
 
-l165:
+l189:
 	VMOVUPD Y2, 32(SI)(BX*8)
 
-l166:
+l190:
 	ADDQ       R9, SI
 	ADDQ       AX, DI
 	VADDPD     (SI)(BX*8), Y3, Y3
@@ -2387,14 +2638,14 @@ l166:
 	VMASKMOVPD 32(SI)(BX*8), Y0, Y1
 	VADDPD     Y1, Y4, Y4
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l167
+	JC         l191
 	VMASKMOVPD Y4, Y0, 32(SI)(BX*8)
-	JMP        l168
+	JMP        l192
 
-l167:
+l191:
 	VMOVUPD Y4, 32(SI)(BX*8)
 
-l168:
+l192:
 	ADDQ       R9, SI
 	ADDQ       AX, DI
 	VADDPD     (SI)(BX*8), Y5, Y5
@@ -2402,14 +2653,14 @@ l168:
 	VMASKMOVPD 32(SI)(BX*8), Y0, Y1
 	VADDPD     Y1, Y6, Y6
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l169
+	JC         l193
 	VMASKMOVPD Y6, Y0, 32(SI)(BX*8)
-	JMP        l170
+	JMP        l194
 
-l169:
+l193:
 	VMOVUPD Y6, 32(SI)(BX*8)
 
-l170:
+l194:
 	ADDQ       R9, SI
 	ADDQ       AX, DI
 	VADDPD     (SI)(BX*8), Y7, Y7
@@ -2417,25 +2668,188 @@ l170:
 	VMASKMOVPD 32(SI)(BX*8), Y0, Y1
 	VADDPD     Y1, Y8, Y8
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l171
+	JC         l195
 	VMASKMOVPD Y8, Y0, 32(SI)(BX*8)
-	JMP        l172
+	JMP        l196
 
-l171:
+l195:
 	VMOVUPD Y8, 32(SI)(BX*8)
 
-l172:
+l196:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000004, R8
 	CMPQ R8, $0x00000004
-	JGE  l161
+	JGE  l185
 
-l162:
+l186:
+	CMPQ R8, $0x00000003
+	JL   l198
+
+l197:
+	VMOVUPD c0000000000000000<>+0(SB), Y1
+	VMOVUPD c0000000000000000<>+0(SB), Y2
+	VMOVUPD c0000000000000000<>+0(SB), Y3
+	VMOVUPD c0000000000000000<>+0(SB), Y4
+	VMOVUPD c0000000000000000<>+0(SB), Y5
+	VMOVUPD c0000000000000000<>+0(SB), Y6
+	MOVQ    DI, R9
+	MOVQ    b_base+48(FP), R10
+	LEAQ    (R10)(BX*8), R10
+	MOVQ    inner+88(FP), R11
+	CMPQ    R11, $0x00000001
+	JL      l200
+
+l199:
+	VMOVUPD      (R10), Y7
+	VMASKMOVPD   32(R10), Y0, Y8
+	MOVQ         R9, R12
+	VBROADCASTSD (R12), Y9
+	ADDQ         AX, R12
+	VFMADD231PD  Y7, Y9, Y1
+	VFMADD231PD  Y8, Y9, Y2
+	VBROADCASTSD (R12), Y9
+	ADDQ         AX, R12
+	VFMADD231PD  Y7, Y9, Y3
+	VFMADD231PD  Y8, Y9, Y4
+	VBROADCASTSD (R12), Y9
+	ADDQ         AX, R12
+	VFMADD231PD  Y7, Y9, Y5
+	VFMADD231PD  Y8, Y9, Y6
+	ADDQ         CX, R9
+	ADDQ         DX, R10
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l199
+
+l200:
+	MOVQ       cStride+96(FP), R9
+	SHLQ       $0x03, R9
+	VADDPD     (SI)(BX*8), Y1, Y1
+	VMOVUPD    Y1, (SI)(BX*8)
+	VMASKMOVPD 32(SI)(BX*8), Y0, Y1
+	VADDPD     Y1, Y2, Y2
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l201
+	VMASKMOVPD Y2, Y0, 32(SI)(BX*8)
+	JMP        l202
+
+l201:
+	VMOVUPD Y2, 32(SI)(BX*8)
+
+l202:
+	ADDQ       R9, SI
+	ADDQ       AX, DI
+	VADDPD     (SI)(BX*8), Y3, Y3
+	VMOVUPD    Y3, (SI)(BX*8)
+	VMASKMOVPD 32(SI)(BX*8), Y0, Y1
+	VADDPD     Y1, Y4, Y4
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l203
+	VMASKMOVPD Y4, Y0, 32(SI)(BX*8)
+	JMP        l204
+
+l203:
+	VMOVUPD Y4, 32(SI)(BX*8)
+
+l204:
+	ADDQ       R9, SI
+	ADDQ       AX, DI
+	VADDPD     (SI)(BX*8), Y5, Y5
+	VMOVUPD    Y5, (SI)(BX*8)
+	VMASKMOVPD 32(SI)(BX*8), Y0, Y1
+	VADDPD     Y1, Y6, Y6
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l205
+	VMASKMOVPD Y6, Y0, 32(SI)(BX*8)
+	JMP        l206
+
+l205:
+	VMOVUPD Y6, 32(SI)(BX*8)
+
+l206:
+	ADDQ R9, SI
+	ADDQ AX, DI
+	SUBQ $0x00000003, R8
+	CMPQ R8, $0x00000003
+	JGE  l197
+
+l198:
+	CMPQ R8, $0x00000002
+	JL   l208
+
+l207:
+	VMOVUPD c0000000000000000<>+0(SB), Y1
+	VMOVUPD c0000000000000000<>+0(SB), Y2
+	VMOVUPD c0000000000000000<>+0(SB), Y3
+	VMOVUPD c0000000000000000<>+0(SB), Y4
+	MOVQ    DI, R9
+	MOVQ    b_base+48(FP), R10
+	LEAQ    (R10)(BX*8), R10
+	MOVQ    inner+88(FP), R11
+	CMPQ    R11, $0x00000001
+	JL      l210
+
+l209:
+	VMOVUPD      (R10), Y5
+	VMASKMOVPD   32(R10), Y0, Y6
+	MOVQ         R9, R12
+	VBROADCASTSD (R12), Y7
+	ADDQ         AX, R12
+	VFMADD231PD  Y5, Y7, Y1
+	VFMADD231PD  Y6, Y7, Y2
+	VBROADCASTSD (R12), Y7
+	ADDQ         AX, R12
+	VFMADD231PD  Y5, Y7, Y3
+	VFMADD231PD  Y6, Y7, Y4
+	ADDQ         CX, R9
+	ADDQ         DX, R10
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l209
+
+l210:
+	MOVQ       cStride+96(FP), R9
+	SHLQ       $0x03, R9
+	VADDPD     (SI)(BX*8), Y1, Y1
+	VMOVUPD    Y1, (SI)(BX*8)
+	VMASKMOVPD 32(SI)(BX*8), Y0, Y1
+	VADDPD     Y1, Y2, Y2
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l211
+	VMASKMOVPD Y2, Y0, 32(SI)(BX*8)
+	JMP        l212
+
+l211:
+	VMOVUPD Y2, 32(SI)(BX*8)
+
+l212:
+	ADDQ       R9, SI
+	ADDQ       AX, DI
+	VADDPD     (SI)(BX*8), Y3, Y3
+	VMOVUPD    Y3, (SI)(BX*8)
+	VMASKMOVPD 32(SI)(BX*8), Y0, Y1
+	VADDPD     Y1, Y4, Y4
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l213
+	VMASKMOVPD Y4, Y0, 32(SI)(BX*8)
+	JMP        l214
+
+l213:
+	VMOVUPD Y4, 32(SI)(BX*8)
+
+l214:
+	ADDQ R9, SI
+	ADDQ AX, DI
+	SUBQ $0x00000002, R8
+	CMPQ R8, $0x00000002
+	JGE  l207
+
+l208:
 	CMPQ R8, $0x00000001
-	JL   l174
+	JL   l216
 
-l173:
+l215:
 	VMOVUPD c0000000000000000<>+0(SB), Y1
 	VMOVUPD c0000000000000000<>+0(SB), Y2
 	MOVQ    DI, R9
@@ -2443,9 +2857,9 @@ l173:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l176
+	JL      l218
 
-l175:
+l217:
 	VMOVUPD      (R10), Y3
 	VMASKMOVPD   32(R10), Y0, Y4
 	MOVQ         R9, R12
@@ -2457,9 +2871,9 @@ l175:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l175
+	JGE          l217
 
-l176:
+l218:
 	MOVQ       cStride+96(FP), R9
 	SHLQ       $0x03, R9
 	VADDPD     (SI)(BX*8), Y1, Y1
@@ -2467,25 +2881,25 @@ l176:
 	VMASKMOVPD 32(SI)(BX*8), Y0, Y1
 	VADDPD     Y1, Y2, Y2
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l177
+	JC         l219
 	VMASKMOVPD Y2, Y0, 32(SI)(BX*8)
-	JMP        l178
+	JMP        l220
 
-l177:
+l219:
 	VMOVUPD Y2, 32(SI)(BX*8)
 
-l178:
+l220:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000001, R8
 	CMPQ R8, $0x00000001
-	JGE  l173
+	JGE  l215
 
-l174:
-l140:
+l216:
+l146:
 	ADDQ $0x00000008, BX
 	CMPQ BX, columns+80(FP)
-	JL   l139
+	JL   l145
 	VZEROUPPER
 	RET
 
@@ -2495,110 +2909,119 @@ TEXT ·gatherAVX2(SB), NOSPLIT, $0-104
 	MOVQ x_len+8(FP), AX
 	MOVQ $0x00000000, CX
 
-l179:
+l221:
 	MOVQ    AX, DX
 	SUBQ    CX, DX
 	CMPQ    DX, $0x00000004
-	JG      l181
+	JG      l223
 	SUBQ    $0x00000000, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
 	VMOVUPD 32(BX)(DX*8), Y0
-	MOVQ    starts_len+56(FP), DX
-	MOVQ    table_base+24(FP), BX
-	LEAQ    (BX)(CX*8), BX
-	MOVQ    starts_base+48(FP), SI
-	MOVQ    values_base+72(FP), DI
-	MOVQ    valueStep+96(FP), R8
-	SHLQ    $0x03, R8
+	MOVQ    x_base+0(FP), DX
+	MOVQ    starts_len+56(FP), BX
+	MOVQ    $0x00000000, SI
+	MOVQ    table_base+24(FP), DI
+	LEAQ    (DI)(CX*8), DI
+	MOVQ    starts_base+48(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    valueStep+96(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, SI
+	MOVQ    values_base+72(FP), R10
+	ADDQ    R10, SI
 	VMOVUPD c0000000000000000<>+0(SB), Y1
 	VMOVUPD c0000000000000000<>+0(SB), Y2
 	VMOVUPD c0000000000000000<>+0(SB), Y3
 	VMOVUPD c0000000000000000<>+0(SB), Y4
-	CMPQ    DX, $0x00000004
-	JL      l183
+	CMPQ    BX, $0x00000004
+	JL      l225
 
-l182:
-	VBROADCASTSD (DI), Y5
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VMASKMOVPD   (R9), Y0, Y6
+l224:
+	VBROADCASTSD (SI), Y5
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VMASKMOVPD   (R10), Y0, Y6
 	VFMADD231PD  Y6, Y5, Y1
-	VBROADCASTSD (DI), Y5
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VMASKMOVPD   (R9), Y0, Y6
+	VBROADCASTSD (SI), Y5
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VMASKMOVPD   (R10), Y0, Y6
 	VFMADD231PD  Y6, Y5, Y2
-	VBROADCASTSD (DI), Y5
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VMASKMOVPD   (R9), Y0, Y6
+	VBROADCASTSD (SI), Y5
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VMASKMOVPD   (R10), Y0, Y6
 	VFMADD231PD  Y6, Y5, Y3
-	VBROADCASTSD (DI), Y5
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VMASKMOVPD   (R9), Y0, Y6
+	VBROADCASTSD (SI), Y5
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VMASKMOVPD   (R10), Y0, Y6
 	VFMADD231PD  Y6, Y5, Y4
-	SUBQ         $0x00000004, DX
-	CMPQ         DX, $0x00000004
-	JGE          l182
+	SUBQ         $0x00000004, BX
+	CMPQ         BX, $0x00000004
+	JGE          l224
 
-l183:
-	CMPQ DX, $0x00000001
-	JL   l185
+l225:
+	CMPQ BX, $0x00000001
+	JL   l227
 
-l184:
-	VBROADCASTSD (DI), Y5
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VMASKMOVPD   (R9), Y0, Y6
+l226:
+	VBROADCASTSD (SI), Y5
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VMASKMOVPD   (R10), Y0, Y6
 	VFMADD231PD  Y6, Y5, Y1
-	SUBQ         $0x00000001, DX
-	CMPQ         DX, $0x00000001
-	JGE          l184
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l226
 
-l185:
+l227:
 	VADDPD     Y3, Y1, Y1
 	VADDPD     Y4, Y2, Y2
 	VADDPD     Y2, Y1, Y1
-	MOVQ       x_base+0(FP), DX
 	VMASKMOVPD (DX)(CX*8), Y0, Y2
 	VADDPD     Y2, Y1, Y1
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l186
+	JC         l228
 	VMASKMOVPD Y1, Y0, (DX)(CX*8)
-	JMP        l187
+	JMP        l229
 
-l186:
+l228:
 	VMOVUPD Y1, (DX)(CX*8)
 
-l187:
-	JMP l180
+l229:
+	JMP l222
 
-l181:
+l223:
 	CMPQ    DX, $0x00000008
-	JG      l188
+	JG      l230
 	SUBQ    $0x00000004, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
 	VMOVUPD 32(BX)(DX*8), Y0
-	MOVQ    starts_len+56(FP), DX
-	MOVQ    table_base+24(FP), BX
-	LEAQ    (BX)(CX*8), BX
-	MOVQ    starts_base+48(FP), SI
-	MOVQ    values_base+72(FP), DI
-	MOVQ    valueStep+96(FP), R8
-	SHLQ    $0x03, R8
+	MOVQ    x_base+0(FP), DX
+	MOVQ    starts_len+56(FP), BX
+	MOVQ    $0x00000000, SI
+	MOVQ    table_base+24(FP), DI
+	LEAQ    (DI)(CX*8), DI
+	MOVQ    starts_base+48(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    valueStep+96(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, SI
+	MOVQ    values_base+72(FP), R10
+	ADDQ    R10, SI
 	VMOVUPD c0000000000000000<>+0(SB), Y1
 	VMOVUPD c0000000000000000<>+0(SB), Y2
 	VMOVUPD c0000000000000000<>+0(SB), Y3
@@ -2607,155 +3030,158 @@ l181:
 	VMOVUPD c0000000000000000<>+0(SB), Y6
 	VMOVUPD c0000000000000000<>+0(SB), Y7
 	VMOVUPD c0000000000000000<>+0(SB), Y8
-	CMPQ    DX, $0x00000004
-	JL      l190
+	CMPQ    BX, $0x00000004
+	JL      l232
 
-l189:
-	VBROADCASTSD (DI), Y9
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Y9, Y1
-	VMASKMOVPD   32(R9), Y0, Y10
+l231:
+	VBROADCASTSD (SI), Y9
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Y9, Y1
+	VMASKMOVPD   32(R10), Y0, Y10
 	VFMADD231PD  Y10, Y9, Y2
-	VBROADCASTSD (DI), Y9
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Y9, Y3
-	VMASKMOVPD   32(R9), Y0, Y10
+	VBROADCASTSD (SI), Y9
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Y9, Y3
+	VMASKMOVPD   32(R10), Y0, Y10
 	VFMADD231PD  Y10, Y9, Y4
-	VBROADCASTSD (DI), Y9
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Y9, Y5
-	VMASKMOVPD   32(R9), Y0, Y10
+	VBROADCASTSD (SI), Y9
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Y9, Y5
+	VMASKMOVPD   32(R10), Y0, Y10
 	VFMADD231PD  Y10, Y9, Y6
-	VBROADCASTSD (DI), Y9
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Y9, Y7
-	VMASKMOVPD   32(R9), Y0, Y10
+	VBROADCASTSD (SI), Y9
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Y9, Y7
+	VMASKMOVPD   32(R10), Y0, Y10
 	VFMADD231PD  Y10, Y9, Y8
-	SUBQ         $0x00000004, DX
-	CMPQ         DX, $0x00000004
-	JGE          l189
+	SUBQ         $0x00000004, BX
+	CMPQ         BX, $0x00000004
+	JGE          l231
 
-l190:
-	CMPQ DX, $0x00000001
-	JL   l192
+l232:
+	CMPQ BX, $0x00000001
+	JL   l234
 
-l191:
-	VBROADCASTSD (DI), Y9
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Y9, Y1
-	VMASKMOVPD   32(R9), Y0, Y10
+l233:
+	VBROADCASTSD (SI), Y9
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Y9, Y1
+	VMASKMOVPD   32(R10), Y0, Y10
 	VFMADD231PD  Y10, Y9, Y2
-	SUBQ         $0x00000001, DX
-	CMPQ         DX, $0x00000001
-	JGE          l191
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l233
 
-l192:
+l234:
 	VADDPD     Y5, Y1, Y1
 	VADDPD     Y6, Y2, Y2
 	VADDPD     Y7, Y3, Y3
 	VADDPD     Y8, Y4, Y4
 	VADDPD     Y3, Y1, Y1
 	VADDPD     Y4, Y2, Y2
-	MOVQ       x_base+0(FP), DX
 	VADDPD     (DX)(CX*8), Y1, Y1
 	VMOVUPD    Y1, (DX)(CX*8)
 	VMASKMOVPD 32(DX)(CX*8), Y0, Y1
 	VADDPD     Y1, Y2, Y2
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l193
+	JC         l235
 	VMASKMOVPD Y2, Y0, 32(DX)(CX*8)
-	JMP        l194
+	JMP        l236
 
-l193:
+l235:
 	VMOVUPD Y2, 32(DX)(CX*8)
 
-l194:
-	JMP l180
+l236:
+	JMP l222
 
-l188:
+l230:
 	CMPQ    DX, $0x0000000c
-	JG      l195
+	JG      l237
 	SUBQ    $0x00000008, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
 	VMOVUPD 32(BX)(DX*8), Y0
-	MOVQ    starts_len+56(FP), DX
-	MOVQ    table_base+24(FP), BX
-	LEAQ    (BX)(CX*8), BX
-	MOVQ    starts_base+48(FP), SI
-	MOVQ    values_base+72(FP), DI
-	MOVQ    valueStep+96(FP), R8
-	SHLQ    $0x03, R8
+	MOVQ    x_base+0(FP), DX
+	MOVQ    starts_len+56(FP), BX
+	MOVQ    $0x00000000, SI
+	MOVQ    table_base+24(FP), DI
+	LEAQ    (DI)(CX*8), DI
+	MOVQ    starts_base+48(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    valueStep+96(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, SI
+	MOVQ    values_base+72(FP), R10
+	ADDQ    R10, SI
 	VMOVUPD c0000000000000000<>+0(SB), Y1
 	VMOVUPD c0000000000000000<>+0(SB), Y2
 	VMOVUPD c0000000000000000<>+0(SB), Y3
 	VMOVUPD c0000000000000000<>+0(SB), Y4
 	VMOVUPD c0000000000000000<>+0(SB), Y5
 	VMOVUPD c0000000000000000<>+0(SB), Y6
-	CMPQ    DX, $0x00000002
-	JL      l197
+	CMPQ    BX, $0x00000002
+	JL      l239
 
-l196:
-	VBROADCASTSD (DI), Y7
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Y7, Y1
-	VFMADD231PD  32(R9), Y7, Y2
-	VMASKMOVPD   64(R9), Y0, Y8
+l238:
+	VBROADCASTSD (SI), Y7
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Y7, Y1
+	VFMADD231PD  32(R10), Y7, Y2
+	VMASKMOVPD   64(R10), Y0, Y8
 	VFMADD231PD  Y8, Y7, Y3
-	VBROADCASTSD (DI), Y7
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Y7, Y4
-	VFMADD231PD  32(R9), Y7, Y5
-	VMASKMOVPD   64(R9), Y0, Y8
+	VBROADCASTSD (SI), Y7
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Y7, Y4
+	VFMADD231PD  32(R10), Y7, Y5
+	VMASKMOVPD   64(R10), Y0, Y8
 	VFMADD231PD  Y8, Y7, Y6
-	SUBQ         $0x00000002, DX
-	CMPQ         DX, $0x00000002
-	JGE          l196
+	SUBQ         $0x00000002, BX
+	CMPQ         BX, $0x00000002
+	JGE          l238
 
-l197:
-	CMPQ DX, $0x00000001
-	JL   l199
+l239:
+	CMPQ BX, $0x00000001
+	JL   l241
 
-l198:
-	VBROADCASTSD (DI), Y7
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Y7, Y1
-	VFMADD231PD  32(R9), Y7, Y2
-	VMASKMOVPD   64(R9), Y0, Y8
+l240:
+	VBROADCASTSD (SI), Y7
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Y7, Y1
+	VFMADD231PD  32(R10), Y7, Y2
+	VMASKMOVPD   64(R10), Y0, Y8
 	VFMADD231PD  Y8, Y7, Y3
-	SUBQ         $0x00000001, DX
-	CMPQ         DX, $0x00000001
-	JGE          l198
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l240
 
-l199:
+l241:
 	VADDPD     Y4, Y1, Y1
 	VADDPD     Y5, Y2, Y2
 	VADDPD     Y6, Y3, Y3
-	MOVQ       x_base+0(FP), DX
 	VADDPD     (DX)(CX*8), Y1, Y1
 	VMOVUPD    Y1, (DX)(CX*8)
 	VADDPD     32(DX)(CX*8), Y2, Y2
@@ -2763,30 +3189,35 @@ l199:
 	VMASKMOVPD 64(DX)(CX*8), Y0, Y1
 	VADDPD     Y1, Y3, Y3
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l200
+	JC         l242
 	VMASKMOVPD Y3, Y0, 64(DX)(CX*8)
-	JMP        l201
+	JMP        l243
 
-l200:
+l242:
 	VMOVUPD Y3, 64(DX)(CX*8)
 
-l201:
-	JMP l180
+l243:
+	JMP l222
 
-l195:
+l237:
 	CMPQ    DX, $0x00000010
-	JG      l202
+	JG      l244
 	SUBQ    $0x0000000c, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
 	VMOVUPD 32(BX)(DX*8), Y0
-	MOVQ    starts_len+56(FP), DX
-	MOVQ    table_base+24(FP), BX
-	LEAQ    (BX)(CX*8), BX
-	MOVQ    starts_base+48(FP), SI
-	MOVQ    values_base+72(FP), DI
-	MOVQ    valueStep+96(FP), R8
-	SHLQ    $0x03, R8
+	MOVQ    x_base+0(FP), DX
+	MOVQ    starts_len+56(FP), BX
+	MOVQ    $0x00000000, SI
+	MOVQ    table_base+24(FP), DI
+	LEAQ    (DI)(CX*8), DI
+	MOVQ    starts_base+48(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    valueStep+96(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, SI
+	MOVQ    values_base+72(FP), R10
+	ADDQ    R10, SI
 	VMOVUPD c0000000000000000<>+0(SB), Y1
 	VMOVUPD c0000000000000000<>+0(SB), Y2
 	VMOVUPD c0000000000000000<>+0(SB), Y3
@@ -2795,59 +3226,58 @@ l195:
 	VMOVUPD c0000000000000000<>+0(SB), Y6
 	VMOVUPD c0000000000000000<>+0(SB), Y7
 	VMOVUPD c0000000000000000<>+0(SB), Y8
-	CMPQ    DX, $0x00000002
-	JL      l204
+	CMPQ    BX, $0x00000002
+	JL      l246
 
-l203:
-	VBROADCASTSD (DI), Y9
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Y9, Y1
-	VFMADD231PD  32(R9), Y9, Y2
-	VFMADD231PD  64(R9), Y9, Y3
-	VMASKMOVPD   96(R9), Y0, Y10
+l245:
+	VBROADCASTSD (SI), Y9
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Y9, Y1
+	VFMADD231PD  32(R10), Y9, Y2
+	VFMADD231PD  64(R10), Y9, Y3
+	VMASKMOVPD   96(R10), Y0, Y10
 	VFMADD231PD  Y10, Y9, Y4
-	VBROADCASTSD (DI), Y9
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Y9, Y5
-	VFMADD231PD  32(R9), Y9, Y6
-	VFMADD231PD  64(R9), Y9, Y7
-	VMASKMOVPD   96(R9), Y0, Y10
+	VBROADCASTSD (SI), Y9
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Y9, Y5
+	VFMADD231PD  32(R10), Y9, Y6
+	VFMADD231PD  64(R10), Y9, Y7
+	VMASKMOVPD   96(R10), Y0, Y10
 	VFMADD231PD  Y10, Y9, Y8
-	SUBQ         $0x00000002, DX
-	CMPQ         DX, $0x00000002
-	JGE          l203
+	SUBQ         $0x00000002, BX
+	CMPQ         BX, $0x00000002
+	JGE          l245
 
-l204:
-	CMPQ DX, $0x00000001
-	JL   l206
+l246:
+	CMPQ BX, $0x00000001
+	JL   l248
 
-l205:
-	VBROADCASTSD (DI), Y9
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Y9, Y1
-	VFMADD231PD  32(R9), Y9, Y2
-	VFMADD231PD  64(R9), Y9, Y3
-	VMASKMOVPD   96(R9), Y0, Y10
+l247:
+	VBROADCASTSD (SI), Y9
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Y9, Y1
+	VFMADD231PD  32(R10), Y9, Y2
+	VFMADD231PD  64(R10), Y9, Y3
+	VMASKMOVPD   96(R10), Y0, Y10
 	VFMADD231PD  Y10, Y9, Y4
-	SUBQ         $0x00000001, DX
-	CMPQ         DX, $0x00000001
-	JGE          l205
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l247
 
-l206:
+l248:
 	VADDPD     Y5, Y1, Y1
 	VADDPD     Y6, Y2, Y2
 	VADDPD     Y7, Y3, Y3
 	VADDPD     Y8, Y4, Y4
-	MOVQ       x_base+0(FP), DX
 	VADDPD     (DX)(CX*8), Y1, Y1
 	VMOVUPD    Y1, (DX)(CX*8)
 	VADDPD     32(DX)(CX*8), Y2, Y2
@@ -2857,56 +3287,60 @@ l206:
 	VMASKMOVPD 96(DX)(CX*8), Y0, Y1
 	VADDPD     Y1, Y4, Y4
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l207
+	JC         l249
 	VMASKMOVPD Y4, Y0, 96(DX)(CX*8)
-	JMP        l208
+	JMP        l250
 
-l207:
+l249:
 	VMOVUPD Y4, 96(DX)(CX*8)
 
-l208:
-	JMP l180
+l250:
+	JMP l222
 
-l202:
+l244:
 	CMPQ    DX, $0x00000014
-	JG      l209
+	JG      l251
 	SUBQ    $0x00000010, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
 	VMOVUPD 32(BX)(DX*8), Y0
-	MOVQ    starts_len+56(FP), DX
-	MOVQ    table_base+24(FP), BX
-	LEAQ    (BX)(CX*8), BX
-	MOVQ    starts_base+48(FP), SI
-	MOVQ    values_base+72(FP), DI
-	MOVQ    valueStep+96(FP), R8
-	SHLQ    $0x03, R8
+	MOVQ    x_base+0(FP), DX
+	MOVQ    starts_len+56(FP), BX
+	MOVQ    $0x00000000, SI
+	MOVQ    table_base+24(FP), DI
+	LEAQ    (DI)(CX*8), DI
+	MOVQ    starts_base+48(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    valueStep+96(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, SI
+	MOVQ    values_base+72(FP), R10
+	ADDQ    R10, SI
 	VMOVUPD c0000000000000000<>+0(SB), Y1
 	VMOVUPD c0000000000000000<>+0(SB), Y2
 	VMOVUPD c0000000000000000<>+0(SB), Y3
 	VMOVUPD c0000000000000000<>+0(SB), Y4
 	VMOVUPD c0000000000000000<>+0(SB), Y5
-	CMPQ    DX, $0x00000001
-	JL      l211
+	CMPQ    BX, $0x00000001
+	JL      l253
 
-l210:
-	VBROADCASTSD (DI), Y6
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Y6, Y1
-	VFMADD231PD  32(R9), Y6, Y2
-	VFMADD231PD  64(R9), Y6, Y3
-	VFMADD231PD  96(R9), Y6, Y4
-	VMASKMOVPD   128(R9), Y0, Y7
+l252:
+	VBROADCASTSD (SI), Y6
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Y6, Y1
+	VFMADD231PD  32(R10), Y6, Y2
+	VFMADD231PD  64(R10), Y6, Y3
+	VFMADD231PD  96(R10), Y6, Y4
+	VMASKMOVPD   128(R10), Y0, Y7
 	VFMADD231PD  Y7, Y6, Y5
-	SUBQ         $0x00000001, DX
-	CMPQ         DX, $0x00000001
-	JGE          l210
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l252
 
-l211:
-	MOVQ       x_base+0(FP), DX
+l253:
 	VADDPD     (DX)(CX*8), Y1, Y1
 	VMOVUPD    Y1, (DX)(CX*8)
 	VADDPD     32(DX)(CX*8), Y2, Y2
@@ -2918,58 +3352,62 @@ l211:
 	VMASKMOVPD 128(DX)(CX*8), Y0, Y1
 	VADDPD     Y1, Y5, Y5
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l212
+	JC         l254
 	VMASKMOVPD Y5, Y0, 128(DX)(CX*8)
-	JMP        l213
+	JMP        l255
 
-l212:
+l254:
 	VMOVUPD Y5, 128(DX)(CX*8)
 
-l213:
-	JMP l180
+l255:
+	JMP l222
 
-l209:
+l251:
 	CMPQ    DX, $0x00000018
-	JG      l214
+	JG      l256
 	SUBQ    $0x00000014, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
 	VMOVUPD 32(BX)(DX*8), Y0
-	MOVQ    starts_len+56(FP), DX
-	MOVQ    table_base+24(FP), BX
-	LEAQ    (BX)(CX*8), BX
-	MOVQ    starts_base+48(FP), SI
-	MOVQ    values_base+72(FP), DI
-	MOVQ    valueStep+96(FP), R8
-	SHLQ    $0x03, R8
+	MOVQ    x_base+0(FP), DX
+	MOVQ    starts_len+56(FP), BX
+	MOVQ    $0x00000000, SI
+	MOVQ    table_base+24(FP), DI
+	LEAQ    (DI)(CX*8), DI
+	MOVQ    starts_base+48(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    valueStep+96(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, SI
+	MOVQ    values_base+72(FP), R10
+	ADDQ    R10, SI
 	VMOVUPD c0000000000000000<>+0(SB), Y1
 	VMOVUPD c0000000000000000<>+0(SB), Y2
 	VMOVUPD c0000000000000000<>+0(SB), Y3
 	VMOVUPD c0000000000000000<>+0(SB), Y4
 	VMOVUPD c0000000000000000<>+0(SB), Y5
 	VMOVUPD c0000000000000000<>+0(SB), Y6
-	CMPQ    DX, $0x00000001
-	JL      l216
+	CMPQ    BX, $0x00000001
+	JL      l258
 
-l215:
-	VBROADCASTSD (DI), Y7
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Y7, Y1
-	VFMADD231PD  32(R9), Y7, Y2
-	VFMADD231PD  64(R9), Y7, Y3
-	VFMADD231PD  96(R9), Y7, Y4
-	VFMADD231PD  128(R9), Y7, Y5
-	VMASKMOVPD   160(R9), Y0, Y8
+l257:
+	VBROADCASTSD (SI), Y7
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Y7, Y1
+	VFMADD231PD  32(R10), Y7, Y2
+	VFMADD231PD  64(R10), Y7, Y3
+	VFMADD231PD  96(R10), Y7, Y4
+	VFMADD231PD  128(R10), Y7, Y5
+	VMASKMOVPD   160(R10), Y0, Y8
 	VFMADD231PD  Y8, Y7, Y6
-	SUBQ         $0x00000001, DX
-	CMPQ         DX, $0x00000001
-	JGE          l215
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l257
 
-l216:
-	MOVQ       x_base+0(FP), DX
+l258:
 	VADDPD     (DX)(CX*8), Y1, Y1
 	VMOVUPD    Y1, (DX)(CX*8)
 	VADDPD     32(DX)(CX*8), Y2, Y2
@@ -2983,30 +3421,35 @@ l216:
 	VMASKMOVPD 160(DX)(CX*8), Y0, Y1
 	VADDPD     Y1, Y6, Y6
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l217
+	JC         l259
 	VMASKMOVPD Y6, Y0, 160(DX)(CX*8)
-	JMP        l218
+	JMP        l260
 
-l217:
+l259:
 	VMOVUPD Y6, 160(DX)(CX*8)
 
-l218:
-	JMP l180
+l260:
+	JMP l222
 
-l214:
+l256:
 	CMPQ    DX, $0x0000001c
-	JG      l219
+	JG      l261
 	SUBQ    $0x00000018, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
 	VMOVUPD 32(BX)(DX*8), Y0
-	MOVQ    starts_len+56(FP), DX
-	MOVQ    table_base+24(FP), BX
-	LEAQ    (BX)(CX*8), BX
-	MOVQ    starts_base+48(FP), SI
-	MOVQ    values_base+72(FP), DI
-	MOVQ    valueStep+96(FP), R8
-	SHLQ    $0x03, R8
+	MOVQ    x_base+0(FP), DX
+	MOVQ    starts_len+56(FP), BX
+	MOVQ    $0x00000000, SI
+	MOVQ    table_base+24(FP), DI
+	LEAQ    (DI)(CX*8), DI
+	MOVQ    starts_base+48(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    valueStep+96(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, SI
+	MOVQ    values_base+72(FP), R10
+	ADDQ    R10, SI
 	VMOVUPD c0000000000000000<>+0(SB), Y1
 	VMOVUPD c0000000000000000<>+0(SB), Y2
 	VMOVUPD c0000000000000000<>+0(SB), Y3
@@ -3014,29 +3457,28 @@ l214:
 	VMOVUPD c0000000000000000<>+0(SB), Y5
 	VMOVUPD c0000000000000000<>+0(SB), Y6
 	VMOVUPD c0000000000000000<>+0(SB), Y7
-	CMPQ    DX, $0x00000001
-	JL      l221
+	CMPQ    BX, $0x00000001
+	JL      l263
 
-l220:
-	VBROADCASTSD (DI), Y8
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Y8, Y1
-	VFMADD231PD  32(R9), Y8, Y2
-	VFMADD231PD  64(R9), Y8, Y3
-	VFMADD231PD  96(R9), Y8, Y4
-	VFMADD231PD  128(R9), Y8, Y5
-	VFMADD231PD  160(R9), Y8, Y6
-	VMASKMOVPD   192(R9), Y0, Y9
+l262:
+	VBROADCASTSD (SI), Y8
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Y8, Y1
+	VFMADD231PD  32(R10), Y8, Y2
+	VFMADD231PD  64(R10), Y8, Y3
+	VFMADD231PD  96(R10), Y8, Y4
+	VFMADD231PD  128(R10), Y8, Y5
+	VFMADD231PD  160(R10), Y8, Y6
+	VMASKMOVPD   192(R10), Y0, Y9
 	VFMADD231PD  Y9, Y8, Y7
-	SUBQ         $0x00000001, DX
-	CMPQ         DX, $0x00000001
-	JGE          l220
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l262
 
-l221:
-	MOVQ       x_base+0(FP), DX
+l263:
 	VADDPD     (DX)(CX*8), Y1, Y1
 	VMOVUPD    Y1, (DX)(CX*8)
 	VADDPD     32(DX)(CX*8), Y2, Y2
@@ -3052,17 +3494,17 @@ l221:
 	VMASKMOVPD 192(DX)(CX*8), Y0, Y1
 	VADDPD     Y1, Y7, Y7
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l222
+	JC         l264
 	VMASKMOVPD Y7, Y0, 192(DX)(CX*8)
-	JMP        l223
+	JMP        l265
 
-l222:
+l264:
 	VMOVUPD Y7, 192(DX)(CX*8)
 
-l223:
-	JMP l180
+l265:
+	JMP l222
 
-l219:
+l261:
 	MOVQ    $0x00000020, BX
 	CMPQ    DX, BX
 	CMOVQGT BX, DX
@@ -3070,13 +3512,18 @@ l219:
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
 	VMOVUPD 32(BX)(DX*8), Y0
-	MOVQ    starts_len+56(FP), DX
-	MOVQ    table_base+24(FP), BX
-	LEAQ    (BX)(CX*8), BX
-	MOVQ    starts_base+48(FP), SI
-	MOVQ    values_base+72(FP), DI
-	MOVQ    valueStep+96(FP), R8
-	SHLQ    $0x03, R8
+	MOVQ    x_base+0(FP), DX
+	MOVQ    starts_len+56(FP), BX
+	MOVQ    $0x00000000, SI
+	MOVQ    table_base+24(FP), DI
+	LEAQ    (DI)(CX*8), DI
+	MOVQ    starts_base+48(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    valueStep+96(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, SI
+	MOVQ    values_base+72(FP), R10
+	ADDQ    R10, SI
 	VMOVUPD c0000000000000000<>+0(SB), Y1
 	VMOVUPD c0000000000000000<>+0(SB), Y2
 	VMOVUPD c0000000000000000<>+0(SB), Y3
@@ -3085,30 +3532,29 @@ l219:
 	VMOVUPD c0000000000000000<>+0(SB), Y6
 	VMOVUPD c0000000000000000<>+0(SB), Y7
 	VMOVUPD c0000000000000000<>+0(SB), Y8
-	CMPQ    DX, $0x00000001
-	JL      l226
+	CMPQ    BX, $0x00000001
+	JL      l268
 
-l225:
-	VBROADCASTSD (DI), Y9
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Y9, Y1
-	VFMADD231PD  32(R9), Y9, Y2
-	VFMADD231PD  64(R9), Y9, Y3
-	VFMADD231PD  96(R9), Y9, Y4
-	VFMADD231PD  128(R9), Y9, Y5
-	VFMADD231PD  160(R9), Y9, Y6
-	VFMADD231PD  192(R9), Y9, Y7
-	VMASKMOVPD   224(R9), Y0, Y10
+l267:
+	VBROADCASTSD (SI), Y9
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Y9, Y1
+	VFMADD231PD  32(R10), Y9, Y2
+	VFMADD231PD  64(R10), Y9, Y3
+	VFMADD231PD  96(R10), Y9, Y4
+	VFMADD231PD  128(R10), Y9, Y5
+	VFMADD231PD  160(R10), Y9, Y6
+	VFMADD231PD  192(R10), Y9, Y7
+	VMASKMOVPD   224(R10), Y0, Y10
 	VFMADD231PD  Y10, Y9, Y8
-	SUBQ         $0x00000001, DX
-	CMPQ         DX, $0x00000001
-	JGE          l225
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l267
 
-l226:
-	MOVQ       x_base+0(FP), DX
+l268:
 	VADDPD     (DX)(CX*8), Y1, Y1
 	VMOVUPD    Y1, (DX)(CX*8)
 	VADDPD     32(DX)(CX*8), Y2, Y2
@@ -3126,18 +3572,18 @@ l226:
 	VMASKMOVPD 224(DX)(CX*8), Y0, Y1
 	VADDPD     Y1, Y8, Y8
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l227
+	JC         l269
 	VMASKMOVPD Y8, Y0, 224(DX)(CX*8)
-	JMP        l228
+	JMP        l270
 
-l227:
+l269:
 	VMOVUPD Y8, 224(DX)(CX*8)
 
-l228:
-l180:
+l270:
+l222:
 	ADDQ $0x00000020, CX
 	CMPQ CX, AX
-	JL   l179
+	JL   l221
 	VZEROUPPER
 	RET
 
@@ -3147,115 +3593,124 @@ TEXT ·minGatherAVX2(SB), NOSPLIT, $0-104
 	MOVQ x_len+8(FP), AX
 	MOVQ $0x00000000, CX
 
-l229:
+l271:
 	MOVQ    AX, DX
 	SUBQ    CX, DX
 	CMPQ    DX, $0x00000004
-	JG      l231
+	JG      l273
 	SUBQ    $0x00000000, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
 	VMOVUPD 32(BX)(DX*8), Y0
-	MOVQ    starts_len+56(FP), DX
-	MOVQ    table_base+24(FP), BX
-	LEAQ    (BX)(CX*8), BX
-	MOVQ    starts_base+48(FP), SI
-	MOVQ    values_base+72(FP), DI
-	MOVQ    valueStep+96(FP), R8
-	SHLQ    $0x03, R8
+	MOVQ    x_base+0(FP), DX
+	MOVQ    starts_len+56(FP), BX
+	MOVQ    $0x00000000, SI
+	MOVQ    table_base+24(FP), DI
+	LEAQ    (DI)(CX*8), DI
+	MOVQ    starts_base+48(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    valueStep+96(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, SI
+	MOVQ    values_base+72(FP), R10
+	ADDQ    R10, SI
 	VMOVUPD c7ff0000000000000<>+0(SB), Y1
 	VMOVUPD c7ff0000000000000<>+0(SB), Y2
 	VMOVUPD c7ff0000000000000<>+0(SB), Y3
 	VMOVUPD c7ff0000000000000<>+0(SB), Y4
-	CMPQ    DX, $0x00000004
-	JL      l233
+	CMPQ    BX, $0x00000004
+	JL      l275
 
-l232:
-	VBROADCASTSD (DI), Y5
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VMASKMOVPD   (R9), Y0, Y6
+l274:
+	VBROADCASTSD (SI), Y5
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VMASKMOVPD   (R10), Y0, Y6
 	VADDPD       Y6, Y5, Y5
 	VMINPD       Y5, Y1, Y1
-	VBROADCASTSD (DI), Y5
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VMASKMOVPD   (R9), Y0, Y6
+	VBROADCASTSD (SI), Y5
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VMASKMOVPD   (R10), Y0, Y6
 	VADDPD       Y6, Y5, Y5
 	VMINPD       Y5, Y2, Y2
-	VBROADCASTSD (DI), Y5
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VMASKMOVPD   (R9), Y0, Y6
+	VBROADCASTSD (SI), Y5
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VMASKMOVPD   (R10), Y0, Y6
 	VADDPD       Y6, Y5, Y5
 	VMINPD       Y5, Y3, Y3
-	VBROADCASTSD (DI), Y5
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VMASKMOVPD   (R9), Y0, Y6
+	VBROADCASTSD (SI), Y5
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VMASKMOVPD   (R10), Y0, Y6
 	VADDPD       Y6, Y5, Y5
 	VMINPD       Y5, Y4, Y4
-	SUBQ         $0x00000004, DX
-	CMPQ         DX, $0x00000004
-	JGE          l232
+	SUBQ         $0x00000004, BX
+	CMPQ         BX, $0x00000004
+	JGE          l274
 
-l233:
-	CMPQ DX, $0x00000001
-	JL   l235
+l275:
+	CMPQ BX, $0x00000001
+	JL   l277
 
-l234:
-	VBROADCASTSD (DI), Y5
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VMASKMOVPD   (R9), Y0, Y6
+l276:
+	VBROADCASTSD (SI), Y5
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VMASKMOVPD   (R10), Y0, Y6
 	VADDPD       Y6, Y5, Y5
 	VMINPD       Y5, Y1, Y1
-	SUBQ         $0x00000001, DX
-	CMPQ         DX, $0x00000001
-	JGE          l234
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l276
 
-l235:
+l277:
 	VMINPD     Y3, Y1, Y1
 	VMINPD     Y4, Y2, Y2
 	VMINPD     Y2, Y1, Y1
-	MOVQ       x_base+0(FP), DX
 	VMASKMOVPD (DX)(CX*8), Y0, Y2
 	VMINPD     Y2, Y1, Y1
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l236
+	JC         l278
 	VMASKMOVPD Y1, Y0, (DX)(CX*8)
-	JMP        l237
+	JMP        l279
 
-l236:
+l278:
 	VMOVUPD Y1, (DX)(CX*8)
 
-l237:
-	JMP l230
+l279:
+	JMP l272
 
-l231:
+l273:
 	CMPQ    DX, $0x00000008
-	JG      l238
+	JG      l280
 	SUBQ    $0x00000004, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
 	VMOVUPD 32(BX)(DX*8), Y0
-	MOVQ    starts_len+56(FP), DX
-	MOVQ    table_base+24(FP), BX
-	LEAQ    (BX)(CX*8), BX
-	MOVQ    starts_base+48(FP), SI
-	MOVQ    values_base+72(FP), DI
-	MOVQ    valueStep+96(FP), R8
-	SHLQ    $0x03, R8
+	MOVQ    x_base+0(FP), DX
+	MOVQ    starts_len+56(FP), BX
+	MOVQ    $0x00000000, SI
+	MOVQ    table_base+24(FP), DI
+	LEAQ    (DI)(CX*8), DI
+	MOVQ    starts_base+48(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    valueStep+96(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, SI
+	MOVQ    values_base+72(FP), R10
+	ADDQ    R10, SI
 	VMOVUPD c7ff0000000000000<>+0(SB), Y1
 	VMOVUPD c7ff0000000000000<>+0(SB), Y2
 	VMOVUPD c7ff0000000000000<>+0(SB), Y3
@@ -3264,174 +3719,177 @@ l231:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y6
 	VMOVUPD c7ff0000000000000<>+0(SB), Y7
 	VMOVUPD c7ff0000000000000<>+0(SB), Y8
-	CMPQ    DX, $0x00000004
-	JL      l240
+	CMPQ    BX, $0x00000004
+	JL      l282
 
-l239:
-	VBROADCASTSD (DI), Y9
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Y9, Y10
+l281:
+	VBROADCASTSD (SI), Y9
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Y9, Y10
 	VMINPD       Y10, Y1, Y1
-	VMASKMOVPD   32(R9), Y0, Y10
+	VMASKMOVPD   32(R10), Y0, Y10
 	VADDPD       Y10, Y9, Y9
 	VMINPD       Y9, Y2, Y2
-	VBROADCASTSD (DI), Y9
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Y9, Y10
+	VBROADCASTSD (SI), Y9
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Y9, Y10
 	VMINPD       Y10, Y3, Y3
-	VMASKMOVPD   32(R9), Y0, Y10
+	VMASKMOVPD   32(R10), Y0, Y10
 	VADDPD       Y10, Y9, Y9
 	VMINPD       Y9, Y4, Y4
-	VBROADCASTSD (DI), Y9
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Y9, Y10
+	VBROADCASTSD (SI), Y9
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Y9, Y10
 	VMINPD       Y10, Y5, Y5
-	VMASKMOVPD   32(R9), Y0, Y10
+	VMASKMOVPD   32(R10), Y0, Y10
 	VADDPD       Y10, Y9, Y9
 	VMINPD       Y9, Y6, Y6
-	VBROADCASTSD (DI), Y9
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Y9, Y10
+	VBROADCASTSD (SI), Y9
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Y9, Y10
 	VMINPD       Y10, Y7, Y7
-	VMASKMOVPD   32(R9), Y0, Y10
+	VMASKMOVPD   32(R10), Y0, Y10
 	VADDPD       Y10, Y9, Y9
 	VMINPD       Y9, Y8, Y8
-	SUBQ         $0x00000004, DX
-	CMPQ         DX, $0x00000004
-	JGE          l239
+	SUBQ         $0x00000004, BX
+	CMPQ         BX, $0x00000004
+	JGE          l281
 
-l240:
-	CMPQ DX, $0x00000001
-	JL   l242
+l282:
+	CMPQ BX, $0x00000001
+	JL   l284
 
-l241:
-	VBROADCASTSD (DI), Y9
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Y9, Y10
+l283:
+	VBROADCASTSD (SI), Y9
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Y9, Y10
 	VMINPD       Y10, Y1, Y1
-	VMASKMOVPD   32(R9), Y0, Y10
+	VMASKMOVPD   32(R10), Y0, Y10
 	VADDPD       Y10, Y9, Y9
 	VMINPD       Y9, Y2, Y2
-	SUBQ         $0x00000001, DX
-	CMPQ         DX, $0x00000001
-	JGE          l241
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l283
 
-l242:
+l284:
 	VMINPD     Y5, Y1, Y1
 	VMINPD     Y6, Y2, Y2
 	VMINPD     Y7, Y3, Y3
 	VMINPD     Y8, Y4, Y4
 	VMINPD     Y3, Y1, Y1
 	VMINPD     Y4, Y2, Y2
-	MOVQ       x_base+0(FP), DX
 	VMINPD     (DX)(CX*8), Y1, Y1
 	VMOVUPD    Y1, (DX)(CX*8)
 	VMASKMOVPD 32(DX)(CX*8), Y0, Y1
 	VMINPD     Y1, Y2, Y2
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l243
+	JC         l285
 	VMASKMOVPD Y2, Y0, 32(DX)(CX*8)
-	JMP        l244
+	JMP        l286
 
-l243:
+l285:
 	VMOVUPD Y2, 32(DX)(CX*8)
 
-l244:
-	JMP l230
+l286:
+	JMP l272
 
-l238:
+l280:
 	CMPQ    DX, $0x0000000c
-	JG      l245
+	JG      l287
 	SUBQ    $0x00000008, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
 	VMOVUPD 32(BX)(DX*8), Y0
-	MOVQ    starts_len+56(FP), DX
-	MOVQ    table_base+24(FP), BX
-	LEAQ    (BX)(CX*8), BX
-	MOVQ    starts_base+48(FP), SI
-	MOVQ    values_base+72(FP), DI
-	MOVQ    valueStep+96(FP), R8
-	SHLQ    $0x03, R8
+	MOVQ    x_base+0(FP), DX
+	MOVQ    starts_len+56(FP), BX
+	MOVQ    $0x00000000, SI
+	MOVQ    table_base+24(FP), DI
+	LEAQ    (DI)(CX*8), DI
+	MOVQ    starts_base+48(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    valueStep+96(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, SI
+	MOVQ    values_base+72(FP), R10
+	ADDQ    R10, SI
 	VMOVUPD c7ff0000000000000<>+0(SB), Y1
 	VMOVUPD c7ff0000000000000<>+0(SB), Y2
 	VMOVUPD c7ff0000000000000<>+0(SB), Y3
 	VMOVUPD c7ff0000000000000<>+0(SB), Y4
 	VMOVUPD c7ff0000000000000<>+0(SB), Y5
 	VMOVUPD c7ff0000000000000<>+0(SB), Y6
-	CMPQ    DX, $0x00000002
-	JL      l247
+	CMPQ    BX, $0x00000002
+	JL      l289
 
-l246:
-	VBROADCASTSD (DI), Y7
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Y7, Y8
+l288:
+	VBROADCASTSD (SI), Y7
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Y7, Y8
 	VMINPD       Y8, Y1, Y1
-	VADDPD       32(R9), Y7, Y8
+	VADDPD       32(R10), Y7, Y8
 	VMINPD       Y8, Y2, Y2
-	VMASKMOVPD   64(R9), Y0, Y8
+	VMASKMOVPD   64(R10), Y0, Y8
 	VADDPD       Y8, Y7, Y7
 	VMINPD       Y7, Y3, Y3
-	VBROADCASTSD (DI), Y7
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Y7, Y8
+	VBROADCASTSD (SI), Y7
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Y7, Y8
 	VMINPD       Y8, Y4, Y4
-	VADDPD       32(R9), Y7, Y8
+	VADDPD       32(R10), Y7, Y8
 	VMINPD       Y8, Y5, Y5
-	VMASKMOVPD   64(R9), Y0, Y8
+	VMASKMOVPD   64(R10), Y0, Y8
 	VADDPD       Y8, Y7, Y7
 	VMINPD       Y7, Y6, Y6
-	SUBQ         $0x00000002, DX
-	CMPQ         DX, $0x00000002
-	JGE          l246
+	SUBQ         $0x00000002, BX
+	CMPQ         BX, $0x00000002
+	JGE          l288
 
-l247:
-	CMPQ DX, $0x00000001
-	JL   l249
+l289:
+	CMPQ BX, $0x00000001
+	JL   l291
 
-l248:
-	VBROADCASTSD (DI), Y7
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Y7, Y8
+l290:
+	VBROADCASTSD (SI), Y7
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Y7, Y8
 	VMINPD       Y8, Y1, Y1
-	VADDPD       32(R9), Y7, Y8
+	VADDPD       32(R10), Y7, Y8
 	VMINPD       Y8, Y2, Y2
-	VMASKMOVPD   64(R9), Y0, Y8
+	VMASKMOVPD   64(R10), Y0, Y8
 	VADDPD       Y8, Y7, Y7
 	VMINPD       Y7, Y3, Y3
-	SUBQ         $0x00000001, DX
-	CMPQ         DX, $0x00000001
-	JGE          l248
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l290
 
-l249:
+l291:
 	VMINPD     Y4, Y1, Y1
 	VMINPD     Y5, Y2, Y2
 	VMINPD     Y6, Y3, Y3
-	MOVQ       x_base+0(FP), DX
 	VMINPD     (DX)(CX*8), Y1, Y1
 	VMOVUPD    Y1, (DX)(CX*8)
 	VMINPD     32(DX)(CX*8), Y2, Y2
@@ -3439,30 +3897,35 @@ l249:
 	VMASKMOVPD 64(DX)(CX*8), Y0, Y1
 	VMINPD     Y1, Y3, Y3
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l250
+	JC         l292
 	VMASKMOVPD Y3, Y0, 64(DX)(CX*8)
-	JMP        l251
+	JMP        l293
 
-l250:
+l292:
 	VMOVUPD Y3, 64(DX)(CX*8)
 
-l251:
-	JMP l230
+l293:
+	JMP l272
 
-l245:
+l287:
 	CMPQ    DX, $0x00000010
-	JG      l252
+	JG      l294
 	SUBQ    $0x0000000c, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
 	VMOVUPD 32(BX)(DX*8), Y0
-	MOVQ    starts_len+56(FP), DX
-	MOVQ    table_base+24(FP), BX
-	LEAQ    (BX)(CX*8), BX
-	MOVQ    starts_base+48(FP), SI
-	MOVQ    values_base+72(FP), DI
-	MOVQ    valueStep+96(FP), R8
-	SHLQ    $0x03, R8
+	MOVQ    x_base+0(FP), DX
+	MOVQ    starts_len+56(FP), BX
+	MOVQ    $0x00000000, SI
+	MOVQ    table_base+24(FP), DI
+	LEAQ    (DI)(CX*8), DI
+	MOVQ    starts_base+48(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    valueStep+96(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, SI
+	MOVQ    values_base+72(FP), R10
+	ADDQ    R10, SI
 	VMOVUPD c7ff0000000000000<>+0(SB), Y1
 	VMOVUPD c7ff0000000000000<>+0(SB), Y2
 	VMOVUPD c7ff0000000000000<>+0(SB), Y3
@@ -3471,71 +3934,70 @@ l245:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y6
 	VMOVUPD c7ff0000000000000<>+0(SB), Y7
 	VMOVUPD c7ff0000000000000<>+0(SB), Y8
-	CMPQ    DX, $0x00000002
-	JL      l254
+	CMPQ    BX, $0x00000002
+	JL      l296
 
-l253:
-	VBROADCASTSD (DI), Y9
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Y9, Y10
+l295:
+	VBROADCASTSD (SI), Y9
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Y9, Y10
 	VMINPD       Y10, Y1, Y1
-	VADDPD       32(R9), Y9, Y10
+	VADDPD       32(R10), Y9, Y10
 	VMINPD       Y10, Y2, Y2
-	VADDPD       64(R9), Y9, Y10
+	VADDPD       64(R10), Y9, Y10
 	VMINPD       Y10, Y3, Y3
-	VMASKMOVPD   96(R9), Y0, Y10
+	VMASKMOVPD   96(R10), Y0, Y10
 	VADDPD       Y10, Y9, Y9
 	VMINPD       Y9, Y4, Y4
-	VBROADCASTSD (DI), Y9
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Y9, Y10
+	VBROADCASTSD (SI), Y9
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Y9, Y10
 	VMINPD       Y10, Y5, Y5
-	VADDPD       32(R9), Y9, Y10
+	VADDPD       32(R10), Y9, Y10
 	VMINPD       Y10, Y6, Y6
-	VADDPD       64(R9), Y9, Y10
+	VADDPD       64(R10), Y9, Y10
 	VMINPD       Y10, Y7, Y7
-	VMASKMOVPD   96(R9), Y0, Y10
+	VMASKMOVPD   96(R10), Y0, Y10
 	VADDPD       Y10, Y9, Y9
 	VMINPD       Y9, Y8, Y8
-	SUBQ         $0x00000002, DX
-	CMPQ         DX, $0x00000002
-	JGE          l253
+	SUBQ         $0x00000002, BX
+	CMPQ         BX, $0x00000002
+	JGE          l295
 
-l254:
-	CMPQ DX, $0x00000001
-	JL   l256
+l296:
+	CMPQ BX, $0x00000001
+	JL   l298
 
-l255:
-	VBROADCASTSD (DI), Y9
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Y9, Y10
+l297:
+	VBROADCASTSD (SI), Y9
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Y9, Y10
 	VMINPD       Y10, Y1, Y1
-	VADDPD       32(R9), Y9, Y10
+	VADDPD       32(R10), Y9, Y10
 	VMINPD       Y10, Y2, Y2
-	VADDPD       64(R9), Y9, Y10
+	VADDPD       64(R10), Y9, Y10
 	VMINPD       Y10, Y3, Y3
-	VMASKMOVPD   96(R9), Y0, Y10
+	VMASKMOVPD   96(R10), Y0, Y10
 	VADDPD       Y10, Y9, Y9
 	VMINPD       Y9, Y4, Y4
-	SUBQ         $0x00000001, DX
-	CMPQ         DX, $0x00000001
-	JGE          l255
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l297
 
-l256:
+l298:
 	VMINPD     Y5, Y1, Y1
 	VMINPD     Y6, Y2, Y2
 	VMINPD     Y7, Y3, Y3
 	VMINPD     Y8, Y4, Y4
-	MOVQ       x_base+0(FP), DX
 	VMINPD     (DX)(CX*8), Y1, Y1
 	VMOVUPD    Y1, (DX)(CX*8)
 	VMINPD     32(DX)(CX*8), Y2, Y2
@@ -3545,61 +4007,65 @@ l256:
 	VMASKMOVPD 96(DX)(CX*8), Y0, Y1
 	VMINPD     Y1, Y4, Y4
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l257
+	JC         l299
 	VMASKMOVPD Y4, Y0, 96(DX)(CX*8)
-	JMP        l258
+	JMP        l300
 
-l257:
+l299:
 	VMOVUPD Y4, 96(DX)(CX*8)
 
-l258:
-	JMP l230
+l300:
+	JMP l272
 
-l252:
+l294:
 	CMPQ    DX, $0x00000014
-	JG      l259
+	JG      l301
 	SUBQ    $0x00000010, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
 	VMOVUPD 32(BX)(DX*8), Y0
-	MOVQ    starts_len+56(FP), DX
-	MOVQ    table_base+24(FP), BX
-	LEAQ    (BX)(CX*8), BX
-	MOVQ    starts_base+48(FP), SI
-	MOVQ    values_base+72(FP), DI
-	MOVQ    valueStep+96(FP), R8
-	SHLQ    $0x03, R8
+	MOVQ    x_base+0(FP), DX
+	MOVQ    starts_len+56(FP), BX
+	MOVQ    $0x00000000, SI
+	MOVQ    table_base+24(FP), DI
+	LEAQ    (DI)(CX*8), DI
+	MOVQ    starts_base+48(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    valueStep+96(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, SI
+	MOVQ    values_base+72(FP), R10
+	ADDQ    R10, SI
 	VMOVUPD c7ff0000000000000<>+0(SB), Y1
 	VMOVUPD c7ff0000000000000<>+0(SB), Y2
 	VMOVUPD c7ff0000000000000<>+0(SB), Y3
 	VMOVUPD c7ff0000000000000<>+0(SB), Y4
 	VMOVUPD c7ff0000000000000<>+0(SB), Y5
-	CMPQ    DX, $0x00000001
-	JL      l261
+	CMPQ    BX, $0x00000001
+	JL      l303
 
-l260:
-	VBROADCASTSD (DI), Y6
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Y6, Y7
+l302:
+	VBROADCASTSD (SI), Y6
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Y6, Y7
 	VMINPD       Y7, Y1, Y1
-	VADDPD       32(R9), Y6, Y7
+	VADDPD       32(R10), Y6, Y7
 	VMINPD       Y7, Y2, Y2
-	VADDPD       64(R9), Y6, Y7
+	VADDPD       64(R10), Y6, Y7
 	VMINPD       Y7, Y3, Y3
-	VADDPD       96(R9), Y6, Y7
+	VADDPD       96(R10), Y6, Y7
 	VMINPD       Y7, Y4, Y4
-	VMASKMOVPD   128(R9), Y0, Y7
+	VMASKMOVPD   128(R10), Y0, Y7
 	VADDPD       Y7, Y6, Y6
 	VMINPD       Y6, Y5, Y5
-	SUBQ         $0x00000001, DX
-	CMPQ         DX, $0x00000001
-	JGE          l260
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l302
 
-l261:
-	MOVQ       x_base+0(FP), DX
+l303:
 	VMINPD     (DX)(CX*8), Y1, Y1
 	VMOVUPD    Y1, (DX)(CX*8)
 	VMINPD     32(DX)(CX*8), Y2, Y2
@@ -3611,64 +4077,68 @@ l261:
 	VMASKMOVPD 128(DX)(CX*8), Y0, Y1
 	VMINPD     Y1, Y5, Y5
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l262
+	JC         l304
 	VMASKMOVPD Y5, Y0, 128(DX)(CX*8)
-	JMP        l263
+	JMP        l305
 
-l262:
+l304:
 	VMOVUPD Y5, 128(DX)(CX*8)
 
-l263:
-	JMP l230
+l305:
+	JMP l272
 
-l259:
+l301:
 	CMPQ    DX, $0x00000018
-	JG      l264
+	JG      l306
 	SUBQ    $0x00000014, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
 	VMOVUPD 32(BX)(DX*8), Y0
-	MOVQ    starts_len+56(FP), DX
-	MOVQ    table_base+24(FP), BX
-	LEAQ    (BX)(CX*8), BX
-	MOVQ    starts_base+48(FP), SI
-	MOVQ    values_base+72(FP), DI
-	MOVQ    valueStep+96(FP), R8
-	SHLQ    $0x03, R8
+	MOVQ    x_base+0(FP), DX
+	MOVQ    starts_len+56(FP), BX
+	MOVQ    $0x00000000, SI
+	MOVQ    table_base+24(FP), DI
+	LEAQ    (DI)(CX*8), DI
+	MOVQ    starts_base+48(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    valueStep+96(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, SI
+	MOVQ    values_base+72(FP), R10
+	ADDQ    R10, SI
 	VMOVUPD c7ff0000000000000<>+0(SB), Y1
 	VMOVUPD c7ff0000000000000<>+0(SB), Y2
 	VMOVUPD c7ff0000000000000<>+0(SB), Y3
 	VMOVUPD c7ff0000000000000<>+0(SB), Y4
 	VMOVUPD c7ff0000000000000<>+0(SB), Y5
 	VMOVUPD c7ff0000000000000<>+0(SB), Y6
-	CMPQ    DX, $0x00000001
-	JL      l266
+	CMPQ    BX, $0x00000001
+	JL      l308
 
-l265:
-	VBROADCASTSD (DI), Y7
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Y7, Y8
+l307:
+	VBROADCASTSD (SI), Y7
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Y7, Y8
 	VMINPD       Y8, Y1, Y1
-	VADDPD       32(R9), Y7, Y8
+	VADDPD       32(R10), Y7, Y8
 	VMINPD       Y8, Y2, Y2
-	VADDPD       64(R9), Y7, Y8
+	VADDPD       64(R10), Y7, Y8
 	VMINPD       Y8, Y3, Y3
-	VADDPD       96(R9), Y7, Y8
+	VADDPD       96(R10), Y7, Y8
 	VMINPD       Y8, Y4, Y4
-	VADDPD       128(R9), Y7, Y8
+	VADDPD       128(R10), Y7, Y8
 	VMINPD       Y8, Y5, Y5
-	VMASKMOVPD   160(R9), Y0, Y8
+	VMASKMOVPD   160(R10), Y0, Y8
 	VADDPD       Y8, Y7, Y7
 	VMINPD       Y7, Y6, Y6
-	SUBQ         $0x00000001, DX
-	CMPQ         DX, $0x00000001
-	JGE          l265
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l307
 
-l266:
-	MOVQ       x_base+0(FP), DX
+l308:
 	VMINPD     (DX)(CX*8), Y1, Y1
 	VMOVUPD    Y1, (DX)(CX*8)
 	VMINPD     32(DX)(CX*8), Y2, Y2
@@ -3682,30 +4152,35 @@ l266:
 	VMASKMOVPD 160(DX)(CX*8), Y0, Y1
 	VMINPD     Y1, Y6, Y6
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l267
+	JC         l309
 	VMASKMOVPD Y6, Y0, 160(DX)(CX*8)
-	JMP        l268
+	JMP        l310
 
-l267:
+l309:
 	VMOVUPD Y6, 160(DX)(CX*8)
 
-l268:
-	JMP l230
+l310:
+	JMP l272
 
-l264:
+l306:
 	CMPQ    DX, $0x0000001c
-	JG      l269
+	JG      l311
 	SUBQ    $0x00000018, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
 	VMOVUPD 32(BX)(DX*8), Y0
-	MOVQ    starts_len+56(FP), DX
-	MOVQ    table_base+24(FP), BX
-	LEAQ    (BX)(CX*8), BX
-	MOVQ    starts_base+48(FP), SI
-	MOVQ    values_base+72(FP), DI
-	MOVQ    valueStep+96(FP), R8
-	SHLQ    $0x03, R8
+	MOVQ    x_base+0(FP), DX
+	MOVQ    starts_len+56(FP), BX
+	MOVQ    $0x00000000, SI
+	MOVQ    table_base+24(FP), DI
+	LEAQ    (DI)(CX*8), DI
+	MOVQ    starts_base+48(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    valueStep+96(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, SI
+	MOVQ    values_base+72(FP), R10
+	ADDQ    R10, SI
 	VMOVUPD c7ff0000000000000<>+0(SB), Y1
 	VMOVUPD c7ff0000000000000<>+0(SB), Y2
 	VMOVUPD c7ff0000000000000<>+0(SB), Y3
@@ -3713,36 +4188,35 @@ l264:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y5
 	VMOVUPD c7ff0000000000000<>+0(SB), Y6
 	VMOVUPD c7ff0000000000000<>+0(SB), Y7
-	CMPQ    DX, $0x00000001
-	JL      l271
+	CMPQ    BX, $0x00000001
+	JL      l313
 
-l270:
-	VBROADCASTSD (DI), Y8
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Y8, Y9
+l312:
+	VBROADCASTSD (SI), Y8
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Y8, Y9
 	VMINPD       Y9, Y1, Y1
-	VADDPD       32(R9), Y8, Y9
+	VADDPD       32(R10), Y8, Y9
 	VMINPD       Y9, Y2, Y2
-	VADDPD       64(R9), Y8, Y9
+	VADDPD       64(R10), Y8, Y9
 	VMINPD       Y9, Y3, Y3
-	VADDPD       96(R9), Y8, Y9
+	VADDPD       96(R10), Y8, Y9
 	VMINPD       Y9, Y4, Y4
-	VADDPD       128(R9), Y8, Y9
+	VADDPD       128(R10), Y8, Y9
 	VMINPD       Y9, Y5, Y5
-	VADDPD       160(R9), Y8, Y9
+	VADDPD       160(R10), Y8, Y9
 	VMINPD       Y9, Y6, Y6
-	VMASKMOVPD   192(R9), Y0, Y9
+	VMASKMOVPD   192(R10), Y0, Y9
 	VADDPD       Y9, Y8, Y8
 	VMINPD       Y8, Y7, Y7
-	SUBQ         $0x00000001, DX
-	CMPQ         DX, $0x00000001
-	JGE          l270
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l312
 
-l271:
-	MOVQ       x_base+0(FP), DX
+l313:
 	VMINPD     (DX)(CX*8), Y1, Y1
 	VMOVUPD    Y1, (DX)(CX*8)
 	VMINPD     32(DX)(CX*8), Y2, Y2
@@ -3758,17 +4232,17 @@ l271:
 	VMASKMOVPD 192(DX)(CX*8), Y0, Y1
 	VMINPD     Y1, Y7, Y7
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l272
+	JC         l314
 	VMASKMOVPD Y7, Y0, 192(DX)(CX*8)
-	JMP        l273
+	JMP        l315
 
-l272:
+l314:
 	VMOVUPD Y7, 192(DX)(CX*8)
 
-l273:
-	JMP l230
+l315:
+	JMP l272
 
-l269:
+l311:
 	MOVQ    $0x00000020, BX
 	CMPQ    DX, BX
 	CMOVQGT BX, DX
@@ -3776,13 +4250,18 @@ l269:
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
 	VMOVUPD 32(BX)(DX*8), Y0
-	MOVQ    starts_len+56(FP), DX
-	MOVQ    table_base+24(FP), BX
-	LEAQ    (BX)(CX*8), BX
-	MOVQ    starts_base+48(FP), SI
-	MOVQ    values_base+72(FP), DI
-	MOVQ    valueStep+96(FP), R8
-	SHLQ    $0x03, R8
+	MOVQ    x_base+0(FP), DX
+	MOVQ    starts_len+56(FP), BX
+	MOVQ    $0x00000000, SI
+	MOVQ    table_base+24(FP), DI
+	LEAQ    (DI)(CX*8), DI
+	MOVQ    starts_base+48(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    valueStep+96(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, SI
+	MOVQ    values_base+72(FP), R10
+	ADDQ    R10, SI
 	VMOVUPD c7ff0000000000000<>+0(SB), Y1
 	VMOVUPD c7ff0000000000000<>+0(SB), Y2
 	VMOVUPD c7ff0000000000000<>+0(SB), Y3
@@ -3791,38 +4270,37 @@ l269:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y6
 	VMOVUPD c7ff0000000000000<>+0(SB), Y7
 	VMOVUPD c7ff0000000000000<>+0(SB), Y8
-	CMPQ    DX, $0x00000001
-	JL      l276
+	CMPQ    BX, $0x00000001
+	JL      l318
 
-l275:
-	VBROADCASTSD (DI), Y9
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Y9, Y10
+l317:
+	VBROADCASTSD (SI), Y9
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Y9, Y10
 	VMINPD       Y10, Y1, Y1
-	VADDPD       32(R9), Y9, Y10
+	VADDPD       32(R10), Y9, Y10
 	VMINPD       Y10, Y2, Y2
-	VADDPD       64(R9), Y9, Y10
+	VADDPD       64(R10), Y9, Y10
 	VMINPD       Y10, Y3, Y3
-	VADDPD       96(R9), Y9, Y10
+	VADDPD       96(R10), Y9, Y10
 	VMINPD       Y10, Y4, Y4
-	VADDPD       128(R9), Y9, Y10
+	VADDPD       128(R10), Y9, Y10
 	VMINPD       Y10, Y5, Y5
-	VADDPD       160(R9), Y9, Y10
+	VADDPD       160(R10), Y9, Y10
 	VMINPD       Y10, Y6, Y6
-	VADDPD       192(R9), Y9, Y10
+	VADDPD       192(R10), Y9, Y10
 	VMINPD       Y10, Y7, Y7
-	VMASKMOVPD   224(R9), Y0, Y10
+	VMASKMOVPD   224(R10), Y0, Y10
 	VADDPD       Y10, Y9, Y9
 	VMINPD       Y9, Y8, Y8
-	SUBQ         $0x00000001, DX
-	CMPQ         DX, $0x00000001
-	JGE          l275
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l317
 
-l276:
-	MOVQ       x_base+0(FP), DX
+l318:
 	VMINPD     (DX)(CX*8), Y1, Y1
 	VMOVUPD    Y1, (DX)(CX*8)
 	VMINPD     32(DX)(CX*8), Y2, Y2
@@ -3840,18 +4318,627 @@ l276:
 	VMASKMOVPD 224(DX)(CX*8), Y0, Y1
 	VMINPD     Y1, Y8, Y8
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l277
+	JC         l319
 	VMASKMOVPD Y8, Y0, 224(DX)(CX*8)
-	JMP        l278
+	JMP        l320
 
-l277:
+l319:
 	VMOVUPD Y8, 224(DX)(CX*8)
 
-l278:
-l230:
+l320:
+l272:
 	ADDQ $0x00000020, CX
 	CMPQ CX, AX
-	JL   l229
+	JL   l271
+	VZEROUPPER
+	RET
+
+// func gatherRowsAVX2(x []float64, table []float64, starts []int32, ends []int32, values []float64, valueStep int, first int, width int, stride int)
+// Requires: AVX, CMOV, FMA3
+TEXT ·gatherRowsAVX2(SB), NOSPLIT, $0-152
+	MOVQ $0x00000000, AX
+
+l321:
+	MOVQ    width+136(FP), CX
+	SUBQ    AX, CX
+	CMPQ    CX, $0x00000004
+	JG      l323
+	SUBQ    $0x00000000, CX
+	NEGQ    CX
+	LEAQ    masks<>+0(SB), DX
+	VMOVUPD 32(DX)(CX*8), Y0
+	MOVQ    x_base+0(FP), CX
+	MOVQ    ends_base+72(FP), DX
+	MOVQ    first+128(FP), BX
+	MOVQ    table_base+24(FP), SI
+	LEAQ    (SI)(AX*8), SI
+	MOVQ    starts_base+48(FP), DI
+	LEAQ    (DI)(BX*4), DI
+	MOVQ    BX, R8
+	MOVQ    valueStep+120(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, R8
+	MOVQ    values_base+96(FP), R10
+	ADDQ    R10, R8
+	MOVQ    ends_len+80(FP), R10
+	CMPQ    R10, $0x00000001
+	JL      l325
+
+l324:
+	MOVLQSX (DX), R11
+	SUBQ    BX, R11
+	ADDQ    R11, BX
+	VMOVUPD c0000000000000000<>+0(SB), Y1
+	CMPQ    R11, $0x00000001
+	JL      l327
+
+l326:
+	VBROADCASTSD (R8), Y2
+	MOVLQSX      (DI), R12
+	ADDQ         $0x04, DI
+	ADDQ         R9, R8
+	LEAQ         (SI)(R12*8), R12
+	VMASKMOVPD   (R12), Y0, Y3
+	VFMADD231PD  Y3, Y2, Y1
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l326
+
+l327:
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l328
+	VMASKMOVPD Y1, Y0, (CX)(AX*8)
+	JMP        l329
+
+l328:
+	VMOVUPD Y1, (CX)(AX*8)
+
+l329:
+	ADDQ $0x04, DX
+	MOVQ stride+144(FP), R11
+	LEAQ (CX)(R11*8), CX
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JGE  l324
+
+l325:
+	JMP l322
+
+l323:
+	CMPQ    CX, $0x00000008
+	JG      l330
+	SUBQ    $0x00000004, CX
+	NEGQ    CX
+	LEAQ    masks<>+0(SB), DX
+	VMOVUPD 32(DX)(CX*8), Y0
+	MOVQ    x_base+0(FP), CX
+	MOVQ    ends_base+72(FP), DX
+	MOVQ    first+128(FP), BX
+	MOVQ    table_base+24(FP), SI
+	LEAQ    (SI)(AX*8), SI
+	MOVQ    starts_base+48(FP), DI
+	LEAQ    (DI)(BX*4), DI
+	MOVQ    BX, R8
+	MOVQ    valueStep+120(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, R8
+	MOVQ    values_base+96(FP), R10
+	ADDQ    R10, R8
+	MOVQ    ends_len+80(FP), R10
+	CMPQ    R10, $0x00000001
+	JL      l332
+
+l331:
+	MOVLQSX (DX), R11
+	SUBQ    BX, R11
+	ADDQ    R11, BX
+	VMOVUPD c0000000000000000<>+0(SB), Y1
+	VMOVUPD c0000000000000000<>+0(SB), Y2
+	CMPQ    R11, $0x00000001
+	JL      l334
+
+l333:
+	VBROADCASTSD (R8), Y3
+	MOVLQSX      (DI), R12
+	ADDQ         $0x04, DI
+	ADDQ         R9, R8
+	LEAQ         (SI)(R12*8), R12
+	VFMADD231PD  (R12), Y3, Y1
+	VMASKMOVPD   32(R12), Y0, Y4
+	VFMADD231PD  Y4, Y3, Y2
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l333
+
+l334:
+	VMOVUPD    Y1, (CX)(AX*8)
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l335
+	VMASKMOVPD Y2, Y0, 32(CX)(AX*8)
+	JMP        l336
+
+l335:
+	VMOVUPD Y2, 32(CX)(AX*8)
+
+l336:
+	ADDQ $0x04, DX
+	MOVQ stride+144(FP), R11
+	LEAQ (CX)(R11*8), CX
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JGE  l331
+
+l332:
+	JMP l322
+
+l330:
+	CMPQ    CX, $0x0000000c
+	JG      l337
+	SUBQ    $0x00000008, CX
+	NEGQ    CX
+	LEAQ    masks<>+0(SB), DX
+	VMOVUPD 32(DX)(CX*8), Y0
+	MOVQ    x_base+0(FP), CX
+	MOVQ    ends_base+72(FP), DX
+	MOVQ    first+128(FP), BX
+	MOVQ    table_base+24(FP), SI
+	LEAQ    (SI)(AX*8), SI
+	MOVQ    starts_base+48(FP), DI
+	LEAQ    (DI)(BX*4), DI
+	MOVQ    BX, R8
+	MOVQ    valueStep+120(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, R8
+	MOVQ    values_base+96(FP), R10
+	ADDQ    R10, R8
+	MOVQ    ends_len+80(FP), R10
+	CMPQ    R10, $0x00000001
+	JL      l339
+
+l338:
+	MOVLQSX (DX), R11
+	SUBQ    BX, R11
+	ADDQ    R11, BX
+	VMOVUPD c0000000000000000<>+0(SB), Y1
+	VMOVUPD c0000000000000000<>+0(SB), Y2
+	VMOVUPD c0000000000000000<>+0(SB), Y3
+	CMPQ    R11, $0x00000001
+	JL      l341
+
+l340:
+	VBROADCASTSD (R8), Y4
+	MOVLQSX      (DI), R12
+	ADDQ         $0x04, DI
+	ADDQ         R9, R8
+	LEAQ         (SI)(R12*8), R12
+	VFMADD231PD  (R12), Y4, Y1
+	VFMADD231PD  32(R12), Y4, Y2
+	VMASKMOVPD   64(R12), Y0, Y5
+	VFMADD231PD  Y5, Y4, Y3
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l340
+
+l341:
+	VMOVUPD    Y1, (CX)(AX*8)
+	VMOVUPD    Y2, 32(CX)(AX*8)
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l342
+	VMASKMOVPD Y3, Y0, 64(CX)(AX*8)
+	JMP        l343
+
+l342:
+	VMOVUPD Y3, 64(CX)(AX*8)
+
+l343:
+	ADDQ $0x04, DX
+	MOVQ stride+144(FP), R11
+	LEAQ (CX)(R11*8), CX
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JGE  l338
+
+l339:
+	JMP l322
+
+l337:
+	CMPQ    CX, $0x00000010
+	JG      l344
+	SUBQ    $0x0000000c, CX
+	NEGQ    CX
+	LEAQ    masks<>+0(SB), DX
+	VMOVUPD 32(DX)(CX*8), Y0
+	MOVQ    x_base+0(FP), CX
+	MOVQ    ends_base+72(FP), DX
+	MOVQ    first+128(FP), BX
+	MOVQ    table_base+24(FP), SI
+	LEAQ    (SI)(AX*8), SI
+	MOVQ    starts_base+48(FP), DI
+	LEAQ    (DI)(BX*4), DI
+	MOVQ    BX, R8
+	MOVQ    valueStep+120(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, R8
+	MOVQ    values_base+96(FP), R10
+	ADDQ    R10, R8
+	MOVQ    ends_len+80(FP), R10
+	CMPQ    R10, $0x00000001
+	JL      l346
+
+l345:
+	MOVLQSX (DX), R11
+	SUBQ    BX, R11
+	ADDQ    R11, BX
+	VMOVUPD c0000000000000000<>+0(SB), Y1
+	VMOVUPD c0000000000000000<>+0(SB), Y2
+	VMOVUPD c0000000000000000<>+0(SB), Y3
+	VMOVUPD c0000000000000000<>+0(SB), Y4
+	CMPQ    R11, $0x00000001
+	JL      l348
+
+l347:
+	VBROADCASTSD (R8), Y5
+	MOVLQSX      (DI), R12
+	ADDQ         $0x04, DI
+	ADDQ         R9, R8
+	LEAQ         (SI)(R12*8), R12
+	VFMADD231PD  (R12), Y5, Y1
+	VFMADD231PD  32(R12), Y5, Y2
+	VFMADD231PD  64(R12), Y5, Y3
+	VMASKMOVPD   96(R12), Y0, Y6
+	VFMADD231PD  Y6, Y5, Y4
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l347
+
+l348:
+	VMOVUPD    Y1, (CX)(AX*8)
+	VMOVUPD    Y2, 32(CX)(AX*8)
+	VMOVUPD    Y3, 64(CX)(AX*8)
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l349
+	VMASKMOVPD Y4, Y0, 96(CX)(AX*8)
+	JMP        l350
+
+l349:
+	VMOVUPD Y4, 96(CX)(AX*8)
+
+l350:
+	ADDQ $0x04, DX
+	MOVQ stride+144(FP), R11
+	LEAQ (CX)(R11*8), CX
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JGE  l345
+
+l346:
+	JMP l322
+
+l344:
+	CMPQ    CX, $0x00000014
+	JG      l351
+	SUBQ    $0x00000010, CX
+	NEGQ    CX
+	LEAQ    masks<>+0(SB), DX
+	VMOVUPD 32(DX)(CX*8), Y0
+	MOVQ    x_base+0(FP), CX
+	MOVQ    ends_base+72(FP), DX
+	MOVQ    first+128(FP), BX
+	MOVQ    table_base+24(FP), SI
+	LEAQ    (SI)(AX*8), SI
+	MOVQ    starts_base+48(FP), DI
+	LEAQ    (DI)(BX*4), DI
+	MOVQ    BX, R8
+	MOVQ    valueStep+120(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, R8
+	MOVQ    values_base+96(FP), R10
+	ADDQ    R10, R8
+	MOVQ    ends_len+80(FP), R10
+	CMPQ    R10, $0x00000001
+	JL      l353
+
+l352:
+	MOVLQSX (DX), R11
+	SUBQ    BX, R11
+	ADDQ    R11, BX
+	VMOVUPD c0000000000000000<>+0(SB), Y1
+	VMOVUPD c0000000000000000<>+0(SB), Y2
+	VMOVUPD c0000000000000000<>+0(SB), Y3
+	VMOVUPD c0000000000000000<>+0(SB), Y4
+	VMOVUPD c0000000000000000<>+0(SB), Y5
+	CMPQ    R11, $0x00000001
+	JL      l355
+
+l354:
+	VBROADCASTSD (R8), Y6
+	MOVLQSX      (DI), R12
+	ADDQ         $0x04, DI
+	ADDQ         R9, R8
+	LEAQ         (SI)(R12*8), R12
+	VFMADD231PD  (R12), Y6, Y1
+	VFMADD231PD  32(R12), Y6, Y2
+	VFMADD231PD  64(R12), Y6, Y3
+	VFMADD231PD  96(R12), Y6, Y4
+	VMASKMOVPD   128(R12), Y0, Y7
+	VFMADD231PD  Y7, Y6, Y5
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l354
+
+l355:
+	VMOVUPD    Y1, (CX)(AX*8)
+	VMOVUPD    Y2, 32(CX)(AX*8)
+	VMOVUPD    Y3, 64(CX)(AX*8)
+	VMOVUPD    Y4, 96(CX)(AX*8)
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l356
+	VMASKMOVPD Y5, Y0, 128(CX)(AX*8)
+	JMP        l357
+
+l356:
+	VMOVUPD Y5, 128(CX)(AX*8)
+
+l357:
+	ADDQ $0x04, DX
+	MOVQ stride+144(FP), R11
+	LEAQ (CX)(R11*8), CX
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JGE  l352
+
+l353:
+	JMP l322
+
+l351:
+	CMPQ    CX, $0x00000018
+	JG      l358
+	SUBQ    $0x00000014, CX
+	NEGQ    CX
+	LEAQ    masks<>+0(SB), DX
+	VMOVUPD 32(DX)(CX*8), Y0
+	MOVQ    x_base+0(FP), CX
+	MOVQ    ends_base+72(FP), DX
+	MOVQ    first+128(FP), BX
+	MOVQ    table_base+24(FP), SI
+	LEAQ    (SI)(AX*8), SI
+	MOVQ    starts_base+48(FP), DI
+	LEAQ    (DI)(BX*4), DI
+	MOVQ    BX, R8
+	MOVQ    valueStep+120(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, R8
+	MOVQ    values_base+96(FP), R10
+	ADDQ    R10, R8
+	MOVQ    ends_len+80(FP), R10
+	CMPQ    R10, $0x00000001
+	JL      l360
+
+l359:
+	MOVLQSX (DX), R11
+	SUBQ    BX, R11
+	ADDQ    R11, BX
+	VMOVUPD c0000000000000000<>+0(SB), Y1
+	VMOVUPD c0000000000000000<>+0(SB), Y2
+	VMOVUPD c0000000000000000<>+0(SB), Y3
+	VMOVUPD c0000000000000000<>+0(SB), Y4
+	VMOVUPD c0000000000000000<>+0(SB), Y5
+	VMOVUPD c0000000000000000<>+0(SB), Y6
+	CMPQ    R11, $0x00000001
+	JL      l362
+
+l361:
+	VBROADCASTSD (R8), Y7
+	MOVLQSX      (DI), R12
+	ADDQ         $0x04, DI
+	ADDQ         R9, R8
+	LEAQ         (SI)(R12*8), R12
+	VFMADD231PD  (R12), Y7, Y1
+	VFMADD231PD  32(R12), Y7, Y2
+	VFMADD231PD  64(R12), Y7, Y3
+	VFMADD231PD  96(R12), Y7, Y4
+	VFMADD231PD  128(R12), Y7, Y5
+	VMASKMOVPD   160(R12), Y0, Y8
+	VFMADD231PD  Y8, Y7, Y6
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l361
+
+l362:
+	VMOVUPD    Y1, (CX)(AX*8)
+	VMOVUPD    Y2, 32(CX)(AX*8)
+	VMOVUPD    Y3, 64(CX)(AX*8)
+	VMOVUPD    Y4, 96(CX)(AX*8)
+	VMOVUPD    Y5, 128(CX)(AX*8)
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l363
+	VMASKMOVPD Y6, Y0, 160(CX)(AX*8)
+	JMP        l364
+
+l363:
+	VMOVUPD Y6, 160(CX)(AX*8)
+
+l364:
+	ADDQ $0x04, DX
+	MOVQ stride+144(FP), R11
+	LEAQ (CX)(R11*8), CX
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JGE  l359
+
+l360:
+	JMP l322
+
+l358:
+	CMPQ    CX, $0x0000001c
+	JG      l365
+	SUBQ    $0x00000018, CX
+	NEGQ    CX
+	LEAQ    masks<>+0(SB), DX
+	VMOVUPD 32(DX)(CX*8), Y0
+	MOVQ    x_base+0(FP), CX
+	MOVQ    ends_base+72(FP), DX
+	MOVQ    first+128(FP), BX
+	MOVQ    table_base+24(FP), SI
+	LEAQ    (SI)(AX*8), SI
+	MOVQ    starts_base+48(FP), DI
+	LEAQ    (DI)(BX*4), DI
+	MOVQ    BX, R8
+	MOVQ    valueStep+120(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, R8
+	MOVQ    values_base+96(FP), R10
+	ADDQ    R10, R8
+	MOVQ    ends_len+80(FP), R10
+	CMPQ    R10, $0x00000001
+	JL      l367
+
+l366:
+	MOVLQSX (DX), R11
+	SUBQ    BX, R11
+	ADDQ    R11, BX
+	VMOVUPD c0000000000000000<>+0(SB), Y1
+	VMOVUPD c0000000000000000<>+0(SB), Y2
+	VMOVUPD c0000000000000000<>+0(SB), Y3
+	VMOVUPD c0000000000000000<>+0(SB), Y4
+	VMOVUPD c0000000000000000<>+0(SB), Y5
+	VMOVUPD c0000000000000000<>+0(SB), Y6
+	VMOVUPD c0000000000000000<>+0(SB), Y7
+	CMPQ    R11, $0x00000001
+	JL      l369
+
+l368:
+	VBROADCASTSD (R8), Y8
+	MOVLQSX      (DI), R12
+	ADDQ         $0x04, DI
+	ADDQ         R9, R8
+	LEAQ         (SI)(R12*8), R12
+	VFMADD231PD  (R12), Y8, Y1
+	VFMADD231PD  32(R12), Y8, Y2
+	VFMADD231PD  64(R12), Y8, Y3
+	VFMADD231PD  96(R12), Y8, Y4
+	VFMADD231PD  128(R12), Y8, Y5
+	VFMADD231PD  160(R12), Y8, Y6
+	VMASKMOVPD   192(R12), Y0, Y9
+	VFMADD231PD  Y9, Y8, Y7
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l368
+
+l369:
+	VMOVUPD    Y1, (CX)(AX*8)
+	VMOVUPD    Y2, 32(CX)(AX*8)
+	VMOVUPD    Y3, 64(CX)(AX*8)
+	VMOVUPD    Y4, 96(CX)(AX*8)
+	VMOVUPD    Y5, 128(CX)(AX*8)
+	VMOVUPD    Y6, 160(CX)(AX*8)
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l370
+	VMASKMOVPD Y7, Y0, 192(CX)(AX*8)
+	JMP        l371
+
+l370:
+	VMOVUPD Y7, 192(CX)(AX*8)
+
+l371:
+	ADDQ $0x04, DX
+	MOVQ stride+144(FP), R11
+	LEAQ (CX)(R11*8), CX
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JGE  l366
+
+l367:
+	JMP l322
+
+l365:
+	MOVQ    $0x00000020, DX
+	CMPQ    CX, DX
+	CMOVQGT DX, CX
+	SUBQ    $0x0000001c, CX
+	NEGQ    CX
+	LEAQ    masks<>+0(SB), DX
+	VMOVUPD 32(DX)(CX*8), Y0
+	MOVQ    x_base+0(FP), CX
+	MOVQ    ends_base+72(FP), DX
+	MOVQ    first+128(FP), BX
+	MOVQ    table_base+24(FP), SI
+	LEAQ    (SI)(AX*8), SI
+	MOVQ    starts_base+48(FP), DI
+	LEAQ    (DI)(BX*4), DI
+	MOVQ    BX, R8
+	MOVQ    valueStep+120(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, R8
+	MOVQ    values_base+96(FP), R10
+	ADDQ    R10, R8
+	MOVQ    ends_len+80(FP), R10
+	CMPQ    R10, $0x00000001
+	JL      l374
+
+l373:
+	MOVLQSX (DX), R11
+	SUBQ    BX, R11
+	ADDQ    R11, BX
+	VMOVUPD c0000000000000000<>+0(SB), Y1
+	VMOVUPD c0000000000000000<>+0(SB), Y2
+	VMOVUPD c0000000000000000<>+0(SB), Y3
+	VMOVUPD c0000000000000000<>+0(SB), Y4
+	VMOVUPD c0000000000000000<>+0(SB), Y5
+	VMOVUPD c0000000000000000<>+0(SB), Y6
+	VMOVUPD c0000000000000000<>+0(SB), Y7
+	VMOVUPD c0000000000000000<>+0(SB), Y8
+	CMPQ    R11, $0x00000001
+	JL      l376
+
+l375:
+	VBROADCASTSD (R8), Y9
+	MOVLQSX      (DI), R12
+	ADDQ         $0x04, DI
+	ADDQ         R9, R8
+	LEAQ         (SI)(R12*8), R12
+	VFMADD231PD  (R12), Y9, Y1
+	VFMADD231PD  32(R12), Y9, Y2
+	VFMADD231PD  64(R12), Y9, Y3
+	VFMADD231PD  96(R12), Y9, Y4
+	VFMADD231PD  128(R12), Y9, Y5
+	VFMADD231PD  160(R12), Y9, Y6
+	VFMADD231PD  192(R12), Y9, Y7
+	VMASKMOVPD   224(R12), Y0, Y10
+	VFMADD231PD  Y10, Y9, Y8
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l375
+
+l376:
+	VMOVUPD    Y1, (CX)(AX*8)
+	VMOVUPD    Y2, 32(CX)(AX*8)
+	VMOVUPD    Y3, 64(CX)(AX*8)
+	VMOVUPD    Y4, 96(CX)(AX*8)
+	VMOVUPD    Y5, 128(CX)(AX*8)
+	VMOVUPD    Y6, 160(CX)(AX*8)
+	VMOVUPD    Y7, 192(CX)(AX*8)
+	VTESTPD    cffffffffffffffff<>+0(SB), Y0
+	JC         l377
+	VMASKMOVPD Y8, Y0, 224(CX)(AX*8)
+	JMP        l378
+
+l377:
+	VMOVUPD Y8, 224(CX)(AX*8)
+
+l378:
+	ADDQ $0x04, DX
+	MOVQ stride+144(FP), R11
+	LEAQ (CX)(R11*8), CX
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JGE  l373
+
+l374:
+l322:
+	ADDQ $0x00000020, AX
+	CMPQ AX, width+136(FP)
+	JL   l321
 	VZEROUPPER
 	RET
 
@@ -3861,415 +4948,429 @@ TEXT ·scatterAVX2(SB), NOSPLIT, $0-104
 	MOVQ x_len+8(FP), AX
 	MOVQ $0x00000000, CX
 
-l279:
+l379:
 	MOVQ       AX, DX
 	SUBQ       CX, DX
 	CMPQ       DX, $0x00000004
-	JG         l281
+	JG         l381
 	SUBQ       $0x00000000, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
 	VMOVUPD    32(BX)(DX*8), Y0
-	MOVQ       table_base+24(FP), DX
+	MOVQ       x_base+0(FP), DX
+	MOVQ       starts_len+56(FP), BX
+	MOVQ       $0x00000000, SI
+	MOVQ       table_base+24(FP), DI
+	LEAQ       (DI)(CX*8), DI
+	MOVQ       starts_base+48(FP), R8
+	LEAQ       (R8)(SI*4), R8
+	MOVQ       valueStep+96(FP), R9
+	SHLQ       $0x03, R9
+	IMULQ      R9, SI
+	MOVQ       values_base+72(FP), R10
+	ADDQ       R10, SI
 	LEAQ       (DX)(CX*8), DX
-	MOVQ       starts_base+48(FP), BX
-	MOVQ       values_base+72(FP), SI
-	MOVQ       valueStep+96(FP), DI
-	SHLQ       $0x03, DI
-	MOVQ       x_base+0(FP), R8
-	VMASKMOVPD (R8)(CX*8), Y0, Y1
-	MOVQ       starts_len+56(FP), R8
-	CMPQ       R8, $0x00000001
-	JL         l283
+	VMASKMOVPD (DX), Y0, Y1
+	CMPQ       BX, $0x00000001
+	JL         l383
 
-l282:
+l382:
 	VBROADCASTSD (SI), Y2
-	MOVLQSX      (BX), R9
-	ADDQ         $0x04, BX
-	ADDQ         DI, SI
-	LEAQ         (DX)(R9*8), R9
-	VMASKMOVPD   (R9), Y0, Y3
+	MOVLQSX      (R8), DX
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(DX*8), DX
+	VMASKMOVPD   (DX), Y0, Y3
 	VFMADD231PD  Y1, Y2, Y3
 	VTESTPD      cffffffffffffffff<>+0(SB), Y0
-	JC           l284
-	VMASKMOVPD   Y3, Y0, (R9)
-	JMP          l285
+	JC           l384
+	VMASKMOVPD   Y3, Y0, (DX)
+	JMP          l385
 
-l284:
-	VMOVUPD Y3, (R9)
+l384:
+	VMOVUPD Y3, (DX)
 
-l285:
-	SUBQ $0x00000001, R8
-	CMPQ R8, $0x00000001
-	JGE  l282
+l385:
+	SUBQ $0x00000001, BX
+	CMPQ BX, $0x00000001
+	JGE  l382
 
-l283:
-	JMP l280
+l383:
+	JMP l380
 
-l281:
+l381:
 	CMPQ       DX, $0x00000008
-	JG         l286
+	JG         l386
 	SUBQ       $0x00000004, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
 	VMOVUPD    32(BX)(DX*8), Y0
-	MOVQ       table_base+24(FP), DX
+	MOVQ       x_base+0(FP), DX
+	MOVQ       starts_len+56(FP), BX
+	MOVQ       $0x00000000, SI
+	MOVQ       table_base+24(FP), DI
+	LEAQ       (DI)(CX*8), DI
+	MOVQ       starts_base+48(FP), R8
+	LEAQ       (R8)(SI*4), R8
+	MOVQ       valueStep+96(FP), R9
+	SHLQ       $0x03, R9
+	IMULQ      R9, SI
+	MOVQ       values_base+72(FP), R10
+	ADDQ       R10, SI
 	LEAQ       (DX)(CX*8), DX
-	MOVQ       starts_base+48(FP), BX
-	MOVQ       values_base+72(FP), SI
-	MOVQ       valueStep+96(FP), DI
-	SHLQ       $0x03, DI
-	MOVQ       x_base+0(FP), R8
-	VMOVUPD    (R8)(CX*8), Y1
-	MOVQ       x_base+0(FP), R8
-	VMASKMOVPD 32(R8)(CX*8), Y0, Y2
-	MOVQ       starts_len+56(FP), R8
-	CMPQ       R8, $0x00000001
-	JL         l288
+	VMOVUPD    (DX), Y1
+	VMASKMOVPD 32(DX), Y0, Y2
+	CMPQ       BX, $0x00000001
+	JL         l388
 
-l287:
+l387:
 	VBROADCASTSD (SI), Y3
-	MOVLQSX      (BX), R9
-	ADDQ         $0x04, BX
-	ADDQ         DI, SI
-	LEAQ         (DX)(R9*8), R9
-	VMOVUPD      (R9), Y4
+	MOVLQSX      (R8), DX
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(DX*8), DX
+	VMOVUPD      (DX), Y4
 	VFMADD231PD  Y1, Y3, Y4
-	VMOVUPD      Y4, (R9)
-	VMASKMOVPD   32(R9), Y0, Y4
+	VMOVUPD      Y4, (DX)
+	VMASKMOVPD   32(DX), Y0, Y4
 	VFMADD231PD  Y2, Y3, Y4
 	VTESTPD      cffffffffffffffff<>+0(SB), Y0
-	JC           l289
-	VMASKMOVPD   Y4, Y0, 32(R9)
-	JMP          l290
+	JC           l389
+	VMASKMOVPD   Y4, Y0, 32(DX)
+	JMP          l390
 
-l289:
-	VMOVUPD Y4, 32(R9)
+l389:
+	VMOVUPD Y4, 32(DX)
 
-l290:
-	SUBQ $0x00000001, R8
-	CMPQ R8, $0x00000001
-	JGE  l287
+l390:
+	SUBQ $0x00000001, BX
+	CMPQ BX, $0x00000001
+	JGE  l387
 
-l288:
-	JMP l280
+l388:
+	JMP l380
 
-l286:
+l386:
 	CMPQ       DX, $0x0000000c
-	JG         l291
+	JG         l391
 	SUBQ       $0x00000008, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
 	VMOVUPD    32(BX)(DX*8), Y0
-	MOVQ       table_base+24(FP), DX
+	MOVQ       x_base+0(FP), DX
+	MOVQ       starts_len+56(FP), BX
+	MOVQ       $0x00000000, SI
+	MOVQ       table_base+24(FP), DI
+	LEAQ       (DI)(CX*8), DI
+	MOVQ       starts_base+48(FP), R8
+	LEAQ       (R8)(SI*4), R8
+	MOVQ       valueStep+96(FP), R9
+	SHLQ       $0x03, R9
+	IMULQ      R9, SI
+	MOVQ       values_base+72(FP), R10
+	ADDQ       R10, SI
 	LEAQ       (DX)(CX*8), DX
-	MOVQ       starts_base+48(FP), BX
-	MOVQ       values_base+72(FP), SI
-	MOVQ       valueStep+96(FP), DI
-	SHLQ       $0x03, DI
-	MOVQ       x_base+0(FP), R8
-	VMOVUPD    (R8)(CX*8), Y1
-	MOVQ       x_base+0(FP), R8
-	VMOVUPD    32(R8)(CX*8), Y2
-	MOVQ       x_base+0(FP), R8
-	VMASKMOVPD 64(R8)(CX*8), Y0, Y3
-	MOVQ       starts_len+56(FP), R8
-	CMPQ       R8, $0x00000001
-	JL         l293
+	VMOVUPD    (DX), Y1
+	VMOVUPD    32(DX), Y2
+	VMASKMOVPD 64(DX), Y0, Y3
+	CMPQ       BX, $0x00000001
+	JL         l393
 
-l292:
+l392:
 	VBROADCASTSD (SI), Y4
-	MOVLQSX      (BX), R9
-	ADDQ         $0x04, BX
-	ADDQ         DI, SI
-	LEAQ         (DX)(R9*8), R9
-	VMOVUPD      (R9), Y5
+	MOVLQSX      (R8), DX
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(DX*8), DX
+	VMOVUPD      (DX), Y5
 	VFMADD231PD  Y1, Y4, Y5
-	VMOVUPD      Y5, (R9)
-	VMOVUPD      32(R9), Y5
+	VMOVUPD      Y5, (DX)
+	VMOVUPD      32(DX), Y5
 	VFMADD231PD  Y2, Y4, Y5
-	VMOVUPD      Y5, 32(R9)
-	VMASKMOVPD   64(R9), Y0, Y5
+	VMOVUPD      Y5, 32(DX)
+	VMASKMOVPD   64(DX), Y0, Y5
 	VFMADD231PD  Y3, Y4, Y5
 	VTESTPD      cffffffffffffffff<>+0(SB), Y0
-	JC           l294
-	VMASKMOVPD   Y5, Y0, 64(R9)
-	JMP          l295
+	JC           l394
+	VMASKMOVPD   Y5, Y0, 64(DX)
+	JMP          l395
 
-l294:
-	VMOVUPD Y5, 64(R9)
+l394:
+	VMOVUPD Y5, 64(DX)
 
-l295:
-	SUBQ $0x00000001, R8
-	CMPQ R8, $0x00000001
-	JGE  l292
+l395:
+	SUBQ $0x00000001, BX
+	CMPQ BX, $0x00000001
+	JGE  l392
 
-l293:
-	JMP l280
+l393:
+	JMP l380
 
-l291:
+l391:
 	CMPQ       DX, $0x00000010
-	JG         l296
+	JG         l396
 	SUBQ       $0x0000000c, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
 	VMOVUPD    32(BX)(DX*8), Y0
-	MOVQ       table_base+24(FP), DX
+	MOVQ       x_base+0(FP), DX
+	MOVQ       starts_len+56(FP), BX
+	MOVQ       $0x00000000, SI
+	MOVQ       table_base+24(FP), DI
+	LEAQ       (DI)(CX*8), DI
+	MOVQ       starts_base+48(FP), R8
+	LEAQ       (R8)(SI*4), R8
+	MOVQ       valueStep+96(FP), R9
+	SHLQ       $0x03, R9
+	IMULQ      R9, SI
+	MOVQ       values_base+72(FP), R10
+	ADDQ       R10, SI
 	LEAQ       (DX)(CX*8), DX
-	MOVQ       starts_base+48(FP), BX
-	MOVQ       values_base+72(FP), SI
-	MOVQ       valueStep+96(FP), DI
-	SHLQ       $0x03, DI
-	MOVQ       x_base+0(FP), R8
-	VMOVUPD    (R8)(CX*8), Y1
-	MOVQ       x_base+0(FP), R8
-	VMOVUPD    32(R8)(CX*8), Y2
-	MOVQ       x_base+0(FP), R8
-	VMOVUPD    64(R8)(CX*8), Y3
-	MOVQ       x_base+0(FP), R8
-	VMASKMOVPD 96(R8)(CX*8), Y0, Y4
-	MOVQ       starts_len+56(FP), R8
-	CMPQ       R8, $0x00000001
-	JL         l298
+	VMOVUPD    (DX), Y1
+	VMOVUPD    32(DX), Y2
+	VMOVUPD    64(DX), Y3
+	VMASKMOVPD 96(DX), Y0, Y4
+	CMPQ       BX, $0x00000001
+	JL         l398
 
-l297:
+l397:
 	VBROADCASTSD (SI), Y5
-	MOVLQSX      (BX), R9
-	ADDQ         $0x04, BX
-	ADDQ         DI, SI
-	LEAQ         (DX)(R9*8), R9
-	VMOVUPD      (R9), Y6
+	MOVLQSX      (R8), DX
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(DX*8), DX
+	VMOVUPD      (DX), Y6
 	VFMADD231PD  Y1, Y5, Y6
-	VMOVUPD      Y6, (R9)
-	VMOVUPD      32(R9), Y6
+	VMOVUPD      Y6, (DX)
+	VMOVUPD      32(DX), Y6
 	VFMADD231PD  Y2, Y5, Y6
-	VMOVUPD      Y6, 32(R9)
-	VMOVUPD      64(R9), Y6
+	VMOVUPD      Y6, 32(DX)
+	VMOVUPD      64(DX), Y6
 	VFMADD231PD  Y3, Y5, Y6
-	VMOVUPD      Y6, 64(R9)
-	VMASKMOVPD   96(R9), Y0, Y6
+	VMOVUPD      Y6, 64(DX)
+	VMASKMOVPD   96(DX), Y0, Y6
 	VFMADD231PD  Y4, Y5, Y6
 	VTESTPD      cffffffffffffffff<>+0(SB), Y0
-	JC           l299
-	VMASKMOVPD   Y6, Y0, 96(R9)
-	JMP          l300
+	JC           l399
+	VMASKMOVPD   Y6, Y0, 96(DX)
+	JMP          l400
 
-l299:
-	VMOVUPD Y6, 96(R9)
+l399:
+	VMOVUPD Y6, 96(DX)
 
-l300:
-	SUBQ $0x00000001, R8
-	CMPQ R8, $0x00000001
-	JGE  l297
+l400:
+	SUBQ $0x00000001, BX
+	CMPQ BX, $0x00000001
+	JGE  l397
 
-l298:
-	JMP l280
+l398:
+	JMP l380
 
-l296:
+l396:
 	CMPQ       DX, $0x00000014
-	JG         l301
+	JG         l401
 	SUBQ       $0x00000010, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
 	VMOVUPD    32(BX)(DX*8), Y0
-	MOVQ       table_base+24(FP), DX
+	MOVQ       x_base+0(FP), DX
+	MOVQ       starts_len+56(FP), BX
+	MOVQ       $0x00000000, SI
+	MOVQ       table_base+24(FP), DI
+	LEAQ       (DI)(CX*8), DI
+	MOVQ       starts_base+48(FP), R8
+	LEAQ       (R8)(SI*4), R8
+	MOVQ       valueStep+96(FP), R9
+	SHLQ       $0x03, R9
+	IMULQ      R9, SI
+	MOVQ       values_base+72(FP), R10
+	ADDQ       R10, SI
 	LEAQ       (DX)(CX*8), DX
-	MOVQ       starts_base+48(FP), BX
-	MOVQ       values_base+72(FP), SI
-	MOVQ       valueStep+96(FP), DI
-	SHLQ       $0x03, DI
-	MOVQ       x_base+0(FP), R8
-	VMOVUPD    (R8)(CX*8), Y1
-	MOVQ       x_base+0(FP), R8
-	VMOVUPD    32(R8)(CX*8), Y2
-	MOVQ       x_base+0(FP), R8
-	VMOVUPD    64(R8)(CX*8), Y3
-	MOVQ       x_base+0(FP), R8
-	VMOVUPD    96(R8)(CX*8), Y4
-	MOVQ       x_base+0(FP), R8
-	VMASKMOVPD 128(R8)(CX*8), Y0, Y5
-	MOVQ       starts_len+56(FP), R8
-	CMPQ       R8, $0x00000001
-	JL         l303
+	VMOVUPD    (DX), Y1
+	VMOVUPD    32(DX), Y2
+	VMOVUPD    64(DX), Y3
+	VMOVUPD    96(DX), Y4
+	VMASKMOVPD 128(DX), Y0, Y5
+	CMPQ       BX, $0x00000001
+	JL         l403
 
-l302:
+l402:
 	VBROADCASTSD (SI), Y6
-	MOVLQSX      (BX), R9
-	ADDQ         $0x04, BX
-	ADDQ         DI, SI
-	LEAQ         (DX)(R9*8), R9
-	VMOVUPD      (R9), Y7
+	MOVLQSX      (R8), DX
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(DX*8), DX
+	VMOVUPD      (DX), Y7
 	VFMADD231PD  Y1, Y6, Y7
-	VMOVUPD      Y7, (R9)
-	VMOVUPD      32(R9), Y7
+	VMOVUPD      Y7, (DX)
+	VMOVUPD      32(DX), Y7
 	VFMADD231PD  Y2, Y6, Y7
-	VMOVUPD      Y7, 32(R9)
-	VMOVUPD      64(R9), Y7
+	VMOVUPD      Y7, 32(DX)
+	VMOVUPD      64(DX), Y7
 	VFMADD231PD  Y3, Y6, Y7
-	VMOVUPD      Y7, 64(R9)
-	VMOVUPD      96(R9), Y7
+	VMOVUPD      Y7, 64(DX)
+	VMOVUPD      96(DX), Y7
 	VFMADD231PD  Y4, Y6, Y7
-	VMOVUPD      Y7, 96(R9)
-	VMASKMOVPD   128(R9), Y0, Y7
+	VMOVUPD      Y7, 96(DX)
+	VMASKMOVPD   128(DX), Y0, Y7
 	VFMADD231PD  Y5, Y6, Y7
 	VTESTPD      cffffffffffffffff<>+0(SB), Y0
-	JC           l304
-	VMASKMOVPD   Y7, Y0, 128(R9)
-	JMP          l305
+	JC           l404
+	VMASKMOVPD   Y7, Y0, 128(DX)
+	JMP          l405
 
-l304:
-	VMOVUPD Y7, 128(R9)
+l404:
+	VMOVUPD Y7, 128(DX)
 
-l305:
-	SUBQ $0x00000001, R8
-	CMPQ R8, $0x00000001
-	JGE  l302
+l405:
+	SUBQ $0x00000001, BX
+	CMPQ BX, $0x00000001
+	JGE  l402
 
-l303:
-	JMP l280
+l403:
+	JMP l380
 
-l301:
+l401:
 	CMPQ       DX, $0x00000018
-	JG         l306
+	JG         l406
 	SUBQ       $0x00000014, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
 	VMOVUPD    32(BX)(DX*8), Y0
-	MOVQ       table_base+24(FP), DX
+	MOVQ       x_base+0(FP), DX
+	MOVQ       starts_len+56(FP), BX
+	MOVQ       $0x00000000, SI
+	MOVQ       table_base+24(FP), DI
+	LEAQ       (DI)(CX*8), DI
+	MOVQ       starts_base+48(FP), R8
+	LEAQ       (R8)(SI*4), R8
+	MOVQ       valueStep+96(FP), R9
+	SHLQ       $0x03, R9
+	IMULQ      R9, SI
+	MOVQ       values_base+72(FP), R10
+	ADDQ       R10, SI
 	LEAQ       (DX)(CX*8), DX
-	MOVQ       starts_base+48(FP), BX
-	MOVQ       values_base+72(FP), SI
-	MOVQ       valueStep+96(FP), DI
-	SHLQ       $0x03, DI
-	MOVQ       x_base+0(FP), R8
-	VMOVUPD    (R8)(CX*8), Y1
-	MOVQ       x_base+0(FP), R8
-	VMOVUPD    32(R8)(CX*8), Y2
-	MOVQ       x_base+0(FP), R8
-	VMOVUPD    64(R8)(CX*8), Y3
-	MOVQ       x_base+0(FP), R8
-	VMOVUPD    96(R8)(CX*8), Y4
-	MOVQ       x_base+0(FP), R8
-	VMOVUPD    128(R8)(CX*8), Y5
-	MOVQ       x_base+0(FP), R8
-	VMASKMOVPD 160(R8)(CX*8), Y0, Y6
-	MOVQ       starts_len+56(FP), R8
-	CMPQ       R8, $0x00000001
-	JL         l308
+	VMOVUPD    (DX), Y1
+	VMOVUPD    32(DX), Y2
+	VMOVUPD    64(DX), Y3
+	VMOVUPD    96(DX), Y4
+	VMOVUPD    128(DX), Y5
+	VMASKMOVPD 160(DX), Y0, Y6
+	CMPQ       BX, $0x00000001
+	JL         l408
 
-l307:
+l407:
 	VBROADCASTSD (SI), Y7
-	MOVLQSX      (BX), R9
-	ADDQ         $0x04, BX
-	ADDQ         DI, SI
-	LEAQ         (DX)(R9*8), R9
-	VMOVUPD      (R9), Y8
+	MOVLQSX      (R8), DX
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(DX*8), DX
+	VMOVUPD      (DX), Y8
 	VFMADD231PD  Y1, Y7, Y8
-	VMOVUPD      Y8, (R9)
-	VMOVUPD      32(R9), Y8
+	VMOVUPD      Y8, (DX)
+	VMOVUPD      32(DX), Y8
 	VFMADD231PD  Y2, Y7, Y8
-	VMOVUPD      Y8, 32(R9)
-	VMOVUPD      64(R9), Y8
+	VMOVUPD      Y8, 32(DX)
+	VMOVUPD      64(DX), Y8
 	VFMADD231PD  Y3, Y7, Y8
-	VMOVUPD      Y8, 64(R9)
-	VMOVUPD      96(R9), Y8
+	VMOVUPD      Y8, 64(DX)
+	VMOVUPD      96(DX), Y8
 	VFMADD231PD  Y4, Y7, Y8
-	VMOVUPD      Y8, 96(R9)
-	VMOVUPD      128(R9), Y8
+	VMOVUPD      Y8, 96(DX)
+	VMOVUPD      128(DX), Y8
 	VFMADD231PD  Y5, Y7, Y8
-	VMOVUPD      Y8, 128(R9)
-	VMASKMOVPD   160(R9), Y0, Y8
+	VMOVUPD      Y8, 128(DX)
+	VMASKMOVPD   160(DX), Y0, Y8
 	VFMADD231PD  Y6, Y7, Y8
 	VTESTPD      cffffffffffffffff<>+0(SB), Y0
-	JC           l309
-	VMASKMOVPD   Y8, Y0, 160(R9)
-	JMP          l310
+	JC           l409
+	VMASKMOVPD   Y8, Y0, 160(DX)
+	JMP          l410
 
-l309:
-	VMOVUPD Y8, 160(R9)
+l409:
+	VMOVUPD Y8, 160(DX)
 
-l310:
-	SUBQ $0x00000001, R8
-	CMPQ R8, $0x00000001
-	JGE  l307
+l410:
+	SUBQ $0x00000001, BX
+	CMPQ BX, $0x00000001
+	JGE  l407
 
-l308:
-	JMP l280
+l408:
+	JMP l380
 
-l306:
+l406:
 	CMPQ       DX, $0x0000001c
-	JG         l311
+	JG         l411
 	SUBQ       $0x00000018, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
 	VMOVUPD    32(BX)(DX*8), Y0
-	MOVQ       table_base+24(FP), DX
+	MOVQ       x_base+0(FP), DX
+	MOVQ       starts_len+56(FP), BX
+	MOVQ       $0x00000000, SI
+	MOVQ       table_base+24(FP), DI
+	LEAQ       (DI)(CX*8), DI
+	MOVQ       starts_base+48(FP), R8
+	LEAQ       (R8)(SI*4), R8
+	MOVQ       valueStep+96(FP), R9
+	SHLQ       $0x03, R9
+	IMULQ      R9, SI
+	MOVQ       values_base+72(FP), R10
+	ADDQ       R10, SI
 	LEAQ       (DX)(CX*8), DX
-	MOVQ       starts_base+48(FP), BX
-	MOVQ       values_base+72(FP), SI
-	MOVQ       valueStep+96(FP), DI
-	SHLQ       $0x03, DI
-	MOVQ       x_base+0(FP), R8
-	VMOVUPD    (R8)(CX*8), Y1
-	MOVQ       x_base+0(FP), R8
-	VMOVUPD    32(R8)(CX*8), Y2
-	MOVQ       x_base+0(FP), R8
-	VMOVUPD    64(R8)(CX*8), Y3
-	MOVQ       x_base+0(FP), R8
-	VMOVUPD    96(R8)(CX*8), Y4
-	MOVQ       x_base+0(FP), R8
-	VMOVUPD    128(R8)(CX*8), Y5
-	MOVQ       x_base+0(FP), R8
-	VMOVUPD    160(R8)(CX*8), Y6
-	MOVQ       x_base+0(FP), R8
-	VMASKMOVPD 192(R8)(CX*8), Y0, Y7
-	MOVQ       starts_len+56(FP), R8
-	CMPQ       R8, $0x00000001
-	JL         l313
+	VMOVUPD    (DX), Y1
+	VMOVUPD    32(DX), Y2
+	VMOVUPD    64(DX), Y3
+	VMOVUPD    96(DX), Y4
+	VMOVUPD    128(DX), Y5
+	VMOVUPD    160(DX), Y6
+	VMASKMOVPD 192(DX), Y0, Y7
+	CMPQ       BX, $0x00000001
+	JL         l413
 
-l312:
+l412:
 	VBROADCASTSD (SI), Y8
-	MOVLQSX      (BX), R9
-	ADDQ         $0x04, BX
-	ADDQ         DI, SI
-	LEAQ         (DX)(R9*8), R9
-	VMOVUPD      (R9), Y9
+	MOVLQSX      (R8), DX
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(DX*8), DX
+	VMOVUPD      (DX), Y9
 	VFMADD231PD  Y1, Y8, Y9
-	VMOVUPD      Y9, (R9)
-	VMOVUPD      32(R9), Y9
+	VMOVUPD      Y9, (DX)
+	VMOVUPD      32(DX), Y9
 	VFMADD231PD  Y2, Y8, Y9
-	VMOVUPD      Y9, 32(R9)
-	VMOVUPD      64(R9), Y9
+	VMOVUPD      Y9, 32(DX)
+	VMOVUPD      64(DX), Y9
 	VFMADD231PD  Y3, Y8, Y9
-	VMOVUPD      Y9, 64(R9)
-	VMOVUPD      96(R9), Y9
+	VMOVUPD      Y9, 64(DX)
+	VMOVUPD      96(DX), Y9
 	VFMADD231PD  Y4, Y8, Y9
-	VMOVUPD      Y9, 96(R9)
-	VMOVUPD      128(R9), Y9
+	VMOVUPD      Y9, 96(DX)
+	VMOVUPD      128(DX), Y9
 	VFMADD231PD  Y5, Y8, Y9
-	VMOVUPD      Y9, 128(R9)
-	VMOVUPD      160(R9), Y9
+	VMOVUPD      Y9, 128(DX)
+	VMOVUPD      160(DX), Y9
 	VFMADD231PD  Y6, Y8, Y9
-	VMOVUPD      Y9, 160(R9)
-	VMASKMOVPD   192(R9), Y0, Y9
+	VMOVUPD      Y9, 160(DX)
+	VMASKMOVPD   192(DX), Y0, Y9
 	VFMADD231PD  Y7, Y8, Y9
 	VTESTPD      cffffffffffffffff<>+0(SB), Y0
-	JC           l314
-	VMASKMOVPD   Y9, Y0, 192(R9)
-	JMP          l315
+	JC           l414
+	VMASKMOVPD   Y9, Y0, 192(DX)
+	JMP          l415
 
-l314:
-	VMOVUPD Y9, 192(R9)
+l414:
+	VMOVUPD Y9, 192(DX)
 
-l315:
-	SUBQ $0x00000001, R8
-	CMPQ R8, $0x00000001
-	JGE  l312
+l415:
+	SUBQ $0x00000001, BX
+	CMPQ BX, $0x00000001
+	JGE  l412
 
-l313:
-	JMP l280
+l413:
+	JMP l380
 
-l311:
+l411:
 	MOVQ       $0x00000020, BX
 	CMPQ       DX, BX
 	CMOVQGT    BX, DX
@@ -4277,79 +5378,722 @@ l311:
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
 	VMOVUPD    32(BX)(DX*8), Y0
-	MOVQ       table_base+24(FP), DX
+	MOVQ       x_base+0(FP), DX
+	MOVQ       starts_len+56(FP), BX
+	MOVQ       $0x00000000, SI
+	MOVQ       table_base+24(FP), DI
+	LEAQ       (DI)(CX*8), DI
+	MOVQ       starts_base+48(FP), R8
+	LEAQ       (R8)(SI*4), R8
+	MOVQ       valueStep+96(FP), R9
+	SHLQ       $0x03, R9
+	IMULQ      R9, SI
+	MOVQ       values_base+72(FP), R10
+	ADDQ       R10, SI
 	LEAQ       (DX)(CX*8), DX
-	MOVQ       starts_base+48(FP), BX
-	MOVQ       values_base+72(FP), SI
-	MOVQ       valueStep+96(FP), DI
-	SHLQ       $0x03, DI
-	MOVQ       x_base+0(FP), R8
-	VMOVUPD    (R8)(CX*8), Y1
-	MOVQ       x_base+0(FP), R8
-	VMOVUPD    32(R8)(CX*8), Y2
-	MOVQ       x_base+0(FP), R8
-	VMOVUPD    64(R8)(CX*8), Y3
-	MOVQ       x_base+0(FP), R8
-	VMOVUPD    96(R8)(CX*8), Y4
-	MOVQ       x_base+0(FP), R8
-	VMOVUPD    128(R8)(CX*8), Y5
-	MOVQ       x_base+0(FP), R8
-	VMOVUPD    160(R8)(CX*8), Y6
-	MOVQ       x_base+0(FP), R8
-	VMOVUPD    192(R8)(CX*8), Y7
-	MOVQ       x_base+0(FP), R8
-	VMASKMOVPD 224(R8)(CX*8), Y0, Y8
-	MOVQ       starts_len+56(FP), R8
-	CMPQ       R8, $0x00000001
-	JL         l318
+	VMOVUPD    (DX), Y1
+	VMOVUPD    32(DX), Y2
+	VMOVUPD    64(DX), Y3
+	VMOVUPD    96(DX), Y4
+	VMOVUPD    128(DX), Y5
+	VMOVUPD    160(DX), Y6
+	VMOVUPD    192(DX), Y7
+	VMASKMOVPD 224(DX), Y0, Y8
+	CMPQ       BX, $0x00000001
+	JL         l418
 
-l317:
+l417:
 	VBROADCASTSD (SI), Y9
-	MOVLQSX      (BX), R9
-	ADDQ         $0x04, BX
-	ADDQ         DI, SI
-	LEAQ         (DX)(R9*8), R9
-	VMOVUPD      (R9), Y10
+	MOVLQSX      (R8), DX
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(DX*8), DX
+	VMOVUPD      (DX), Y10
 	VFMADD231PD  Y1, Y9, Y10
-	VMOVUPD      Y10, (R9)
-	VMOVUPD      32(R9), Y10
+	VMOVUPD      Y10, (DX)
+	VMOVUPD      32(DX), Y10
 	VFMADD231PD  Y2, Y9, Y10
-	VMOVUPD      Y10, 32(R9)
-	VMOVUPD      64(R9), Y10
+	VMOVUPD      Y10, 32(DX)
+	VMOVUPD      64(DX), Y10
 	VFMADD231PD  Y3, Y9, Y10
-	VMOVUPD      Y10, 64(R9)
-	VMOVUPD      96(R9), Y10
+	VMOVUPD      Y10, 64(DX)
+	VMOVUPD      96(DX), Y10
 	VFMADD231PD  Y4, Y9, Y10
-	VMOVUPD      Y10, 96(R9)
-	VMOVUPD      128(R9), Y10
+	VMOVUPD      Y10, 96(DX)
+	VMOVUPD      128(DX), Y10
 	VFMADD231PD  Y5, Y9, Y10
-	VMOVUPD      Y10, 128(R9)
-	VMOVUPD      160(R9), Y10
+	VMOVUPD      Y10, 128(DX)
+	VMOVUPD      160(DX), Y10
 	VFMADD231PD  Y6, Y9, Y10
-	VMOVUPD      Y10, 160(R9)
-	VMOVUPD      192(R9), Y10
+	VMOVUPD      Y10, 160(DX)
+	VMOVUPD      192(DX), Y10
 	VFMADD231PD  Y7, Y9, Y10
-	VMOVUPD      Y10, 192(R9)
-	VMASKMOVPD   224(R9), Y0, Y10
+	VMOVUPD      Y10, 192(DX)
+	VMASKMOVPD   224(DX), Y0, Y10
 	VFMADD231PD  Y8, Y9, Y10
 	VTESTPD      cffffffffffffffff<>+0(SB), Y0
-	JC           l319
-	VMASKMOVPD   Y10, Y0, 224(R9)
-	JMP          l320
+	JC           l419
+	VMASKMOVPD   Y10, Y0, 224(DX)
+	JMP          l420
 
-l319:
-	VMOVUPD Y10, 224(R9)
+l419:
+	VMOVUPD Y10, 224(DX)
 
-l320:
-	SUBQ $0x00000001, R8
-	CMPQ R8, $0x00000001
-	JGE  l317
+l420:
+	SUBQ $0x00000001, BX
+	CMPQ BX, $0x00000001
+	JGE  l417
 
-l318:
-l280:
+l418:
+l380:
 	ADDQ $0x00000020, CX
 	CMPQ CX, AX
-	JL   l279
+	JL   l379
+	VZEROUPPER
+	RET
+
+// func scatterRowsAVX2(x []float64, table []float64, starts []int32, ends []int32, values []float64, valueStep int, first int, width int, stride int)
+// Requires: AVX, CMOV, FMA3
+TEXT ·scatterRowsAVX2(SB), NOSPLIT, $0-152
+	MOVQ $0x00000000, AX
+
+l421:
+	MOVQ    width+136(FP), CX
+	SUBQ    AX, CX
+	CMPQ    CX, $0x00000004
+	JG      l423
+	SUBQ    $0x00000000, CX
+	NEGQ    CX
+	LEAQ    masks<>+0(SB), DX
+	VMOVUPD 32(DX)(CX*8), Y0
+	MOVQ    x_base+0(FP), CX
+	MOVQ    ends_base+72(FP), DX
+	MOVQ    first+128(FP), BX
+	MOVQ    table_base+24(FP), SI
+	LEAQ    (SI)(AX*8), SI
+	MOVQ    starts_base+48(FP), DI
+	LEAQ    (DI)(BX*4), DI
+	MOVQ    BX, R8
+	MOVQ    valueStep+120(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, R8
+	MOVQ    values_base+96(FP), R10
+	ADDQ    R10, R8
+	MOVQ    ends_len+80(FP), R10
+	CMPQ    R10, $0x00000001
+	JL      l425
+
+l424:
+	MOVLQSX    (DX), R11
+	SUBQ       BX, R11
+	ADDQ       R11, BX
+	LEAQ       (CX)(AX*8), R12
+	VMASKMOVPD (R12), Y0, Y1
+	CMPQ       R11, $0x00000001
+	JL         l427
+
+l426:
+	VBROADCASTSD (R8), Y2
+	MOVLQSX      (DI), R12
+	ADDQ         $0x04, DI
+	ADDQ         R9, R8
+	LEAQ         (SI)(R12*8), R12
+	VMASKMOVPD   (R12), Y0, Y3
+	VFMADD231PD  Y1, Y2, Y3
+	VTESTPD      cffffffffffffffff<>+0(SB), Y0
+	JC           l428
+	VMASKMOVPD   Y3, Y0, (R12)
+	JMP          l429
+
+l428:
+	VMOVUPD Y3, (R12)
+
+l429:
+	SUBQ $0x00000001, R11
+	CMPQ R11, $0x00000001
+	JGE  l426
+
+l427:
+	ADDQ $0x04, DX
+	MOVQ stride+144(FP), R11
+	LEAQ (CX)(R11*8), CX
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JGE  l424
+
+l425:
+	JMP l422
+
+l423:
+	CMPQ    CX, $0x00000008
+	JG      l430
+	SUBQ    $0x00000004, CX
+	NEGQ    CX
+	LEAQ    masks<>+0(SB), DX
+	VMOVUPD 32(DX)(CX*8), Y0
+	MOVQ    x_base+0(FP), CX
+	MOVQ    ends_base+72(FP), DX
+	MOVQ    first+128(FP), BX
+	MOVQ    table_base+24(FP), SI
+	LEAQ    (SI)(AX*8), SI
+	MOVQ    starts_base+48(FP), DI
+	LEAQ    (DI)(BX*4), DI
+	MOVQ    BX, R8
+	MOVQ    valueStep+120(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, R8
+	MOVQ    values_base+96(FP), R10
+	ADDQ    R10, R8
+	MOVQ    ends_len+80(FP), R10
+	CMPQ    R10, $0x00000001
+	JL      l432
+
+l431:
+	MOVLQSX    (DX), R11
+	SUBQ       BX, R11
+	ADDQ       R11, BX
+	LEAQ       (CX)(AX*8), R12
+	VMOVUPD    (R12), Y1
+	VMASKMOVPD 32(R12), Y0, Y2
+	CMPQ       R11, $0x00000001
+	JL         l434
+
+l433:
+	VBROADCASTSD (R8), Y3
+	MOVLQSX      (DI), R12
+	ADDQ         $0x04, DI
+	ADDQ         R9, R8
+	LEAQ         (SI)(R12*8), R12
+	VMOVUPD      (R12), Y4
+	VFMADD231PD  Y1, Y3, Y4
+	VMOVUPD      Y4, (R12)
+	VMASKMOVPD   32(R12), Y0, Y4
+	VFMADD231PD  Y2, Y3, Y4
+	VTESTPD      cffffffffffffffff<>+0(SB), Y0
+	JC           l435
+	VMASKMOVPD   Y4, Y0, 32(R12)
+	JMP          l436
+
+l435:
+	VMOVUPD Y4, 32(R12)
+
+l436:
+	SUBQ $0x00000001, R11
+	CMPQ R11, $0x00000001
+	JGE  l433
+
+l434:
+	ADDQ $0x04, DX
+	MOVQ stride+144(FP), R11
+	LEAQ (CX)(R11*8), CX
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JGE  l431
+
+l432:
+	JMP l422
+
+l430:
+	CMPQ    CX, $0x0000000c
+	JG      l437
+	SUBQ    $0x00000008, CX
+	NEGQ    CX
+	LEAQ    masks<>+0(SB), DX
+	VMOVUPD 32(DX)(CX*8), Y0
+	MOVQ    x_base+0(FP), CX
+	MOVQ    ends_base+72(FP), DX
+	MOVQ    first+128(FP), BX
+	MOVQ    table_base+24(FP), SI
+	LEAQ    (SI)(AX*8), SI
+	MOVQ    starts_base+48(FP), DI
+	LEAQ    (DI)(BX*4), DI
+	MOVQ    BX, R8
+	MOVQ    valueStep+120(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, R8
+	MOVQ    values_base+96(FP), R10
+	ADDQ    R10, R8
+	MOVQ    ends_len+80(FP), R10
+	CMPQ    R10, $0x00000001
+	JL      l439
+
+l438:
+	MOVLQSX    (DX), R11
+	SUBQ       BX, R11
+	ADDQ       R11, BX
+	LEAQ       (CX)(AX*8), R12
+	VMOVUPD    (R12), Y1
+	VMOVUPD    32(R12), Y2
+	VMASKMOVPD 64(R12), Y0, Y3
+	CMPQ       R11, $0x00000001
+	JL         l441
+
+l440:
+	VBROADCASTSD (R8), Y4
+	MOVLQSX      (DI), R12
+	ADDQ         $0x04, DI
+	ADDQ         R9, R8
+	LEAQ         (SI)(R12*8), R12
+	VMOVUPD      (R12), Y5
+	VFMADD231PD  Y1, Y4, Y5
+	VMOVUPD      Y5, (R12)
+	VMOVUPD      32(R12), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VMOVUPD      Y5, 32(R12)
+	VMASKMOVPD   64(R12), Y0, Y5
+	VFMADD231PD  Y3, Y4, Y5
+	VTESTPD      cffffffffffffffff<>+0(SB), Y0
+	JC           l442
+	VMASKMOVPD   Y5, Y0, 64(R12)
+	JMP          l443
+
+l442:
+	VMOVUPD Y5, 64(R12)
+
+l443:
+	SUBQ $0x00000001, R11
+	CMPQ R11, $0x00000001
+	JGE  l440
+
+l441:
+	ADDQ $0x04, DX
+	MOVQ stride+144(FP), R11
+	LEAQ (CX)(R11*8), CX
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JGE  l438
+
+l439:
+	JMP l422
+
+l437:
+	CMPQ    CX, $0x00000010
+	JG      l444
+	SUBQ    $0x0000000c, CX
+	NEGQ    CX
+	LEAQ    masks<>+0(SB), DX
+	VMOVUPD 32(DX)(CX*8), Y0
+	MOVQ    x_base+0(FP), CX
+	MOVQ    ends_base+72(FP), DX
+	MOVQ    first+128(FP), BX
+	MOVQ    table_base+24(FP), SI
+	LEAQ    (SI)(AX*8), SI
+	MOVQ    starts_base+48(FP), DI
+	LEAQ    (DI)(BX*4), DI
+	MOVQ    BX, R8
+	MOVQ    valueStep+120(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, R8
+	MOVQ    values_base+96(FP), R10
+	ADDQ    R10, R8
+	MOVQ    ends_len+80(FP), R10
+	CMPQ    R10, $0x00000001
+	JL      l446
+
+l445:
+	MOVLQSX    (DX), R11
+	SUBQ       BX, R11
+	ADDQ       R11, BX
+	LEAQ       (CX)(AX*8), R12
+	VMOVUPD    (R12), Y1
+	VMOVUPD    32(R12), Y2
+	VMOVUPD    64(R12), Y3
+	VMASKMOVPD 96(R12), Y0, Y4
+	CMPQ       R11, $0x00000001
+	JL         l448
+
+l447:
+	VBROADCASTSD (R8), Y5
+	MOVLQSX      (DI), R12
+	ADDQ         $0x04, DI
+	ADDQ         R9, R8
+	LEAQ         (SI)(R12*8), R12
+	VMOVUPD      (R12), Y6
+	VFMADD231PD  Y1, Y5, Y6
+	VMOVUPD      Y6, (R12)
+	VMOVUPD      32(R12), Y6
+	VFMADD231PD  Y2, Y5, Y6
+	VMOVUPD      Y6, 32(R12)
+	VMOVUPD      64(R12), Y6
+	VFMADD231PD  Y3, Y5, Y6
+	VMOVUPD      Y6, 64(R12)
+	VMASKMOVPD   96(R12), Y0, Y6
+	VFMADD231PD  Y4, Y5, Y6
+	VTESTPD      cffffffffffffffff<>+0(SB), Y0
+	JC           l449
+	VMASKMOVPD   Y6, Y0, 96(R12)
+	JMP          l450
+
+l449:
+	VMOVUPD Y6, 96(R12)
+
+l450:
+	SUBQ $0x00000001, R11
+	CMPQ R11, $0x00000001
+	JGE  l447
+
+l448:
+	ADDQ $0x04, DX
+	MOVQ stride+144(FP), R11
+	LEAQ (CX)(R11*8), CX
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JGE  l445
+
+l446:
+	JMP l422
+
+l444:
+	CMPQ    CX, $0x00000014
+	JG      l451
+	SUBQ    $0x00000010, CX
+	NEGQ    CX
+	LEAQ    masks<>+0(SB), DX
+	VMOVUPD 32(DX)(CX*8), Y0
+	MOVQ    x_base+0(FP), CX
+	MOVQ    ends_base+72(FP), DX
+	MOVQ    first+128(FP), BX
+	MOVQ    table_base+24(FP), SI
+	LEAQ    (SI)(AX*8), SI
+	MOVQ    starts_base+48(FP), DI
+	LEAQ    (DI)(BX*4), DI
+	MOVQ    BX, R8
+	MOVQ    valueStep+120(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, R8
+	MOVQ    values_base+96(FP), R10
+	ADDQ    R10, R8
+	MOVQ    ends_len+80(FP), R10
+	CMPQ    R10, $0x00000001
+	JL      l453
+
+l452:
+	MOVLQSX    (DX), R11
+	SUBQ       BX, R11
+	ADDQ       R11, BX
+	LEAQ       (CX)(AX*8), R12
+	VMOVUPD    (R12), Y1
+	VMOVUPD    32(R12), Y2
+	VMOVUPD    64(R12), Y3
+	VMOVUPD    96(R12), Y4
+	VMASKMOVPD 128(R12), Y0, Y5
+	CMPQ       R11, $0x00000001
+	JL         l455
+
+l454:
+	VBROADCASTSD (R8), Y6
+	MOVLQSX      (DI), R12
+	ADDQ         $0x04, DI
+	ADDQ         R9, R8
+	LEAQ         (SI)(R12*8), R12
+	VMOVUPD      (R12), Y7
+	VFMADD231PD  Y1, Y6, Y7
+	VMOVUPD      Y7, (R12)
+	VMOVUPD      32(R12), Y7
+	VFMADD231PD  Y2, Y6, Y7
+	VMOVUPD      Y7, 32(R12)
+	VMOVUPD      64(R12), Y7
+	VFMADD231PD  Y3, Y6, Y7
+	VMOVUPD      Y7, 64(R12)
+	VMOVUPD      96(R12), Y7
+	VFMADD231PD  Y4, Y6, Y7
+	VMOVUPD      Y7, 96(R12)
+	VMASKMOVPD   128(R12), Y0, Y7
+	VFMADD231PD  Y5, Y6, Y7
+	VTESTPD      cffffffffffffffff<>+0(SB), Y0
+	JC           l456
+	VMASKMOVPD   Y7, Y0, 128(R12)
+	JMP          l457
+
+l456:
+	VMOVUPD Y7, 128(R12)
+
+l457:
+	SUBQ $0x00000001, R11
+	CMPQ R11, $0x00000001
+	JGE  l454
+
+l455:
+	ADDQ $0x04, DX
+	MOVQ stride+144(FP), R11
+	LEAQ (CX)(R11*8), CX
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JGE  l452
+
+l453:
+	JMP l422
+
+l451:
+	CMPQ    CX, $0x00000018
+	JG      l458
+	SUBQ    $0x00000014, CX
+	NEGQ    CX
+	LEAQ    masks<>+0(SB), DX
+	VMOVUPD 32(DX)(CX*8), Y0
+	MOVQ    x_base+0(FP), CX
+	MOVQ    ends_base+72(FP), DX
+	MOVQ    first+128(FP), BX
+	MOVQ    table_base+24(FP), SI
+	LEAQ    (SI)(AX*8), SI
+	MOVQ    starts_base+48(FP), DI
+	LEAQ    (DI)(BX*4), DI
+	MOVQ    BX, R8
+	MOVQ    valueStep+120(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, R8
+	MOVQ    values_base+96(FP), R10
+	ADDQ    R10, R8
+	MOVQ    ends_len+80(FP), R10
+	CMPQ    R10, $0x00000001
+	JL      l460
+
+l459:
+	MOVLQSX    (DX), R11
+	SUBQ       BX, R11
+	ADDQ       R11, BX
+	LEAQ       (CX)(AX*8), R12
+	VMOVUPD    (R12), Y1
+	VMOVUPD    32(R12), Y2
+	VMOVUPD    64(R12), Y3
+	VMOVUPD    96(R12), Y4
+	VMOVUPD    128(R12), Y5
+	VMASKMOVPD 160(R12), Y0, Y6
+	CMPQ       R11, $0x00000001
+	JL         l462
+
+l461:
+	VBROADCASTSD (R8), Y7
+	MOVLQSX      (DI), R12
+	ADDQ         $0x04, DI
+	ADDQ         R9, R8
+	LEAQ         (SI)(R12*8), R12
+	VMOVUPD      (R12), Y8
+	VFMADD231PD  Y1, Y7, Y8
+	VMOVUPD      Y8, (R12)
+	VMOVUPD      32(R12), Y8
+	VFMADD231PD  Y2, Y7, Y8
+	VMOVUPD      Y8, 32(R12)
+	VMOVUPD      64(R12), Y8
+	VFMADD231PD  Y3, Y7, Y8
+	VMOVUPD      Y8, 64(R12)
+	VMOVUPD      96(R12), Y8
+	VFMADD231PD  Y4, Y7, Y8
+	VMOVUPD      Y8, 96(R12)
+	VMOVUPD      128(R12), Y8
+	VFMADD231PD  Y5, Y7, Y8
+	VMOVUPD      Y8, 128(R12)
+	VMASKMOVPD   160(R12), Y0, Y8
+	VFMADD231PD  Y6, Y7, Y8
+	VTESTPD      cffffffffffffffff<>+0(SB), Y0
+	JC           l463
+	VMASKMOVPD   Y8, Y0, 160(R12)
+	JMP          l464
+
+l463:
+	VMOVUPD Y8, 160(R12)
+
+l464:
+	SUBQ $0x00000001, R11
+	CMPQ R11, $0x00000001
+	JGE  l461
+
+l462:
+	ADDQ $0x04, DX
+	MOVQ stride+144(FP), R11
+	LEAQ (CX)(R11*8), CX
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JGE  l459
+
+l460:
+	JMP l422
+
+l458:
+	CMPQ    CX, $0x0000001c
+	JG      l465
+	SUBQ    $0x00000018, CX
+	NEGQ    CX
+	LEAQ    masks<>+0(SB), DX
+	VMOVUPD 32(DX)(CX*8), Y0
+	MOVQ    x_base+0(FP), CX
+	MOVQ    ends_base+72(FP), DX
+	MOVQ    first+128(FP), BX
+	MOVQ    table_base+24(FP), SI
+	LEAQ    (SI)(AX*8), SI
+	MOVQ    starts_base+48(FP), DI
+	LEAQ    (DI)(BX*4), DI
+	MOVQ    BX, R8
+	MOVQ    valueStep+120(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, R8
+	MOVQ    values_base+96(FP), R10
+	ADDQ    R10, R8
+	MOVQ    ends_len+80(FP), R10
+	CMPQ    R10, $0x00000001
+	JL      l467
+
+l466:
+	MOVLQSX    (DX), R11
+	SUBQ       BX, R11
+	ADDQ       R11, BX
+	LEAQ       (CX)(AX*8), R12
+	VMOVUPD    (R12), Y1
+	VMOVUPD    32(R12), Y2
+	VMOVUPD    64(R12), Y3
+	VMOVUPD    96(R12), Y4
+	VMOVUPD    128(R12), Y5
+	VMOVUPD    160(R12), Y6
+	VMASKMOVPD 192(R12), Y0, Y7
+	CMPQ       R11, $0x00000001
+	JL         l469
+
+l468:
+	VBROADCASTSD (R8), Y8
+	MOVLQSX      (DI), R12
+	ADDQ         $0x04, DI
+	ADDQ         R9, R8
+	LEAQ         (SI)(R12*8), R12
+	VMOVUPD      (R12), Y9
+	VFMADD231PD  Y1, Y8, Y9
+	VMOVUPD      Y9, (R12)
+	VMOVUPD      32(R12), Y9
+	VFMADD231PD  Y2, Y8, Y9
+	VMOVUPD      Y9, 32(R12)
+	VMOVUPD      64(R12), Y9
+	VFMADD231PD  Y3, Y8, Y9
+	VMOVUPD      Y9, 64(R12)
+	VMOVUPD      96(R12), Y9
+	VFMADD231PD  Y4, Y8, Y9
+	VMOVUPD      Y9, 96(R12)
+	VMOVUPD      128(R12), Y9
+	VFMADD231PD  Y5, Y8, Y9
+	VMOVUPD      Y9, 128(R12)
+	VMOVUPD      160(R12), Y9
+	VFMADD231PD  Y6, Y8, Y9
+	VMOVUPD      Y9, 160(R12)
+	VMASKMOVPD   192(R12), Y0, Y9
+	VFMADD231PD  Y7, Y8, Y9
+	VTESTPD      cffffffffffffffff<>+0(SB), Y0
+	JC           l470
+	VMASKMOVPD   Y9, Y0, 192(R12)
+	JMP          l471
+
+l470:
+	VMOVUPD Y9, 192(R12)
+
+l471:
+	SUBQ $0x00000001, R11
+	CMPQ R11, $0x00000001
+	JGE  l468
+
+l469:
+	ADDQ $0x04, DX
+	MOVQ stride+144(FP), R11
+	LEAQ (CX)(R11*8), CX
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JGE  l466
+
+l467:
+	JMP l422
+
+l465:
+	MOVQ    $0x00000020, DX
+	CMPQ    CX, DX
+	CMOVQGT DX, CX
+	SUBQ    $0x0000001c, CX
+	NEGQ    CX
+	LEAQ    masks<>+0(SB), DX
+	VMOVUPD 32(DX)(CX*8), Y0
+	MOVQ    x_base+0(FP), CX
+	MOVQ    ends_base+72(FP), DX
+	MOVQ    first+128(FP), BX
+	MOVQ    table_base+24(FP), SI
+	LEAQ    (SI)(AX*8), SI
+	MOVQ    starts_base+48(FP), DI
+	LEAQ    (DI)(BX*4), DI
+	MOVQ    BX, R8
+	MOVQ    valueStep+120(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, R8
+	MOVQ    values_base+96(FP), R10
+	ADDQ    R10, R8
+	MOVQ    ends_len+80(FP), R10
+	CMPQ    R10, $0x00000001
+	JL      l474
+
+l473:
+	MOVLQSX    (DX), R11
+	SUBQ       BX, R11
+	ADDQ       R11, BX
+	LEAQ       (CX)(AX*8), R12
+	VMOVUPD    (R12), Y1
+	VMOVUPD    32(R12), Y2
+	VMOVUPD    64(R12), Y3
+	VMOVUPD    96(R12), Y4
+	VMOVUPD    128(R12), Y5
+	VMOVUPD    160(R12), Y6
+	VMOVUPD    192(R12), Y7
+	VMASKMOVPD 224(R12), Y0, Y8
+	CMPQ       R11, $0x00000001
+	JL         l476
+
+l475:
+	VBROADCASTSD (R8), Y9
+	MOVLQSX      (DI), R12
+	ADDQ         $0x04, DI
+	ADDQ         R9, R8
+	LEAQ         (SI)(R12*8), R12
+	VMOVUPD      (R12), Y10
+	VFMADD231PD  Y1, Y9, Y10
+	VMOVUPD      Y10, (R12)
+	VMOVUPD      32(R12), Y10
+	VFMADD231PD  Y2, Y9, Y10
+	VMOVUPD      Y10, 32(R12)
+	VMOVUPD      64(R12), Y10
+	VFMADD231PD  Y3, Y9, Y10
+	VMOVUPD      Y10, 64(R12)
+	VMOVUPD      96(R12), Y10
+	VFMADD231PD  Y4, Y9, Y10
+	VMOVUPD      Y10, 96(R12)
+	VMOVUPD      128(R12), Y10
+	VFMADD231PD  Y5, Y9, Y10
+	VMOVUPD      Y10, 128(R12)
+	VMOVUPD      160(R12), Y10
+	VFMADD231PD  Y6, Y9, Y10
+	VMOVUPD      Y10, 160(R12)
+	VMOVUPD      192(R12), Y10
+	VFMADD231PD  Y7, Y9, Y10
+	VMOVUPD      Y10, 192(R12)
+	VMASKMOVPD   224(R12), Y0, Y10
+	VFMADD231PD  Y8, Y9, Y10
+	VTESTPD      cffffffffffffffff<>+0(SB), Y0
+	JC           l477
+	VMASKMOVPD   Y10, Y0, 224(R12)
+	JMP          l478
+
+l477:
+	VMOVUPD Y10, 224(R12)
+
+l478:
+	SUBQ $0x00000001, R11
+	CMPQ R11, $0x00000001
+	JGE  l475
+
+l476:
+	ADDQ $0x04, DX
+	MOVQ stride+144(FP), R11
+	LEAQ (CX)(R11*8), CX
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JGE  l473
+
+l474:
+l422:
+	ADDQ $0x00000020, AX
+	CMPQ AX, width+136(FP)
+	JL   l421
 	VZEROUPPER
 	RET
 
@@ -4362,593 +6106,2660 @@ TEXT ·prefetchAVX2(SB), NOSPLIT, $0-56
 	ADDQ $0x07, DX
 	MOVQ starts_len+32(FP), BX
 	CMPQ BX, $0x00000001
-	JL   l322
+	JL   l480
 
-l321:
+l479:
 	MOVLQSX (CX), SI
 	ADDQ    $0x04, CX
 	MOVQ    DX, DI
 	CMPQ    DI, $0x00000008
-	JL      l324
+	JL      l482
 
-l323:
+l481:
 	PREFETCHT0 (AX)(SI*8)
 	ADDQ       $0x08, SI
 	SUBQ       $0x00000008, DI
 	CMPQ       DI, $0x00000008
-	JGE        l323
+	JGE        l481
 
-l324:
+l482:
 	SUBQ $0x00000001, BX
 	CMPQ BX, $0x00000001
-	JGE  l321
+	JGE  l479
 
-l322:
+l480:
 	VZEROUPPER
 	RET
 
-// func relayAVX2(slots []float64, unary []float64, tables []float64, scratch []float64, links []int32, turns []int32, slotOf []int32, tableOf []int32, first int, count int, direction int, k int) float64
-// Requires: AVX, AVX2, CMOV, FMA3, MMX+, SSE2
-TEXT ·relayAVX2(SB), NOSPLIT, $0-232
-	MOVQ    first+192(FP), AX
-	MOVQ    k+216(FP), CX
-	MOVQ    slots_base+0(FP), DX
-	VMOVUPD c7ff0000000000000<>+0(SB), Y0
-	VMOVUPD c0000000000000000<>+0(SB), Y1
-	MOVQ    count+200(FP), BX
-	CMPQ    BX, $0x00000001
-	JL      l326
+// func relayAVX2(slots []float64, unary []float64, tables []float64, scratch []float64, links []int32, turns []int32, slotOf []int32, tableOf []int32, factorOf []int32, chosen []int32, x []int, first int, count int, direction int, lead int, k int) float64
+// Requires: AVX, AVX2, BMI, CMOV, FMA3, MMX+, SSE2
+TEXT ·relayAVX2(SB), NOSPLIT, $0-312
+	MOVQ    first+264(FP), AX
+	VMOVUPD c0000000000000000<>+0(SB), Y0
+	MOVQ    $0x00000000, CX
 
-l325:
-	MOVQ    links_base+96(FP), SI
-	MOVLQSX (SI)(AX*4), SI
-	MOVQ    links_base+96(FP), DI
-	MOVLQSX 4(DI)(AX*4), DI
-	MOVQ    AX, R8
-	VMOVUPD c7ff0000000000000<>+0(SB), Y2
-	IMULQ   CX, R8
-	MOVQ    unary_base+24(FP), R9
-	LEAQ    (R9)(R8*8), R8
-	MOVQ    scratch_base+72(FP), R9
-	MOVQ    $0x00000000, R10
-	MOVQ    CX, R11
-	CMPQ    R11, $0x00000004
-	JL      l328
+l483:
+	MOVQ    k+296(FP), DX
+	SUBQ    CX, DX
+	CMPQ    DX, $0x00000004
+	JG      l485
+	SUBQ    $0x00000000, DX
+	NEGQ    DX
+	LEAQ    masks<>+0(SB), BX
+	VMOVUPD 32(BX)(DX*8), Y1
+	MOVQ    count+272(FP), DX
+	CMPQ    DX, $0x00000001
+	JL      l487
 
-l327:
-	VMOVUPD    (R8)(R10*8), Y3
-	MOVQ       direction+208(FP), R12
-	SHLQ       $0x07, R12
-	LEAQ       (R8)(R12*8), R12
-	PREFETCHT0 (R12)(R10*8)
-	MOVQ       SI, R12
-	JMP        l330
+l486:
+	MOVQ       links_base+96(FP), BX
+	MOVLQSX    (BX)(AX*4), BX
+	MOVQ       turns_base+120(FP), SI
+	MOVLQSX    (SI)(AX*4), SI
+	MOVQ       links_base+96(FP), DI
+	MOVLQSX    4(DI)(AX*4), DI
+	MOVQ       BX, R8
+	MOVQ       SI, R9
+	MOVQ       SI, R10
+	MOVQ       DI, R11
+	CMPQ       direction+280(FP), $0x00
+	CMOVQLT    SI, R8
+	CMOVQLT    DI, R9
+	CMOVQLT    BX, R10
+	CMOVQLT    SI, R11
+	MOVQ       AX, BX
+	MOVQ       direction+280(FP), SI
+	IMULQ      k+296(FP), BX
+	MOVQ       unary_base+24(FP), DI
+	LEAQ       (DI)(BX*8), BX
+	SHLQ       $0x07, SI
+	LEAQ       (BX)(SI*8), SI
+	PREFETCHT0 (SI)
+	VMASKMOVPD (BX), Y1, Y2
+	MOVQ       R10, BX
+	JMP        l489
 
-l329:
-	MOVQ       slotOf_base+144(FP), R13
-	MOVLQSX    (R13)(R12*4), R13
-	LEAQ       (DX)(R13*8), R13
-	VADDPD     (R13)(R10*8), Y3, Y3
-	MOVQ       direction+208(FP), R13
-	SHLQ       $0x05, R13
-	ADDQ       R12, R13
-	MOVQ       slotOf_len+152(FP), R14
-	CMPQ       R13, R14
-	MOVQ       $0x00000000, R14
-	CMOVQCC    R14, R13
-	MOVQ       slotOf_base+144(FP), R14
-	MOVLQSX    (R14)(R13*4), R13
-	LEAQ       (DX)(R13*8), R13
-	PREFETCHT0 (R13)(R10*8)
-	INCQ       R12
+l488:
+	MOVQ       slotOf_base+144(FP), SI
+	LEAQ       (SI)(BX*4), SI
+	MOVQ       slots_base+0(FP), DI
+	MOVLQSX    (SI), R12
+	LEAQ       (DI)(R12*8), DI
+	VMASKMOVPD (DI), Y1, Y3
+	VADDPD     Y3, Y2, Y2
+	MOVQ       lead+288(FP), DI
+	MOVQ       slots_base+0(FP), R12
+	MOVLQSX    (SI)(DI*4), SI
+	LEAQ       (R12)(SI*8), SI
+	PREFETCHT0 (SI)
+	INCQ       BX
 
-l330:
-	CMPQ    R12, DI
-	JL      l329
-	VMOVUPD Y3, (R9)(R10*8)
-	VMINPD  Y3, Y2, Y2
-	ADDQ    $0x00000004, R10
-	SUBQ    $0x00000004, R11
-	CMPQ    R11, $0x00000004
-	JGE     l327
+l489:
+	CMPQ    BX, R11
+	JL      l488
+	MOVQ    x_len+248(FP), BX
+	CMPQ    BX, $0x00
+	JZ      l490
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD Y2, (BX)
+	MOVQ    R8, BX
+	JMP     l492
 
-l328:
-	TESTQ      R11, R11
-	JZ         l331
-	NEGQ       R11
-	LEAQ       masks<>+0(SB), R12
-	VMOVUPD    32(R12)(R11*8), Y3
-	VMASKMOVPD (R8)(R10*8), Y3, Y4
-	MOVQ       direction+208(FP), R11
-	SHLQ       $0x07, R11
-	LEAQ       (R8)(R11*8), R8
-	PREFETCHT0 (R8)(R10*8)
-	MOVQ       SI, R8
-	JMP        l333
+l491:
+	MOVQ       factorOf_base+192(FP), SI
+	MOVLQSX    (SI)(BX*4), SI
+	MOVQ       chosen_base+216(FP), DI
+	MOVQ       tables_base+48(FP), R12
+	MOVLQSX    (DI)(SI*4), SI
+	LEAQ       (R12)(SI*8), SI
+	VMASKMOVPD (SI), Y1, Y3
+	VADDPD     Y3, Y2, Y2
+	INCQ       BX
 
-l332:
-	MOVQ       slotOf_base+144(FP), R11
-	MOVLQSX    (R11)(R8*4), R11
-	LEAQ       (DX)(R11*8), R11
-	VMASKMOVPD (R11)(R10*8), Y3, Y5
-	VADDPD     Y5, Y4, Y4
-	MOVQ       direction+208(FP), R11
-	SHLQ       $0x05, R11
-	ADDQ       R8, R11
-	MOVQ       slotOf_len+152(FP), R12
-	CMPQ       R11, R12
-	MOVQ       $0x00000000, R12
-	CMOVQCC    R12, R11
-	MOVQ       slotOf_base+144(FP), R12
-	MOVLQSX    (R12)(R11*4), R11
-	LEAQ       (DX)(R11*8), R11
-	PREFETCHT0 (R11)(R10*8)
-	INCQ       R8
+l492:
+	CMPQ       BX, R9
+	JL         l491
+	VMOVUPD    c7ff0000000000000<>+0(SB), Y3
+	VBLENDVPD  Y1, Y2, Y3, Y2
+	VMINPD     Y2, Y3, Y3
+	VPERM2F128 $0x01, Y3, Y3, Y4
+	VMINPD     Y4, Y3, Y3
+	VPERMILPD  $0x55, Y3, Y4
+	VMINPD     Y4, Y3, Y3
+	MOVQ       $0x00000000, BX
+	VCMPPD     $0x00, Y3, Y2, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x00, SI
+	ORQ        SI, BX
+	TZCNTQ     BX, BX
+	MOVQ       x_base+240(FP), SI
+	MOVQ       BX, (SI)(AX*8)
+	IMULQ      k+296(FP), BX
+	MOVQ       R10, SI
+	JMP        l494
 
-l333:
-	CMPQ      R8, DI
-	JL        l332
-	VMOVUPD   Y4, (R9)(R10*8)
-	VBLENDVPD Y3, Y4, Y0, Y4
-	VMINPD    Y4, Y2, Y2
-	ADDQ      $0x00000004, R10
+l493:
+	MOVQ    tableOf_base+168(FP), DI
+	MOVLQSX (DI)(SI*4), DI
+	ADDQ    BX, DI
+	MOVQ    factorOf_base+192(FP), R12
+	MOVLQSX (R12)(SI*4), R12
+	MOVQ    chosen_base+216(FP), R13
+	MOVL    DI, (R13)(R12*4)
+	INCQ    SI
 
-l331:
-	VPERM2F128   $0x01, Y2, Y2, Y3
-	VMINPD       Y3, Y2, Y2
-	VPERMILPD    $0x55, Y2, Y3
-	VMINPD       Y3, Y2, Y2
-	VADDPD       Y2, Y1, Y1
-	MOVQ         turns_base+120(FP), R8
-	MOVLQSX      (R8)(AX*4), R8
-	MOVQ         R8, R9
-	MOVQ         DI, R10
-	SUBQ         SI, R9
-	SUBQ         R8, R10
-	CMPQ         R9, R10
-	CMOVQGT      R9, R10
-	VMOVUPD      c0000000000000000<>+0(SB), Y3
-	VCVTSI2SDQ   R10, X3, X3
-	VMOVSD       c3ff0000000000000<>+0(SB), X4
-	VDIVSD       X3, X4, X3
+l494:
+	CMPQ    SI, R11
+	JL      l493
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD (BX), Y2
+
+l490:
+	MOVQ R8, BX
+	JMP  l496
+
+l495:
+	MOVQ       slotOf_base+144(FP), SI
+	LEAQ       (SI)(BX*4), SI
+	MOVQ       slots_base+0(FP), DI
+	MOVLQSX    (SI), R12
+	LEAQ       (DI)(R12*8), DI
+	VMASKMOVPD (DI), Y1, Y3
+	VADDPD     Y3, Y2, Y2
+	MOVQ       lead+288(FP), DI
+	MOVQ       slots_base+0(FP), R12
+	MOVLQSX    (SI)(DI*4), SI
+	LEAQ       (R12)(SI*8), SI
+	PREFETCHT0 (SI)
+	INCQ       BX
+
+l496:
+	CMPQ         BX, R9
+	JL           l495
+	MOVQ         scratch_base+72(FP), BX
+	VMOVUPD      Y2, (BX)
+	VMOVUPD      c7ff0000000000000<>+0(SB), Y3
+	VBLENDVPD    Y1, Y2, Y3, Y2
+	VMINPD       Y2, Y3, Y3
+	VPERM2F128   $0x01, Y3, Y3, Y2
+	VMINPD       Y2, Y3, Y3
+	VPERMILPD    $0x55, Y3, Y2
+	VMINPD       Y2, Y3, Y3
+	MOVQ         R9, BX
+	MOVQ         R11, SI
+	SUBQ         R8, BX
+	SUBQ         R10, SI
+	CMPQ         SI, BX
+	CMOVQGT      SI, BX
+	VMOVUPD      c0000000000000000<>+0(SB), Y2
+	VMOVUPD      c3ff0000000000000<>+0(SB), Y4
+	VCVTSI2SDQ   BX, X2, X2
+	VDIVSD       X2, X4, X4
+	VBROADCASTSD X4, Y4
+	VADDPD       Y3, Y0, Y0
+	VMINPD       c7fefffffffffffff<>+0(SB), Y3, Y3
+	VMULPD       Y4, Y3, Y3
+	MOVQ         R10, BX
+	JMP          l498
+
+l497:
+	MOVQ        slotOf_base+144(FP), SI
+	MOVQ        slots_base+0(FP), DI
+	MOVLQSX     (SI)(BX*4), SI
+	LEAQ        (DI)(SI*8), SI
+	MOVQ        scratch_base+72(FP), DI
+	VMOVUPD     (DI), Y2
+	VMASKMOVPD  (SI), Y1, Y5
+	VFMSUB213PD Y5, Y4, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 256(DI)
+	ADDQ        $0x00000100, DI
+	MOVQ        tableOf_base+168(FP), R8
+	MOVQ        tables_base+48(FP), R9
+	MOVLQSX     (R8)(BX*4), R8
+	LEAQ        (R9)(R8*8), R8
+	MOVQ        k+296(FP), R9
+	MOVQ        k+296(FP), R10
+	SHLQ        $0x03, R10
+	LEAQ        (R8)(CX*8), R8
+	SUBQ        R10, R8
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y2
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y5
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y6
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y7
+	CMPQ        R9, $0x00000004
+	JL          l500
+
+l499:
+	VBROADCASTSD (DI), Y8
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Y8, Y8
+	VMINPD       Y8, Y2, Y2
+	VBROADCASTSD (DI), Y8
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Y8, Y8
+	VMINPD       Y8, Y5, Y5
+	VBROADCASTSD (DI), Y8
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Y8, Y8
+	VMINPD       Y8, Y6, Y6
+	VBROADCASTSD (DI), Y8
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Y8, Y8
+	VMINPD       Y8, Y7, Y7
+	SUBQ         $0x00000004, R9
+	CMPQ         R9, $0x00000004
+	JGE          l499
+
+l500:
+	CMPQ R9, $0x00000001
+	JL   l502
+
+l501:
+	VBROADCASTSD (DI), Y8
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Y8, Y8
+	VMINPD       Y8, Y2, Y2
+	SUBQ         $0x00000001, R9
+	CMPQ         R9, $0x00000001
+	JGE          l501
+
+l502:
+	VMINPD     Y6, Y2, Y2
+	VMINPD     Y7, Y5, Y5
+	VMINPD     Y5, Y2, Y2
+	VSUBPD     Y3, Y2, Y2
+	VTESTPD    cffffffffffffffff<>+0(SB), Y1
+	JC         l503
+	VMASKMOVPD Y2, Y1, (SI)
+	JMP        l504
+
+l503:
+	VMOVUPD Y2, (SI)
+
+l504:
+	INCQ BX
+
+l498:
+	CMPQ BX, R11
+	JL   l497
+	ADDQ direction+280(FP), AX
+	SUBQ $0x00000001, DX
+	CMPQ DX, $0x00000001
+	JGE  l486
+
+l487:
+	JMP l484
+
+l485:
+	CMPQ    DX, $0x00000008
+	JG      l505
+	SUBQ    $0x00000004, DX
+	NEGQ    DX
+	LEAQ    masks<>+0(SB), BX
+	VMOVUPD 32(BX)(DX*8), Y1
+	MOVQ    count+272(FP), DX
+	CMPQ    DX, $0x00000001
+	JL      l507
+
+l506:
+	MOVQ       links_base+96(FP), BX
+	MOVLQSX    (BX)(AX*4), BX
+	MOVQ       turns_base+120(FP), SI
+	MOVLQSX    (SI)(AX*4), SI
+	MOVQ       links_base+96(FP), DI
+	MOVLQSX    4(DI)(AX*4), DI
+	MOVQ       BX, R8
+	MOVQ       SI, R9
+	MOVQ       SI, R10
+	MOVQ       DI, R11
+	CMPQ       direction+280(FP), $0x00
+	CMOVQLT    SI, R8
+	CMOVQLT    DI, R9
+	CMOVQLT    BX, R10
+	CMOVQLT    SI, R11
+	MOVQ       AX, BX
+	MOVQ       direction+280(FP), SI
+	IMULQ      k+296(FP), BX
+	MOVQ       unary_base+24(FP), DI
+	LEAQ       (DI)(BX*8), BX
+	SHLQ       $0x07, SI
+	LEAQ       (BX)(SI*8), SI
+	PREFETCHT0 (SI)
+	VMOVUPD    (BX), Y2
+	VMASKMOVPD 32(BX), Y1, Y3
+	MOVQ       R10, BX
+	JMP        l509
+
+l508:
+	MOVQ       slotOf_base+144(FP), SI
+	LEAQ       (SI)(BX*4), SI
+	MOVQ       slots_base+0(FP), DI
+	MOVLQSX    (SI), R12
+	LEAQ       (DI)(R12*8), DI
+	VADDPD     (DI), Y2, Y2
+	VMASKMOVPD 32(DI), Y1, Y4
+	VADDPD     Y4, Y3, Y3
+	MOVQ       lead+288(FP), DI
+	MOVQ       slots_base+0(FP), R12
+	MOVLQSX    (SI)(DI*4), SI
+	LEAQ       (R12)(SI*8), SI
+	PREFETCHT0 (SI)
+	INCQ       BX
+
+l509:
+	CMPQ    BX, R11
+	JL      l508
+	MOVQ    x_len+248(FP), BX
+	CMPQ    BX, $0x00
+	JZ      l510
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD Y2, (BX)
+	VMOVUPD Y3, 32(BX)
+	MOVQ    R8, BX
+	JMP     l512
+
+l511:
+	MOVQ       factorOf_base+192(FP), SI
+	MOVLQSX    (SI)(BX*4), SI
+	MOVQ       chosen_base+216(FP), DI
+	MOVQ       tables_base+48(FP), R12
+	MOVLQSX    (DI)(SI*4), SI
+	LEAQ       (R12)(SI*8), SI
+	VADDPD     (SI), Y2, Y2
+	VMASKMOVPD 32(SI), Y1, Y4
+	VADDPD     Y4, Y3, Y3
+	INCQ       BX
+
+l512:
+	CMPQ       BX, R9
+	JL         l511
+	VMOVUPD    c7ff0000000000000<>+0(SB), Y4
+	VBLENDVPD  Y1, Y3, Y4, Y3
+	VMINPD     Y2, Y4, Y4
+	VMINPD     Y3, Y4, Y4
+	VPERM2F128 $0x01, Y4, Y4, Y5
+	VMINPD     Y5, Y4, Y4
+	VPERMILPD  $0x55, Y4, Y5
+	VMINPD     Y5, Y4, Y4
+	MOVQ       $0x00000000, BX
+	VCMPPD     $0x00, Y4, Y2, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x00, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Y4, Y3, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x04, SI
+	ORQ        SI, BX
+	TZCNTQ     BX, BX
+	MOVQ       x_base+240(FP), SI
+	MOVQ       BX, (SI)(AX*8)
+	IMULQ      k+296(FP), BX
+	MOVQ       R10, SI
+	JMP        l514
+
+l513:
+	MOVQ    tableOf_base+168(FP), DI
+	MOVLQSX (DI)(SI*4), DI
+	ADDQ    BX, DI
+	MOVQ    factorOf_base+192(FP), R12
+	MOVLQSX (R12)(SI*4), R12
+	MOVQ    chosen_base+216(FP), R13
+	MOVL    DI, (R13)(R12*4)
+	INCQ    SI
+
+l514:
+	CMPQ    SI, R11
+	JL      l513
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD (BX), Y2
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 32(BX), Y3
+
+l510:
+	MOVQ R8, BX
+	JMP  l516
+
+l515:
+	MOVQ       slotOf_base+144(FP), SI
+	LEAQ       (SI)(BX*4), SI
+	MOVQ       slots_base+0(FP), DI
+	MOVLQSX    (SI), R12
+	LEAQ       (DI)(R12*8), DI
+	VADDPD     (DI), Y2, Y2
+	VMASKMOVPD 32(DI), Y1, Y4
+	VADDPD     Y4, Y3, Y3
+	MOVQ       lead+288(FP), DI
+	MOVQ       slots_base+0(FP), R12
+	MOVLQSX    (SI)(DI*4), SI
+	LEAQ       (R12)(SI*8), SI
+	PREFETCHT0 (SI)
+	INCQ       BX
+
+l516:
+	CMPQ         BX, R9
+	JL           l515
+	MOVQ         scratch_base+72(FP), BX
+	VMOVUPD      Y2, (BX)
+	VMOVUPD      Y3, 32(BX)
+	VMOVUPD      c7ff0000000000000<>+0(SB), Y4
+	VBLENDVPD    Y1, Y3, Y4, Y3
+	VMINPD       Y2, Y4, Y4
+	VMINPD       Y3, Y4, Y4
+	VPERM2F128   $0x01, Y4, Y4, Y2
+	VMINPD       Y2, Y4, Y4
+	VPERMILPD    $0x55, Y4, Y2
+	VMINPD       Y2, Y4, Y4
+	MOVQ         R9, BX
+	MOVQ         R11, SI
+	SUBQ         R8, BX
+	SUBQ         R10, SI
+	CMPQ         SI, BX
+	CMOVQGT      SI, BX
+	VMOVUPD      c0000000000000000<>+0(SB), Y2
+	VMOVUPD      c3ff0000000000000<>+0(SB), Y3
+	VCVTSI2SDQ   BX, X2, X2
+	VDIVSD       X2, X3, X3
 	VBROADCASTSD X3, Y3
-	CMPQ         direction+208(FP), $0x00
-	CMOVQGT      R8, SI
-	CMOVQLT      R8, DI
-	JMP          l335
+	VADDPD       Y4, Y0, Y0
+	VMINPD       c7fefffffffffffff<>+0(SB), Y4, Y4
+	VMULPD       Y3, Y4, Y4
+	MOVQ         R10, BX
+	JMP          l518
 
-l334:
-	MOVQ    slotOf_base+144(FP), R8
-	MOVLQSX (R8)(SI*4), R8
-	LEAQ    (DX)(R8*8), R8
-	MOVQ    scratch_base+72(FP), R9
-	LEAQ    256(R9), R10
-	MOVQ    $0x00000000, R11
-	MOVQ    CX, R12
-	CMPQ    R12, $0x00000004
-	JL      l337
+l517:
+	MOVQ        slotOf_base+144(FP), SI
+	MOVQ        slots_base+0(FP), DI
+	MOVLQSX     (SI)(BX*4), SI
+	LEAQ        (DI)(SI*8), SI
+	MOVQ        scratch_base+72(FP), DI
+	VMOVUPD     (DI), Y2
+	VFMSUB213PD (SI), Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 256(DI)
+	VMOVUPD     32(DI), Y2
+	VMASKMOVPD  32(SI), Y1, Y5
+	VFMSUB213PD Y5, Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 288(DI)
+	ADDQ        $0x00000100, DI
+	MOVQ        tableOf_base+168(FP), R8
+	MOVQ        tables_base+48(FP), R9
+	MOVLQSX     (R8)(BX*4), R8
+	LEAQ        (R9)(R8*8), R8
+	MOVQ        k+296(FP), R9
+	MOVQ        k+296(FP), R10
+	SHLQ        $0x03, R10
+	LEAQ        (R8)(CX*8), R8
+	SUBQ        R10, R8
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y2
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y5
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y6
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y7
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y8
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y9
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y10
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y11
+	CMPQ        R9, $0x00000004
+	JL          l520
 
-l336:
-	VMOVUPD     (R9)(R11*8), Y4
-	VCMPPD      $0x11, Y0, Y4, Y5
-	VSUBPD      Y2, Y4, Y4
-	VFMSUB213PD (R8)(R11*8), Y3, Y4
-	VBLENDVPD   Y5, Y4, Y0, Y4
-	VMOVUPD     Y4, (R10)(R11*8)
-	ADDQ        $0x00000004, R11
-	SUBQ        $0x00000004, R12
-	CMPQ        R12, $0x00000004
-	JGE         l336
-
-l337:
-	TESTQ       R12, R12
-	JZ          l338
-	NEGQ        R12
-	LEAQ        masks<>+0(SB), R13
-	VMOVUPD     32(R13)(R12*8), Y4
-	VMOVUPD     (R9)(R11*8), Y5
-	VCMPPD      $0x11, Y0, Y5, Y6
-	VSUBPD      Y2, Y5, Y5
-	VMASKMOVPD  (R8)(R11*8), Y4, Y4
-	VFMSUB213PD Y4, Y3, Y5
-	VBLENDVPD   Y6, Y5, Y0, Y5
-	VMOVUPD     Y5, (R10)(R11*8)
-	ADDQ        $0x00000004, R11
-
-l338:
-	MOVQ $0x00000000, R9
-
-l339:
-	MOVQ    CX, R10
-	SUBQ    R9, R10
-	CMPQ    R10, $0x00000004
-	JG      l341
-	SUBQ    $0x00000000, R10
-	NEGQ    R10
-	LEAQ    masks<>+0(SB), R11
-	VMOVUPD 32(R11)(R10*8), Y4
-	MOVQ    tables_base+48(FP), R10
-	MOVQ    tableOf_base+168(FP), R11
-	MOVLQSX (R11)(SI*4), R11
-	LEAQ    (R10)(R11*8), R10
-	MOVQ    scratch_base+72(FP), R11
-	LEAQ    256(R11), R11
-	MOVQ    k+216(FP), R12
-	SHLQ    $0x03, R12
-	LEAQ    (R10)(R9*8), R10
-	SUBQ    R12, R10
-	VMOVUPD c7ff0000000000000<>+0(SB), Y5
-	VMOVUPD c7ff0000000000000<>+0(SB), Y6
-	VMOVUPD c7ff0000000000000<>+0(SB), Y7
-	VMOVUPD c7ff0000000000000<>+0(SB), Y8
-	MOVQ    CX, R13
-	CMPQ    R13, $0x00000004
-	JL      l343
-
-l342:
-	VBROADCASTSD (R11), Y9
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VMASKMOVPD   (R10), Y4, Y10
-	VADDPD       Y10, Y9, Y9
-	VMINPD       Y9, Y5, Y5
-	VBROADCASTSD (R11), Y9
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VMASKMOVPD   (R10), Y4, Y10
-	VADDPD       Y10, Y9, Y9
-	VMINPD       Y9, Y6, Y6
-	VBROADCASTSD (R11), Y9
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VMASKMOVPD   (R10), Y4, Y10
-	VADDPD       Y10, Y9, Y9
-	VMINPD       Y9, Y7, Y7
-	VBROADCASTSD (R11), Y9
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VMASKMOVPD   (R10), Y4, Y10
-	VADDPD       Y10, Y9, Y9
-	VMINPD       Y9, Y8, Y8
-	SUBQ         $0x00000004, R13
-	CMPQ         R13, $0x00000004
-	JGE          l342
-
-l343:
-	CMPQ R13, $0x00000001
-	JL   l345
-
-l344:
-	VBROADCASTSD (R11), Y9
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VMASKMOVPD   (R10), Y4, Y10
-	VADDPD       Y10, Y9, Y9
-	VMINPD       Y9, Y5, Y5
-	SUBQ         $0x00000001, R13
-	CMPQ         R13, $0x00000001
-	JGE          l344
-
-l345:
-	VMINPD     Y7, Y5, Y5
-	VMINPD     Y8, Y6, Y6
-	VMINPD     Y6, Y5, Y5
-	VTESTPD    cffffffffffffffff<>+0(SB), Y4
-	JC         l346
-	VMASKMOVPD Y5, Y4, (R8)(R9*8)
-	JMP        l347
-
-l346:
-	VMOVUPD Y5, (R8)(R9*8)
-
-l347:
-	JMP l340
-
-l341:
-	CMPQ    R10, $0x00000008
-	JG      l348
-	SUBQ    $0x00000004, R10
-	NEGQ    R10
-	LEAQ    masks<>+0(SB), R11
-	VMOVUPD 32(R11)(R10*8), Y4
-	MOVQ    tables_base+48(FP), R10
-	MOVQ    tableOf_base+168(FP), R11
-	MOVLQSX (R11)(SI*4), R11
-	LEAQ    (R10)(R11*8), R10
-	MOVQ    scratch_base+72(FP), R11
-	LEAQ    256(R11), R11
-	MOVQ    k+216(FP), R12
-	SHLQ    $0x03, R12
-	LEAQ    (R10)(R9*8), R10
-	SUBQ    R12, R10
-	VMOVUPD c7ff0000000000000<>+0(SB), Y5
-	VMOVUPD c7ff0000000000000<>+0(SB), Y6
-	VMOVUPD c7ff0000000000000<>+0(SB), Y7
-	VMOVUPD c7ff0000000000000<>+0(SB), Y8
-	VMOVUPD c7ff0000000000000<>+0(SB), Y9
-	VMOVUPD c7ff0000000000000<>+0(SB), Y10
-	VMOVUPD c7ff0000000000000<>+0(SB), Y11
-	VMOVUPD c7ff0000000000000<>+0(SB), Y12
-	MOVQ    CX, R13
-	CMPQ    R13, $0x00000004
-	JL      l350
-
-l349:
-	VBROADCASTSD (R11), Y13
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VADDPD       (R10), Y13, Y14
-	VMINPD       Y14, Y5, Y5
-	VMASKMOVPD   32(R10), Y4, Y14
-	VADDPD       Y14, Y13, Y13
-	VMINPD       Y13, Y6, Y6
-	VBROADCASTSD (R11), Y13
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VADDPD       (R10), Y13, Y14
-	VMINPD       Y14, Y7, Y7
-	VMASKMOVPD   32(R10), Y4, Y14
-	VADDPD       Y14, Y13, Y13
-	VMINPD       Y13, Y8, Y8
-	VBROADCASTSD (R11), Y13
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VADDPD       (R10), Y13, Y14
-	VMINPD       Y14, Y9, Y9
-	VMASKMOVPD   32(R10), Y4, Y14
-	VADDPD       Y14, Y13, Y13
-	VMINPD       Y13, Y10, Y10
-	VBROADCASTSD (R11), Y13
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VADDPD       (R10), Y13, Y14
-	VMINPD       Y14, Y11, Y11
-	VMASKMOVPD   32(R10), Y4, Y14
-	VADDPD       Y14, Y13, Y13
-	VMINPD       Y13, Y12, Y12
-	SUBQ         $0x00000004, R13
-	CMPQ         R13, $0x00000004
-	JGE          l349
-
-l350:
-	CMPQ R13, $0x00000001
-	JL   l352
-
-l351:
-	VBROADCASTSD (R11), Y13
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VADDPD       (R10), Y13, Y14
-	VMINPD       Y14, Y5, Y5
-	VMASKMOVPD   32(R10), Y4, Y14
-	VADDPD       Y14, Y13, Y13
-	VMINPD       Y13, Y6, Y6
-	SUBQ         $0x00000001, R13
-	CMPQ         R13, $0x00000001
-	JGE          l351
-
-l352:
-	VMINPD     Y9, Y5, Y5
-	VMINPD     Y10, Y6, Y6
-	VMINPD     Y11, Y7, Y7
-	VMINPD     Y12, Y8, Y8
-	VMINPD     Y7, Y5, Y5
-	VMINPD     Y8, Y6, Y6
-	VMOVUPD    Y5, (R8)(R9*8)
-	VTESTPD    cffffffffffffffff<>+0(SB), Y4
-	JC         l353
-	VMASKMOVPD Y6, Y4, 32(R8)(R9*8)
-	JMP        l354
-
-l353:
-	VMOVUPD Y6, 32(R8)(R9*8)
-
-l354:
-	JMP l340
-
-l348:
-	CMPQ    R10, $0x0000000c
-	JG      l355
-	SUBQ    $0x00000008, R10
-	NEGQ    R10
-	LEAQ    masks<>+0(SB), R11
-	VMOVUPD 32(R11)(R10*8), Y4
-	MOVQ    tables_base+48(FP), R10
-	MOVQ    tableOf_base+168(FP), R11
-	MOVLQSX (R11)(SI*4), R11
-	LEAQ    (R10)(R11*8), R10
-	MOVQ    scratch_base+72(FP), R11
-	LEAQ    256(R11), R11
-	MOVQ    k+216(FP), R12
-	SHLQ    $0x03, R12
-	LEAQ    (R10)(R9*8), R10
-	SUBQ    R12, R10
-	VMOVUPD c7ff0000000000000<>+0(SB), Y5
-	VMOVUPD c7ff0000000000000<>+0(SB), Y6
-	VMOVUPD c7ff0000000000000<>+0(SB), Y7
-	VMOVUPD c7ff0000000000000<>+0(SB), Y8
-	VMOVUPD c7ff0000000000000<>+0(SB), Y9
-	VMOVUPD c7ff0000000000000<>+0(SB), Y10
-	MOVQ    CX, R13
-	CMPQ    R13, $0x00000002
-	JL      l357
-
-l356:
-	VBROADCASTSD (R11), Y11
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VADDPD       (R10), Y11, Y12
+l519:
+	VBROADCASTSD (DI), Y12
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Y12, Y13
+	VMINPD       Y13, Y2, Y2
+	VADDPD       32(R8), Y12, Y12
 	VMINPD       Y12, Y5, Y5
-	VADDPD       32(R10), Y11, Y12
-	VMINPD       Y12, Y6, Y6
-	VMASKMOVPD   64(R10), Y4, Y12
-	VADDPD       Y12, Y11, Y11
-	VMINPD       Y11, Y7, Y7
-	VBROADCASTSD (R11), Y11
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VADDPD       (R10), Y11, Y12
-	VMINPD       Y12, Y8, Y8
-	VADDPD       32(R10), Y11, Y12
+	VBROADCASTSD (DI), Y12
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Y12, Y13
+	VMINPD       Y13, Y6, Y6
+	VADDPD       32(R8), Y12, Y12
+	VMINPD       Y12, Y7, Y7
+	VBROADCASTSD (DI), Y12
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Y12, Y13
+	VMINPD       Y13, Y8, Y8
+	VADDPD       32(R8), Y12, Y12
 	VMINPD       Y12, Y9, Y9
-	VMASKMOVPD   64(R10), Y4, Y12
-	VADDPD       Y12, Y11, Y11
-	VMINPD       Y11, Y10, Y10
-	SUBQ         $0x00000002, R13
-	CMPQ         R13, $0x00000002
-	JGE          l356
+	VBROADCASTSD (DI), Y12
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Y12, Y13
+	VMINPD       Y13, Y10, Y10
+	VADDPD       32(R8), Y12, Y12
+	VMINPD       Y12, Y11, Y11
+	SUBQ         $0x00000004, R9
+	CMPQ         R9, $0x00000004
+	JGE          l519
 
-l357:
-	CMPQ R13, $0x00000001
-	JL   l359
+l520:
+	CMPQ R9, $0x00000001
+	JL   l522
 
-l358:
-	VBROADCASTSD (R11), Y11
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VADDPD       (R10), Y11, Y12
+l521:
+	VBROADCASTSD (DI), Y12
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Y12, Y13
+	VMINPD       Y13, Y2, Y2
+	VADDPD       32(R8), Y12, Y12
 	VMINPD       Y12, Y5, Y5
-	VADDPD       32(R10), Y11, Y12
-	VMINPD       Y12, Y6, Y6
-	VMASKMOVPD   64(R10), Y4, Y12
-	VADDPD       Y12, Y11, Y11
-	VMINPD       Y11, Y7, Y7
-	SUBQ         $0x00000001, R13
-	CMPQ         R13, $0x00000001
-	JGE          l358
+	SUBQ         $0x00000001, R9
+	CMPQ         R9, $0x00000001
+	JGE          l521
 
-l359:
-	VMINPD     Y8, Y5, Y5
-	VMINPD     Y9, Y6, Y6
-	VMINPD     Y10, Y7, Y7
-	VMOVUPD    Y5, (R8)(R9*8)
-	VMOVUPD    Y6, 32(R8)(R9*8)
-	VTESTPD    cffffffffffffffff<>+0(SB), Y4
-	JC         l360
-	VMASKMOVPD Y7, Y4, 64(R8)(R9*8)
-	JMP        l361
-
-l360:
-	VMOVUPD Y7, 64(R8)(R9*8)
-
-l361:
-	JMP l340
-
-l355:
-	MOVQ    $0x00000010, R11
-	CMPQ    R10, R11
-	CMOVQGT R11, R10
-	SUBQ    $0x0000000c, R10
-	NEGQ    R10
-	LEAQ    masks<>+0(SB), R11
-	VMOVUPD 32(R11)(R10*8), Y4
-	MOVQ    tables_base+48(FP), R10
-	MOVQ    tableOf_base+168(FP), R11
-	MOVLQSX (R11)(SI*4), R11
-	LEAQ    (R10)(R11*8), R10
-	MOVQ    scratch_base+72(FP), R11
-	LEAQ    256(R11), R11
-	MOVQ    k+216(FP), R12
-	SHLQ    $0x03, R12
-	LEAQ    (R10)(R9*8), R10
-	SUBQ    R12, R10
-	VMOVUPD c7ff0000000000000<>+0(SB), Y5
-	VMOVUPD c7ff0000000000000<>+0(SB), Y6
-	VMOVUPD c7ff0000000000000<>+0(SB), Y7
-	VMOVUPD c7ff0000000000000<>+0(SB), Y8
-	VMOVUPD c7ff0000000000000<>+0(SB), Y9
-	VMOVUPD c7ff0000000000000<>+0(SB), Y10
-	VMOVUPD c7ff0000000000000<>+0(SB), Y11
-	VMOVUPD c7ff0000000000000<>+0(SB), Y12
-	MOVQ    CX, R13
-	CMPQ    R13, $0x00000002
-	JL      l364
-
-l363:
-	VBROADCASTSD (R11), Y13
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VADDPD       (R10), Y13, Y14
-	VMINPD       Y14, Y5, Y5
-	VADDPD       32(R10), Y13, Y14
-	VMINPD       Y14, Y6, Y6
-	VADDPD       64(R10), Y13, Y14
-	VMINPD       Y14, Y7, Y7
-	VMASKMOVPD   96(R10), Y4, Y14
-	VADDPD       Y14, Y13, Y13
-	VMINPD       Y13, Y8, Y8
-	VBROADCASTSD (R11), Y13
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VADDPD       (R10), Y13, Y14
-	VMINPD       Y14, Y9, Y9
-	VADDPD       32(R10), Y13, Y14
-	VMINPD       Y14, Y10, Y10
-	VADDPD       64(R10), Y13, Y14
-	VMINPD       Y14, Y11, Y11
-	VMASKMOVPD   96(R10), Y4, Y14
-	VADDPD       Y14, Y13, Y13
-	VMINPD       Y13, Y12, Y12
-	SUBQ         $0x00000002, R13
-	CMPQ         R13, $0x00000002
-	JGE          l363
-
-l364:
-	CMPQ R13, $0x00000001
-	JL   l366
-
-l365:
-	VBROADCASTSD (R11), Y13
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VADDPD       (R10), Y13, Y14
-	VMINPD       Y14, Y5, Y5
-	VADDPD       32(R10), Y13, Y14
-	VMINPD       Y14, Y6, Y6
-	VADDPD       64(R10), Y13, Y14
-	VMINPD       Y14, Y7, Y7
-	VMASKMOVPD   96(R10), Y4, Y14
-	VADDPD       Y14, Y13, Y13
-	VMINPD       Y13, Y8, Y8
-	SUBQ         $0x00000001, R13
-	CMPQ         R13, $0x00000001
-	JGE          l365
-
-l366:
+l522:
+	VMINPD     Y8, Y2, Y2
 	VMINPD     Y9, Y5, Y5
 	VMINPD     Y10, Y6, Y6
 	VMINPD     Y11, Y7, Y7
-	VMINPD     Y12, Y8, Y8
-	VMOVUPD    Y5, (R8)(R9*8)
-	VMOVUPD    Y6, 32(R8)(R9*8)
-	VMOVUPD    Y7, 64(R8)(R9*8)
-	VTESTPD    cffffffffffffffff<>+0(SB), Y4
-	JC         l367
-	VMASKMOVPD Y8, Y4, 96(R8)(R9*8)
-	JMP        l368
+	VMINPD     Y6, Y2, Y2
+	VMINPD     Y7, Y5, Y5
+	VSUBPD     Y4, Y2, Y2
+	VMOVUPD    Y2, (SI)
+	VSUBPD     Y4, Y5, Y5
+	VTESTPD    cffffffffffffffff<>+0(SB), Y1
+	JC         l523
+	VMASKMOVPD Y5, Y1, 32(SI)
+	JMP        l524
 
-l367:
-	VMOVUPD Y8, 96(R8)(R9*8)
+l523:
+	VMOVUPD Y5, 32(SI)
 
-l368:
-l340:
-	ADDQ $0x00000010, R9
-	CMPQ R9, CX
-	JL   l339
-	INCQ SI
+l524:
+	INCQ BX
 
-l335:
-	CMPQ SI, DI
-	JL   l334
-	ADDQ direction+208(FP), AX
-	SUBQ $0x00000001, BX
-	CMPQ BX, $0x00000001
-	JGE  l325
+l518:
+	CMPQ BX, R11
+	JL   l517
+	ADDQ direction+280(FP), AX
+	SUBQ $0x00000001, DX
+	CMPQ DX, $0x00000001
+	JGE  l506
 
-l326:
-	MOVSD X1, ret+224(FP)
+l507:
+	JMP l484
+
+l505:
+	CMPQ    DX, $0x0000000c
+	JG      l525
+	SUBQ    $0x00000008, DX
+	NEGQ    DX
+	LEAQ    masks<>+0(SB), BX
+	VMOVUPD 32(BX)(DX*8), Y1
+	MOVQ    count+272(FP), DX
+	CMPQ    DX, $0x00000001
+	JL      l527
+
+l526:
+	MOVQ       links_base+96(FP), BX
+	MOVLQSX    (BX)(AX*4), BX
+	MOVQ       turns_base+120(FP), SI
+	MOVLQSX    (SI)(AX*4), SI
+	MOVQ       links_base+96(FP), DI
+	MOVLQSX    4(DI)(AX*4), DI
+	MOVQ       BX, R8
+	MOVQ       SI, R9
+	MOVQ       SI, R10
+	MOVQ       DI, R11
+	CMPQ       direction+280(FP), $0x00
+	CMOVQLT    SI, R8
+	CMOVQLT    DI, R9
+	CMOVQLT    BX, R10
+	CMOVQLT    SI, R11
+	MOVQ       AX, BX
+	MOVQ       direction+280(FP), SI
+	IMULQ      k+296(FP), BX
+	MOVQ       unary_base+24(FP), DI
+	LEAQ       (DI)(BX*8), BX
+	SHLQ       $0x07, SI
+	LEAQ       (BX)(SI*8), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	VMOVUPD    (BX), Y2
+	VMOVUPD    32(BX), Y3
+	VMASKMOVPD 64(BX), Y1, Y4
+	MOVQ       R10, BX
+	JMP        l529
+
+l528:
+	MOVQ       slotOf_base+144(FP), SI
+	LEAQ       (SI)(BX*4), SI
+	MOVQ       slots_base+0(FP), DI
+	MOVLQSX    (SI), R12
+	LEAQ       (DI)(R12*8), DI
+	VADDPD     (DI), Y2, Y2
+	VADDPD     32(DI), Y3, Y3
+	VMASKMOVPD 64(DI), Y1, Y5
+	VADDPD     Y5, Y4, Y4
+	MOVQ       lead+288(FP), DI
+	MOVQ       slots_base+0(FP), R12
+	MOVLQSX    (SI)(DI*4), SI
+	LEAQ       (R12)(SI*8), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	INCQ       BX
+
+l529:
+	CMPQ    BX, R11
+	JL      l528
+	MOVQ    x_len+248(FP), BX
+	CMPQ    BX, $0x00
+	JZ      l530
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD Y2, (BX)
+	VMOVUPD Y3, 32(BX)
+	VMOVUPD Y4, 64(BX)
+	MOVQ    R8, BX
+	JMP     l532
+
+l531:
+	MOVQ       factorOf_base+192(FP), SI
+	MOVLQSX    (SI)(BX*4), SI
+	MOVQ       chosen_base+216(FP), DI
+	MOVQ       tables_base+48(FP), R12
+	MOVLQSX    (DI)(SI*4), SI
+	LEAQ       (R12)(SI*8), SI
+	VADDPD     (SI), Y2, Y2
+	VADDPD     32(SI), Y3, Y3
+	VMASKMOVPD 64(SI), Y1, Y5
+	VADDPD     Y5, Y4, Y4
+	INCQ       BX
+
+l532:
+	CMPQ       BX, R9
+	JL         l531
+	VMOVUPD    c7ff0000000000000<>+0(SB), Y5
+	VBLENDVPD  Y1, Y4, Y5, Y4
+	VMINPD     Y2, Y5, Y5
+	VMINPD     Y3, Y5, Y5
+	VMINPD     Y4, Y5, Y5
+	VPERM2F128 $0x01, Y5, Y5, Y6
+	VMINPD     Y6, Y5, Y5
+	VPERMILPD  $0x55, Y5, Y6
+	VMINPD     Y6, Y5, Y5
+	MOVQ       $0x00000000, BX
+	VCMPPD     $0x00, Y5, Y2, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x00, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Y5, Y3, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x04, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Y5, Y4, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x08, SI
+	ORQ        SI, BX
+	TZCNTQ     BX, BX
+	MOVQ       x_base+240(FP), SI
+	MOVQ       BX, (SI)(AX*8)
+	IMULQ      k+296(FP), BX
+	MOVQ       R10, SI
+	JMP        l534
+
+l533:
+	MOVQ    tableOf_base+168(FP), DI
+	MOVLQSX (DI)(SI*4), DI
+	ADDQ    BX, DI
+	MOVQ    factorOf_base+192(FP), R12
+	MOVLQSX (R12)(SI*4), R12
+	MOVQ    chosen_base+216(FP), R13
+	MOVL    DI, (R13)(R12*4)
+	INCQ    SI
+
+l534:
+	CMPQ    SI, R11
+	JL      l533
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD (BX), Y2
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 32(BX), Y3
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 64(BX), Y4
+
+l530:
+	MOVQ R8, BX
+	JMP  l536
+
+l535:
+	MOVQ       slotOf_base+144(FP), SI
+	LEAQ       (SI)(BX*4), SI
+	MOVQ       slots_base+0(FP), DI
+	MOVLQSX    (SI), R12
+	LEAQ       (DI)(R12*8), DI
+	VADDPD     (DI), Y2, Y2
+	VADDPD     32(DI), Y3, Y3
+	VMASKMOVPD 64(DI), Y1, Y5
+	VADDPD     Y5, Y4, Y4
+	MOVQ       lead+288(FP), DI
+	MOVQ       slots_base+0(FP), R12
+	MOVLQSX    (SI)(DI*4), SI
+	LEAQ       (R12)(SI*8), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	INCQ       BX
+
+l536:
+	CMPQ         BX, R9
+	JL           l535
+	MOVQ         scratch_base+72(FP), BX
+	VMOVUPD      Y2, (BX)
+	VMOVUPD      Y3, 32(BX)
+	VMOVUPD      Y4, 64(BX)
+	VMOVUPD      c7ff0000000000000<>+0(SB), Y5
+	VBLENDVPD    Y1, Y4, Y5, Y4
+	VMINPD       Y2, Y5, Y5
+	VMINPD       Y3, Y5, Y5
+	VMINPD       Y4, Y5, Y5
+	VPERM2F128   $0x01, Y5, Y5, Y2
+	VMINPD       Y2, Y5, Y5
+	VPERMILPD    $0x55, Y5, Y2
+	VMINPD       Y2, Y5, Y5
+	MOVQ         R9, BX
+	MOVQ         R11, SI
+	SUBQ         R8, BX
+	SUBQ         R10, SI
+	CMPQ         SI, BX
+	CMOVQGT      SI, BX
+	VMOVUPD      c0000000000000000<>+0(SB), Y2
+	VMOVUPD      c3ff0000000000000<>+0(SB), Y3
+	VCVTSI2SDQ   BX, X2, X2
+	VDIVSD       X2, X3, X3
+	VBROADCASTSD X3, Y3
+	VADDPD       Y5, Y0, Y0
+	VMINPD       c7fefffffffffffff<>+0(SB), Y5, Y5
+	VMULPD       Y3, Y5, Y5
+	MOVQ         R10, BX
+	JMP          l538
+
+l537:
+	MOVQ        slotOf_base+144(FP), SI
+	MOVQ        slots_base+0(FP), DI
+	MOVLQSX     (SI)(BX*4), SI
+	LEAQ        (DI)(SI*8), SI
+	MOVQ        scratch_base+72(FP), DI
+	VMOVUPD     (DI), Y2
+	VFMSUB213PD (SI), Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 256(DI)
+	VMOVUPD     32(DI), Y2
+	VFMSUB213PD 32(SI), Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 288(DI)
+	VMOVUPD     64(DI), Y2
+	VMASKMOVPD  64(SI), Y1, Y4
+	VFMSUB213PD Y4, Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 320(DI)
+	ADDQ        $0x00000100, DI
+	MOVQ        tableOf_base+168(FP), R8
+	MOVQ        tables_base+48(FP), R9
+	MOVLQSX     (R8)(BX*4), R8
+	LEAQ        (R9)(R8*8), R8
+	MOVQ        k+296(FP), R9
+	MOVQ        k+296(FP), R10
+	SHLQ        $0x03, R10
+	LEAQ        (R8)(CX*8), R8
+	SUBQ        R10, R8
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y2
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y4
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y6
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y7
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y8
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y9
+	CMPQ        R9, $0x00000002
+	JL          l540
+
+l539:
+	VBROADCASTSD (DI), Y10
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Y10, Y11
+	VMINPD       Y11, Y2, Y2
+	VADDPD       32(R8), Y10, Y11
+	VMINPD       Y11, Y4, Y4
+	VADDPD       64(R8), Y10, Y10
+	VMINPD       Y10, Y6, Y6
+	VBROADCASTSD (DI), Y10
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Y10, Y11
+	VMINPD       Y11, Y7, Y7
+	VADDPD       32(R8), Y10, Y11
+	VMINPD       Y11, Y8, Y8
+	VADDPD       64(R8), Y10, Y10
+	VMINPD       Y10, Y9, Y9
+	SUBQ         $0x00000002, R9
+	CMPQ         R9, $0x00000002
+	JGE          l539
+
+l540:
+	CMPQ R9, $0x00000001
+	JL   l542
+
+l541:
+	VBROADCASTSD (DI), Y10
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Y10, Y11
+	VMINPD       Y11, Y2, Y2
+	VADDPD       32(R8), Y10, Y11
+	VMINPD       Y11, Y4, Y4
+	VADDPD       64(R8), Y10, Y10
+	VMINPD       Y10, Y6, Y6
+	SUBQ         $0x00000001, R9
+	CMPQ         R9, $0x00000001
+	JGE          l541
+
+l542:
+	VMINPD     Y7, Y2, Y2
+	VMINPD     Y8, Y4, Y4
+	VMINPD     Y9, Y6, Y6
+	VSUBPD     Y5, Y2, Y2
+	VMOVUPD    Y2, (SI)
+	VSUBPD     Y5, Y4, Y4
+	VMOVUPD    Y4, 32(SI)
+	VSUBPD     Y5, Y6, Y6
+	VTESTPD    cffffffffffffffff<>+0(SB), Y1
+	JC         l543
+	VMASKMOVPD Y6, Y1, 64(SI)
+	JMP        l544
+
+l543:
+	VMOVUPD Y6, 64(SI)
+
+l544:
+	INCQ BX
+
+l538:
+	CMPQ BX, R11
+	JL   l537
+	ADDQ direction+280(FP), AX
+	SUBQ $0x00000001, DX
+	CMPQ DX, $0x00000001
+	JGE  l526
+
+l527:
+	JMP l484
+
+l525:
+	CMPQ    DX, $0x00000010
+	JG      l545
+	SUBQ    $0x0000000c, DX
+	NEGQ    DX
+	LEAQ    masks<>+0(SB), BX
+	VMOVUPD 32(BX)(DX*8), Y1
+	MOVQ    count+272(FP), DX
+	CMPQ    DX, $0x00000001
+	JL      l547
+
+l546:
+	MOVQ       links_base+96(FP), BX
+	MOVLQSX    (BX)(AX*4), BX
+	MOVQ       turns_base+120(FP), SI
+	MOVLQSX    (SI)(AX*4), SI
+	MOVQ       links_base+96(FP), DI
+	MOVLQSX    4(DI)(AX*4), DI
+	MOVQ       BX, R8
+	MOVQ       SI, R9
+	MOVQ       SI, R10
+	MOVQ       DI, R11
+	CMPQ       direction+280(FP), $0x00
+	CMOVQLT    SI, R8
+	CMOVQLT    DI, R9
+	CMOVQLT    BX, R10
+	CMOVQLT    SI, R11
+	MOVQ       AX, BX
+	MOVQ       direction+280(FP), SI
+	IMULQ      k+296(FP), BX
+	MOVQ       unary_base+24(FP), DI
+	LEAQ       (DI)(BX*8), BX
+	SHLQ       $0x07, SI
+	LEAQ       (BX)(SI*8), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	VMOVUPD    (BX), Y2
+	VMOVUPD    32(BX), Y3
+	VMOVUPD    64(BX), Y4
+	VMASKMOVPD 96(BX), Y1, Y5
+	MOVQ       R10, BX
+	JMP        l549
+
+l548:
+	MOVQ       slotOf_base+144(FP), SI
+	LEAQ       (SI)(BX*4), SI
+	MOVQ       slots_base+0(FP), DI
+	MOVLQSX    (SI), R12
+	LEAQ       (DI)(R12*8), DI
+	VADDPD     (DI), Y2, Y2
+	VADDPD     32(DI), Y3, Y3
+	VADDPD     64(DI), Y4, Y4
+	VMASKMOVPD 96(DI), Y1, Y6
+	VADDPD     Y6, Y5, Y5
+	MOVQ       lead+288(FP), DI
+	MOVQ       slots_base+0(FP), R12
+	MOVLQSX    (SI)(DI*4), SI
+	LEAQ       (R12)(SI*8), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	INCQ       BX
+
+l549:
+	CMPQ    BX, R11
+	JL      l548
+	MOVQ    x_len+248(FP), BX
+	CMPQ    BX, $0x00
+	JZ      l550
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD Y2, (BX)
+	VMOVUPD Y3, 32(BX)
+	VMOVUPD Y4, 64(BX)
+	VMOVUPD Y5, 96(BX)
+	MOVQ    R8, BX
+	JMP     l552
+
+l551:
+	MOVQ       factorOf_base+192(FP), SI
+	MOVLQSX    (SI)(BX*4), SI
+	MOVQ       chosen_base+216(FP), DI
+	MOVQ       tables_base+48(FP), R12
+	MOVLQSX    (DI)(SI*4), SI
+	LEAQ       (R12)(SI*8), SI
+	VADDPD     (SI), Y2, Y2
+	VADDPD     32(SI), Y3, Y3
+	VADDPD     64(SI), Y4, Y4
+	VMASKMOVPD 96(SI), Y1, Y6
+	VADDPD     Y6, Y5, Y5
+	INCQ       BX
+
+l552:
+	CMPQ       BX, R9
+	JL         l551
+	VMOVUPD    c7ff0000000000000<>+0(SB), Y6
+	VBLENDVPD  Y1, Y5, Y6, Y5
+	VMINPD     Y2, Y6, Y6
+	VMINPD     Y3, Y6, Y6
+	VMINPD     Y4, Y6, Y6
+	VMINPD     Y5, Y6, Y6
+	VPERM2F128 $0x01, Y6, Y6, Y7
+	VMINPD     Y7, Y6, Y6
+	VPERMILPD  $0x55, Y6, Y7
+	VMINPD     Y7, Y6, Y6
+	MOVQ       $0x00000000, BX
+	VCMPPD     $0x00, Y6, Y2, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x00, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Y6, Y3, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x04, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Y6, Y4, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x08, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Y6, Y5, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x0c, SI
+	ORQ        SI, BX
+	TZCNTQ     BX, BX
+	MOVQ       x_base+240(FP), SI
+	MOVQ       BX, (SI)(AX*8)
+	IMULQ      k+296(FP), BX
+	MOVQ       R10, SI
+	JMP        l554
+
+l553:
+	MOVQ    tableOf_base+168(FP), DI
+	MOVLQSX (DI)(SI*4), DI
+	ADDQ    BX, DI
+	MOVQ    factorOf_base+192(FP), R12
+	MOVLQSX (R12)(SI*4), R12
+	MOVQ    chosen_base+216(FP), R13
+	MOVL    DI, (R13)(R12*4)
+	INCQ    SI
+
+l554:
+	CMPQ    SI, R11
+	JL      l553
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD (BX), Y2
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 32(BX), Y3
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 64(BX), Y4
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 96(BX), Y5
+
+l550:
+	MOVQ R8, BX
+	JMP  l556
+
+l555:
+	MOVQ       slotOf_base+144(FP), SI
+	LEAQ       (SI)(BX*4), SI
+	MOVQ       slots_base+0(FP), DI
+	MOVLQSX    (SI), R12
+	LEAQ       (DI)(R12*8), DI
+	VADDPD     (DI), Y2, Y2
+	VADDPD     32(DI), Y3, Y3
+	VADDPD     64(DI), Y4, Y4
+	VMASKMOVPD 96(DI), Y1, Y6
+	VADDPD     Y6, Y5, Y5
+	MOVQ       lead+288(FP), DI
+	MOVQ       slots_base+0(FP), R12
+	MOVLQSX    (SI)(DI*4), SI
+	LEAQ       (R12)(SI*8), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	INCQ       BX
+
+l556:
+	CMPQ         BX, R9
+	JL           l555
+	MOVQ         scratch_base+72(FP), BX
+	VMOVUPD      Y2, (BX)
+	VMOVUPD      Y3, 32(BX)
+	VMOVUPD      Y4, 64(BX)
+	VMOVUPD      Y5, 96(BX)
+	VMOVUPD      c7ff0000000000000<>+0(SB), Y6
+	VBLENDVPD    Y1, Y5, Y6, Y5
+	VMINPD       Y2, Y6, Y6
+	VMINPD       Y3, Y6, Y6
+	VMINPD       Y4, Y6, Y6
+	VMINPD       Y5, Y6, Y6
+	VPERM2F128   $0x01, Y6, Y6, Y2
+	VMINPD       Y2, Y6, Y6
+	VPERMILPD    $0x55, Y6, Y2
+	VMINPD       Y2, Y6, Y6
+	MOVQ         R9, BX
+	MOVQ         R11, SI
+	SUBQ         R8, BX
+	SUBQ         R10, SI
+	CMPQ         SI, BX
+	CMOVQGT      SI, BX
+	VMOVUPD      c0000000000000000<>+0(SB), Y2
+	VMOVUPD      c3ff0000000000000<>+0(SB), Y3
+	VCVTSI2SDQ   BX, X2, X2
+	VDIVSD       X2, X3, X3
+	VBROADCASTSD X3, Y3
+	VADDPD       Y6, Y0, Y0
+	VMINPD       c7fefffffffffffff<>+0(SB), Y6, Y6
+	VMULPD       Y3, Y6, Y6
+	MOVQ         R10, BX
+	JMP          l558
+
+l557:
+	MOVQ        slotOf_base+144(FP), SI
+	MOVQ        slots_base+0(FP), DI
+	MOVLQSX     (SI)(BX*4), SI
+	LEAQ        (DI)(SI*8), SI
+	MOVQ        scratch_base+72(FP), DI
+	VMOVUPD     (DI), Y2
+	VFMSUB213PD (SI), Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 256(DI)
+	VMOVUPD     32(DI), Y2
+	VFMSUB213PD 32(SI), Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 288(DI)
+	VMOVUPD     64(DI), Y2
+	VFMSUB213PD 64(SI), Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 320(DI)
+	VMOVUPD     96(DI), Y2
+	VMASKMOVPD  96(SI), Y1, Y4
+	VFMSUB213PD Y4, Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 352(DI)
+	ADDQ        $0x00000100, DI
+	MOVQ        tableOf_base+168(FP), R8
+	MOVQ        tables_base+48(FP), R9
+	MOVLQSX     (R8)(BX*4), R8
+	LEAQ        (R9)(R8*8), R8
+	MOVQ        k+296(FP), R9
+	MOVQ        k+296(FP), R10
+	SHLQ        $0x03, R10
+	LEAQ        (R8)(CX*8), R8
+	SUBQ        R10, R8
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y2
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y4
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y5
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y7
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y8
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y9
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y10
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y11
+	CMPQ        R9, $0x00000002
+	JL          l560
+
+l559:
+	VBROADCASTSD (DI), Y12
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Y12, Y13
+	VMINPD       Y13, Y2, Y2
+	VADDPD       32(R8), Y12, Y13
+	VMINPD       Y13, Y4, Y4
+	VADDPD       64(R8), Y12, Y13
+	VMINPD       Y13, Y5, Y5
+	VADDPD       96(R8), Y12, Y12
+	VMINPD       Y12, Y7, Y7
+	VBROADCASTSD (DI), Y12
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Y12, Y13
+	VMINPD       Y13, Y8, Y8
+	VADDPD       32(R8), Y12, Y13
+	VMINPD       Y13, Y9, Y9
+	VADDPD       64(R8), Y12, Y13
+	VMINPD       Y13, Y10, Y10
+	VADDPD       96(R8), Y12, Y12
+	VMINPD       Y12, Y11, Y11
+	SUBQ         $0x00000002, R9
+	CMPQ         R9, $0x00000002
+	JGE          l559
+
+l560:
+	CMPQ R9, $0x00000001
+	JL   l562
+
+l561:
+	VBROADCASTSD (DI), Y12
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Y12, Y13
+	VMINPD       Y13, Y2, Y2
+	VADDPD       32(R8), Y12, Y13
+	VMINPD       Y13, Y4, Y4
+	VADDPD       64(R8), Y12, Y13
+	VMINPD       Y13, Y5, Y5
+	VADDPD       96(R8), Y12, Y12
+	VMINPD       Y12, Y7, Y7
+	SUBQ         $0x00000001, R9
+	CMPQ         R9, $0x00000001
+	JGE          l561
+
+l562:
+	VMINPD     Y8, Y2, Y2
+	VMINPD     Y9, Y4, Y4
+	VMINPD     Y10, Y5, Y5
+	VMINPD     Y11, Y7, Y7
+	VSUBPD     Y6, Y2, Y2
+	VMOVUPD    Y2, (SI)
+	VSUBPD     Y6, Y4, Y4
+	VMOVUPD    Y4, 32(SI)
+	VSUBPD     Y6, Y5, Y5
+	VMOVUPD    Y5, 64(SI)
+	VSUBPD     Y6, Y7, Y7
+	VTESTPD    cffffffffffffffff<>+0(SB), Y1
+	JC         l563
+	VMASKMOVPD Y7, Y1, 96(SI)
+	JMP        l564
+
+l563:
+	VMOVUPD Y7, 96(SI)
+
+l564:
+	INCQ BX
+
+l558:
+	CMPQ BX, R11
+	JL   l557
+	ADDQ direction+280(FP), AX
+	SUBQ $0x00000001, DX
+	CMPQ DX, $0x00000001
+	JGE  l546
+
+l547:
+	JMP l484
+
+l545:
+	CMPQ    DX, $0x00000014
+	JG      l565
+	SUBQ    $0x00000010, DX
+	NEGQ    DX
+	LEAQ    masks<>+0(SB), BX
+	VMOVUPD 32(BX)(DX*8), Y1
+	MOVQ    count+272(FP), DX
+	CMPQ    DX, $0x00000001
+	JL      l567
+
+l566:
+	MOVQ       links_base+96(FP), BX
+	MOVLQSX    (BX)(AX*4), BX
+	MOVQ       turns_base+120(FP), SI
+	MOVLQSX    (SI)(AX*4), SI
+	MOVQ       links_base+96(FP), DI
+	MOVLQSX    4(DI)(AX*4), DI
+	MOVQ       BX, R8
+	MOVQ       SI, R9
+	MOVQ       SI, R10
+	MOVQ       DI, R11
+	CMPQ       direction+280(FP), $0x00
+	CMOVQLT    SI, R8
+	CMOVQLT    DI, R9
+	CMOVQLT    BX, R10
+	CMOVQLT    SI, R11
+	MOVQ       AX, BX
+	MOVQ       direction+280(FP), SI
+	IMULQ      k+296(FP), BX
+	MOVQ       unary_base+24(FP), DI
+	LEAQ       (DI)(BX*8), BX
+	SHLQ       $0x07, SI
+	LEAQ       (BX)(SI*8), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	PREFETCHT0 128(SI)
+	VMOVUPD    (BX), Y2
+	VMOVUPD    32(BX), Y3
+	VMOVUPD    64(BX), Y4
+	VMOVUPD    96(BX), Y5
+	VMASKMOVPD 128(BX), Y1, Y6
+	MOVQ       R10, BX
+	JMP        l569
+
+l568:
+	MOVQ       slotOf_base+144(FP), SI
+	LEAQ       (SI)(BX*4), SI
+	MOVQ       slots_base+0(FP), DI
+	MOVLQSX    (SI), R12
+	LEAQ       (DI)(R12*8), DI
+	VADDPD     (DI), Y2, Y2
+	VADDPD     32(DI), Y3, Y3
+	VADDPD     64(DI), Y4, Y4
+	VADDPD     96(DI), Y5, Y5
+	VMASKMOVPD 128(DI), Y1, Y7
+	VADDPD     Y7, Y6, Y6
+	MOVQ       lead+288(FP), DI
+	MOVQ       slots_base+0(FP), R12
+	MOVLQSX    (SI)(DI*4), SI
+	LEAQ       (R12)(SI*8), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	PREFETCHT0 128(SI)
+	INCQ       BX
+
+l569:
+	CMPQ    BX, R11
+	JL      l568
+	MOVQ    x_len+248(FP), BX
+	CMPQ    BX, $0x00
+	JZ      l570
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD Y2, (BX)
+	VMOVUPD Y3, 32(BX)
+	VMOVUPD Y4, 64(BX)
+	VMOVUPD Y5, 96(BX)
+	VMOVUPD Y6, 128(BX)
+	MOVQ    R8, BX
+	JMP     l572
+
+l571:
+	MOVQ       factorOf_base+192(FP), SI
+	MOVLQSX    (SI)(BX*4), SI
+	MOVQ       chosen_base+216(FP), DI
+	MOVQ       tables_base+48(FP), R12
+	MOVLQSX    (DI)(SI*4), SI
+	LEAQ       (R12)(SI*8), SI
+	VADDPD     (SI), Y2, Y2
+	VADDPD     32(SI), Y3, Y3
+	VADDPD     64(SI), Y4, Y4
+	VADDPD     96(SI), Y5, Y5
+	VMASKMOVPD 128(SI), Y1, Y7
+	VADDPD     Y7, Y6, Y6
+	INCQ       BX
+
+l572:
+	CMPQ       BX, R9
+	JL         l571
+	VMOVUPD    c7ff0000000000000<>+0(SB), Y7
+	VBLENDVPD  Y1, Y6, Y7, Y6
+	VMINPD     Y2, Y7, Y7
+	VMINPD     Y3, Y7, Y7
+	VMINPD     Y4, Y7, Y7
+	VMINPD     Y5, Y7, Y7
+	VMINPD     Y6, Y7, Y7
+	VPERM2F128 $0x01, Y7, Y7, Y8
+	VMINPD     Y8, Y7, Y7
+	VPERMILPD  $0x55, Y7, Y8
+	VMINPD     Y8, Y7, Y7
+	MOVQ       $0x00000000, BX
+	VCMPPD     $0x00, Y7, Y2, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x00, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Y7, Y3, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x04, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Y7, Y4, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x08, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Y7, Y5, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x0c, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Y7, Y6, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x10, SI
+	ORQ        SI, BX
+	TZCNTQ     BX, BX
+	MOVQ       x_base+240(FP), SI
+	MOVQ       BX, (SI)(AX*8)
+	IMULQ      k+296(FP), BX
+	MOVQ       R10, SI
+	JMP        l574
+
+l573:
+	MOVQ    tableOf_base+168(FP), DI
+	MOVLQSX (DI)(SI*4), DI
+	ADDQ    BX, DI
+	MOVQ    factorOf_base+192(FP), R12
+	MOVLQSX (R12)(SI*4), R12
+	MOVQ    chosen_base+216(FP), R13
+	MOVL    DI, (R13)(R12*4)
+	INCQ    SI
+
+l574:
+	CMPQ    SI, R11
+	JL      l573
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD (BX), Y2
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 32(BX), Y3
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 64(BX), Y4
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 96(BX), Y5
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 128(BX), Y6
+
+l570:
+	MOVQ R8, BX
+	JMP  l576
+
+l575:
+	MOVQ       slotOf_base+144(FP), SI
+	LEAQ       (SI)(BX*4), SI
+	MOVQ       slots_base+0(FP), DI
+	MOVLQSX    (SI), R12
+	LEAQ       (DI)(R12*8), DI
+	VADDPD     (DI), Y2, Y2
+	VADDPD     32(DI), Y3, Y3
+	VADDPD     64(DI), Y4, Y4
+	VADDPD     96(DI), Y5, Y5
+	VMASKMOVPD 128(DI), Y1, Y7
+	VADDPD     Y7, Y6, Y6
+	MOVQ       lead+288(FP), DI
+	MOVQ       slots_base+0(FP), R12
+	MOVLQSX    (SI)(DI*4), SI
+	LEAQ       (R12)(SI*8), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	PREFETCHT0 128(SI)
+	INCQ       BX
+
+l576:
+	CMPQ         BX, R9
+	JL           l575
+	MOVQ         scratch_base+72(FP), BX
+	VMOVUPD      Y2, (BX)
+	VMOVUPD      Y3, 32(BX)
+	VMOVUPD      Y4, 64(BX)
+	VMOVUPD      Y5, 96(BX)
+	VMOVUPD      Y6, 128(BX)
+	VMOVUPD      c7ff0000000000000<>+0(SB), Y7
+	VBLENDVPD    Y1, Y6, Y7, Y6
+	VMINPD       Y2, Y7, Y7
+	VMINPD       Y3, Y7, Y7
+	VMINPD       Y4, Y7, Y7
+	VMINPD       Y5, Y7, Y7
+	VMINPD       Y6, Y7, Y7
+	VPERM2F128   $0x01, Y7, Y7, Y2
+	VMINPD       Y2, Y7, Y7
+	VPERMILPD    $0x55, Y7, Y2
+	VMINPD       Y2, Y7, Y7
+	MOVQ         R9, BX
+	MOVQ         R11, SI
+	SUBQ         R8, BX
+	SUBQ         R10, SI
+	CMPQ         SI, BX
+	CMOVQGT      SI, BX
+	VMOVUPD      c0000000000000000<>+0(SB), Y2
+	VMOVUPD      c3ff0000000000000<>+0(SB), Y3
+	VCVTSI2SDQ   BX, X2, X2
+	VDIVSD       X2, X3, X3
+	VBROADCASTSD X3, Y3
+	VADDPD       Y7, Y0, Y0
+	VMINPD       c7fefffffffffffff<>+0(SB), Y7, Y7
+	VMULPD       Y3, Y7, Y7
+	MOVQ         R10, BX
+	JMP          l578
+
+l577:
+	MOVQ        slotOf_base+144(FP), SI
+	MOVQ        slots_base+0(FP), DI
+	MOVLQSX     (SI)(BX*4), SI
+	LEAQ        (DI)(SI*8), SI
+	MOVQ        scratch_base+72(FP), DI
+	VMOVUPD     (DI), Y2
+	VFMSUB213PD (SI), Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 256(DI)
+	VMOVUPD     32(DI), Y2
+	VFMSUB213PD 32(SI), Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 288(DI)
+	VMOVUPD     64(DI), Y2
+	VFMSUB213PD 64(SI), Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 320(DI)
+	VMOVUPD     96(DI), Y2
+	VFMSUB213PD 96(SI), Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 352(DI)
+	VMOVUPD     128(DI), Y2
+	VMASKMOVPD  128(SI), Y1, Y4
+	VFMSUB213PD Y4, Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 384(DI)
+	ADDQ        $0x00000100, DI
+	MOVQ        tableOf_base+168(FP), R8
+	MOVQ        tables_base+48(FP), R9
+	MOVLQSX     (R8)(BX*4), R8
+	LEAQ        (R9)(R8*8), R8
+	MOVQ        k+296(FP), R9
+	MOVQ        k+296(FP), R10
+	SHLQ        $0x03, R10
+	LEAQ        (R8)(CX*8), R8
+	SUBQ        R10, R8
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y2
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y4
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y5
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y6
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y8
+	CMPQ        R9, $0x00000001
+	JL          l580
+
+l579:
+	VBROADCASTSD (DI), Y9
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Y9, Y10
+	VMINPD       Y10, Y2, Y2
+	VADDPD       32(R8), Y9, Y10
+	VMINPD       Y10, Y4, Y4
+	VADDPD       64(R8), Y9, Y10
+	VMINPD       Y10, Y5, Y5
+	VADDPD       96(R8), Y9, Y10
+	VMINPD       Y10, Y6, Y6
+	VADDPD       128(R8), Y9, Y9
+	VMINPD       Y9, Y8, Y8
+	SUBQ         $0x00000001, R9
+	CMPQ         R9, $0x00000001
+	JGE          l579
+
+l580:
+	VSUBPD     Y7, Y2, Y2
+	VMOVUPD    Y2, (SI)
+	VSUBPD     Y7, Y4, Y4
+	VMOVUPD    Y4, 32(SI)
+	VSUBPD     Y7, Y5, Y5
+	VMOVUPD    Y5, 64(SI)
+	VSUBPD     Y7, Y6, Y6
+	VMOVUPD    Y6, 96(SI)
+	VSUBPD     Y7, Y8, Y8
+	VTESTPD    cffffffffffffffff<>+0(SB), Y1
+	JC         l581
+	VMASKMOVPD Y8, Y1, 128(SI)
+	JMP        l582
+
+l581:
+	VMOVUPD Y8, 128(SI)
+
+l582:
+	INCQ BX
+
+l578:
+	CMPQ BX, R11
+	JL   l577
+	ADDQ direction+280(FP), AX
+	SUBQ $0x00000001, DX
+	CMPQ DX, $0x00000001
+	JGE  l566
+
+l567:
+	JMP l484
+
+l565:
+	CMPQ    DX, $0x00000018
+	JG      l583
+	SUBQ    $0x00000014, DX
+	NEGQ    DX
+	LEAQ    masks<>+0(SB), BX
+	VMOVUPD 32(BX)(DX*8), Y1
+	MOVQ    count+272(FP), DX
+	CMPQ    DX, $0x00000001
+	JL      l585
+
+l584:
+	MOVQ       links_base+96(FP), BX
+	MOVLQSX    (BX)(AX*4), BX
+	MOVQ       turns_base+120(FP), SI
+	MOVLQSX    (SI)(AX*4), SI
+	MOVQ       links_base+96(FP), DI
+	MOVLQSX    4(DI)(AX*4), DI
+	MOVQ       BX, R8
+	MOVQ       SI, R9
+	MOVQ       SI, R10
+	MOVQ       DI, R11
+	CMPQ       direction+280(FP), $0x00
+	CMOVQLT    SI, R8
+	CMOVQLT    DI, R9
+	CMOVQLT    BX, R10
+	CMOVQLT    SI, R11
+	MOVQ       AX, BX
+	MOVQ       direction+280(FP), SI
+	IMULQ      k+296(FP), BX
+	MOVQ       unary_base+24(FP), DI
+	LEAQ       (DI)(BX*8), BX
+	SHLQ       $0x07, SI
+	LEAQ       (BX)(SI*8), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	PREFETCHT0 128(SI)
+	VMOVUPD    (BX), Y2
+	VMOVUPD    32(BX), Y3
+	VMOVUPD    64(BX), Y4
+	VMOVUPD    96(BX), Y5
+	VMOVUPD    128(BX), Y6
+	VMASKMOVPD 160(BX), Y1, Y7
+	MOVQ       R10, BX
+	JMP        l587
+
+l586:
+	MOVQ       slotOf_base+144(FP), SI
+	LEAQ       (SI)(BX*4), SI
+	MOVQ       slots_base+0(FP), DI
+	MOVLQSX    (SI), R12
+	LEAQ       (DI)(R12*8), DI
+	VADDPD     (DI), Y2, Y2
+	VADDPD     32(DI), Y3, Y3
+	VADDPD     64(DI), Y4, Y4
+	VADDPD     96(DI), Y5, Y5
+	VADDPD     128(DI), Y6, Y6
+	VMASKMOVPD 160(DI), Y1, Y8
+	VADDPD     Y8, Y7, Y7
+	MOVQ       lead+288(FP), DI
+	MOVQ       slots_base+0(FP), R12
+	MOVLQSX    (SI)(DI*4), SI
+	LEAQ       (R12)(SI*8), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	PREFETCHT0 128(SI)
+	INCQ       BX
+
+l587:
+	CMPQ    BX, R11
+	JL      l586
+	MOVQ    x_len+248(FP), BX
+	CMPQ    BX, $0x00
+	JZ      l588
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD Y2, (BX)
+	VMOVUPD Y3, 32(BX)
+	VMOVUPD Y4, 64(BX)
+	VMOVUPD Y5, 96(BX)
+	VMOVUPD Y6, 128(BX)
+	VMOVUPD Y7, 160(BX)
+	MOVQ    R8, BX
+	JMP     l590
+
+l589:
+	MOVQ       factorOf_base+192(FP), SI
+	MOVLQSX    (SI)(BX*4), SI
+	MOVQ       chosen_base+216(FP), DI
+	MOVQ       tables_base+48(FP), R12
+	MOVLQSX    (DI)(SI*4), SI
+	LEAQ       (R12)(SI*8), SI
+	VADDPD     (SI), Y2, Y2
+	VADDPD     32(SI), Y3, Y3
+	VADDPD     64(SI), Y4, Y4
+	VADDPD     96(SI), Y5, Y5
+	VADDPD     128(SI), Y6, Y6
+	VMASKMOVPD 160(SI), Y1, Y8
+	VADDPD     Y8, Y7, Y7
+	INCQ       BX
+
+l590:
+	CMPQ       BX, R9
+	JL         l589
+	VMOVUPD    c7ff0000000000000<>+0(SB), Y8
+	VBLENDVPD  Y1, Y7, Y8, Y7
+	VMINPD     Y2, Y8, Y8
+	VMINPD     Y3, Y8, Y8
+	VMINPD     Y4, Y8, Y8
+	VMINPD     Y5, Y8, Y8
+	VMINPD     Y6, Y8, Y8
+	VMINPD     Y7, Y8, Y8
+	VPERM2F128 $0x01, Y8, Y8, Y9
+	VMINPD     Y9, Y8, Y8
+	VPERMILPD  $0x55, Y8, Y9
+	VMINPD     Y9, Y8, Y8
+	MOVQ       $0x00000000, BX
+	VCMPPD     $0x00, Y8, Y2, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x00, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Y8, Y3, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x04, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Y8, Y4, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x08, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Y8, Y5, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x0c, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Y8, Y6, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x10, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Y8, Y7, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x14, SI
+	ORQ        SI, BX
+	TZCNTQ     BX, BX
+	MOVQ       x_base+240(FP), SI
+	MOVQ       BX, (SI)(AX*8)
+	IMULQ      k+296(FP), BX
+	MOVQ       R10, SI
+	JMP        l592
+
+l591:
+	MOVQ    tableOf_base+168(FP), DI
+	MOVLQSX (DI)(SI*4), DI
+	ADDQ    BX, DI
+	MOVQ    factorOf_base+192(FP), R12
+	MOVLQSX (R12)(SI*4), R12
+	MOVQ    chosen_base+216(FP), R13
+	MOVL    DI, (R13)(R12*4)
+	INCQ    SI
+
+l592:
+	CMPQ    SI, R11
+	JL      l591
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD (BX), Y2
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 32(BX), Y3
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 64(BX), Y4
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 96(BX), Y5
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 128(BX), Y6
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 160(BX), Y7
+
+l588:
+	MOVQ R8, BX
+	JMP  l594
+
+l593:
+	MOVQ       slotOf_base+144(FP), SI
+	LEAQ       (SI)(BX*4), SI
+	MOVQ       slots_base+0(FP), DI
+	MOVLQSX    (SI), R12
+	LEAQ       (DI)(R12*8), DI
+	VADDPD     (DI), Y2, Y2
+	VADDPD     32(DI), Y3, Y3
+	VADDPD     64(DI), Y4, Y4
+	VADDPD     96(DI), Y5, Y5
+	VADDPD     128(DI), Y6, Y6
+	VMASKMOVPD 160(DI), Y1, Y8
+	VADDPD     Y8, Y7, Y7
+	MOVQ       lead+288(FP), DI
+	MOVQ       slots_base+0(FP), R12
+	MOVLQSX    (SI)(DI*4), SI
+	LEAQ       (R12)(SI*8), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	PREFETCHT0 128(SI)
+	INCQ       BX
+
+l594:
+	CMPQ         BX, R9
+	JL           l593
+	MOVQ         scratch_base+72(FP), BX
+	VMOVUPD      Y2, (BX)
+	VMOVUPD      Y3, 32(BX)
+	VMOVUPD      Y4, 64(BX)
+	VMOVUPD      Y5, 96(BX)
+	VMOVUPD      Y6, 128(BX)
+	VMOVUPD      Y7, 160(BX)
+	VMOVUPD      c7ff0000000000000<>+0(SB), Y8
+	VBLENDVPD    Y1, Y7, Y8, Y7
+	VMINPD       Y2, Y8, Y8
+	VMINPD       Y3, Y8, Y8
+	VMINPD       Y4, Y8, Y8
+	VMINPD       Y5, Y8, Y8
+	VMINPD       Y6, Y8, Y8
+	VMINPD       Y7, Y8, Y8
+	VPERM2F128   $0x01, Y8, Y8, Y2
+	VMINPD       Y2, Y8, Y8
+	VPERMILPD    $0x55, Y8, Y2
+	VMINPD       Y2, Y8, Y8
+	MOVQ         R9, BX
+	MOVQ         R11, SI
+	SUBQ         R8, BX
+	SUBQ         R10, SI
+	CMPQ         SI, BX
+	CMOVQGT      SI, BX
+	VMOVUPD      c0000000000000000<>+0(SB), Y2
+	VMOVUPD      c3ff0000000000000<>+0(SB), Y3
+	VCVTSI2SDQ   BX, X2, X2
+	VDIVSD       X2, X3, X3
+	VBROADCASTSD X3, Y3
+	VADDPD       Y8, Y0, Y0
+	VMINPD       c7fefffffffffffff<>+0(SB), Y8, Y8
+	VMULPD       Y3, Y8, Y8
+	MOVQ         R10, BX
+	JMP          l596
+
+l595:
+	MOVQ        slotOf_base+144(FP), SI
+	MOVQ        slots_base+0(FP), DI
+	MOVLQSX     (SI)(BX*4), SI
+	LEAQ        (DI)(SI*8), SI
+	MOVQ        scratch_base+72(FP), DI
+	VMOVUPD     (DI), Y2
+	VFMSUB213PD (SI), Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 256(DI)
+	VMOVUPD     32(DI), Y2
+	VFMSUB213PD 32(SI), Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 288(DI)
+	VMOVUPD     64(DI), Y2
+	VFMSUB213PD 64(SI), Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 320(DI)
+	VMOVUPD     96(DI), Y2
+	VFMSUB213PD 96(SI), Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 352(DI)
+	VMOVUPD     128(DI), Y2
+	VFMSUB213PD 128(SI), Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 384(DI)
+	VMOVUPD     160(DI), Y2
+	VMASKMOVPD  160(SI), Y1, Y4
+	VFMSUB213PD Y4, Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 416(DI)
+	ADDQ        $0x00000100, DI
+	MOVQ        tableOf_base+168(FP), R8
+	MOVQ        tables_base+48(FP), R9
+	MOVLQSX     (R8)(BX*4), R8
+	LEAQ        (R9)(R8*8), R8
+	MOVQ        k+296(FP), R9
+	MOVQ        k+296(FP), R10
+	SHLQ        $0x03, R10
+	LEAQ        (R8)(CX*8), R8
+	SUBQ        R10, R8
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y2
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y4
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y5
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y6
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y7
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y9
+	CMPQ        R9, $0x00000001
+	JL          l598
+
+l597:
+	VBROADCASTSD (DI), Y10
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Y10, Y11
+	VMINPD       Y11, Y2, Y2
+	VADDPD       32(R8), Y10, Y11
+	VMINPD       Y11, Y4, Y4
+	VADDPD       64(R8), Y10, Y11
+	VMINPD       Y11, Y5, Y5
+	VADDPD       96(R8), Y10, Y11
+	VMINPD       Y11, Y6, Y6
+	VADDPD       128(R8), Y10, Y11
+	VMINPD       Y11, Y7, Y7
+	VADDPD       160(R8), Y10, Y10
+	VMINPD       Y10, Y9, Y9
+	SUBQ         $0x00000001, R9
+	CMPQ         R9, $0x00000001
+	JGE          l597
+
+l598:
+	VSUBPD     Y8, Y2, Y2
+	VMOVUPD    Y2, (SI)
+	VSUBPD     Y8, Y4, Y4
+	VMOVUPD    Y4, 32(SI)
+	VSUBPD     Y8, Y5, Y5
+	VMOVUPD    Y5, 64(SI)
+	VSUBPD     Y8, Y6, Y6
+	VMOVUPD    Y6, 96(SI)
+	VSUBPD     Y8, Y7, Y7
+	VMOVUPD    Y7, 128(SI)
+	VSUBPD     Y8, Y9, Y9
+	VTESTPD    cffffffffffffffff<>+0(SB), Y1
+	JC         l599
+	VMASKMOVPD Y9, Y1, 160(SI)
+	JMP        l600
+
+l599:
+	VMOVUPD Y9, 160(SI)
+
+l600:
+	INCQ BX
+
+l596:
+	CMPQ BX, R11
+	JL   l595
+	ADDQ direction+280(FP), AX
+	SUBQ $0x00000001, DX
+	CMPQ DX, $0x00000001
+	JGE  l584
+
+l585:
+	JMP l484
+
+l583:
+	CMPQ    DX, $0x0000001c
+	JG      l601
+	SUBQ    $0x00000018, DX
+	NEGQ    DX
+	LEAQ    masks<>+0(SB), BX
+	VMOVUPD 32(BX)(DX*8), Y1
+	MOVQ    count+272(FP), DX
+	CMPQ    DX, $0x00000001
+	JL      l603
+
+l602:
+	MOVQ       links_base+96(FP), BX
+	MOVLQSX    (BX)(AX*4), BX
+	MOVQ       turns_base+120(FP), SI
+	MOVLQSX    (SI)(AX*4), SI
+	MOVQ       links_base+96(FP), DI
+	MOVLQSX    4(DI)(AX*4), DI
+	MOVQ       BX, R8
+	MOVQ       SI, R9
+	MOVQ       SI, R10
+	MOVQ       DI, R11
+	CMPQ       direction+280(FP), $0x00
+	CMOVQLT    SI, R8
+	CMOVQLT    DI, R9
+	CMOVQLT    BX, R10
+	CMOVQLT    SI, R11
+	MOVQ       AX, BX
+	MOVQ       direction+280(FP), SI
+	IMULQ      k+296(FP), BX
+	MOVQ       unary_base+24(FP), DI
+	LEAQ       (DI)(BX*8), BX
+	SHLQ       $0x07, SI
+	LEAQ       (BX)(SI*8), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	PREFETCHT0 128(SI)
+	PREFETCHT0 192(SI)
+	VMOVUPD    (BX), Y2
+	VMOVUPD    32(BX), Y3
+	VMOVUPD    64(BX), Y4
+	VMOVUPD    96(BX), Y5
+	VMOVUPD    128(BX), Y6
+	VMOVUPD    160(BX), Y7
+	VMASKMOVPD 192(BX), Y1, Y8
+	MOVQ       R10, BX
+	JMP        l605
+
+l604:
+	MOVQ       slotOf_base+144(FP), SI
+	LEAQ       (SI)(BX*4), SI
+	MOVQ       slots_base+0(FP), DI
+	MOVLQSX    (SI), R12
+	LEAQ       (DI)(R12*8), DI
+	VADDPD     (DI), Y2, Y2
+	VADDPD     32(DI), Y3, Y3
+	VADDPD     64(DI), Y4, Y4
+	VADDPD     96(DI), Y5, Y5
+	VADDPD     128(DI), Y6, Y6
+	VADDPD     160(DI), Y7, Y7
+	VMASKMOVPD 192(DI), Y1, Y9
+	VADDPD     Y9, Y8, Y8
+	MOVQ       lead+288(FP), DI
+	MOVQ       slots_base+0(FP), R12
+	MOVLQSX    (SI)(DI*4), SI
+	LEAQ       (R12)(SI*8), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	PREFETCHT0 128(SI)
+	PREFETCHT0 192(SI)
+	INCQ       BX
+
+l605:
+	CMPQ    BX, R11
+	JL      l604
+	MOVQ    x_len+248(FP), BX
+	CMPQ    BX, $0x00
+	JZ      l606
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD Y2, (BX)
+	VMOVUPD Y3, 32(BX)
+	VMOVUPD Y4, 64(BX)
+	VMOVUPD Y5, 96(BX)
+	VMOVUPD Y6, 128(BX)
+	VMOVUPD Y7, 160(BX)
+	VMOVUPD Y8, 192(BX)
+	MOVQ    R8, BX
+	JMP     l608
+
+l607:
+	MOVQ       factorOf_base+192(FP), SI
+	MOVLQSX    (SI)(BX*4), SI
+	MOVQ       chosen_base+216(FP), DI
+	MOVQ       tables_base+48(FP), R12
+	MOVLQSX    (DI)(SI*4), SI
+	LEAQ       (R12)(SI*8), SI
+	VADDPD     (SI), Y2, Y2
+	VADDPD     32(SI), Y3, Y3
+	VADDPD     64(SI), Y4, Y4
+	VADDPD     96(SI), Y5, Y5
+	VADDPD     128(SI), Y6, Y6
+	VADDPD     160(SI), Y7, Y7
+	VMASKMOVPD 192(SI), Y1, Y9
+	VADDPD     Y9, Y8, Y8
+	INCQ       BX
+
+l608:
+	CMPQ       BX, R9
+	JL         l607
+	VMOVUPD    c7ff0000000000000<>+0(SB), Y9
+	VBLENDVPD  Y1, Y8, Y9, Y8
+	VMINPD     Y2, Y9, Y9
+	VMINPD     Y3, Y9, Y9
+	VMINPD     Y4, Y9, Y9
+	VMINPD     Y5, Y9, Y9
+	VMINPD     Y6, Y9, Y9
+	VMINPD     Y7, Y9, Y9
+	VMINPD     Y8, Y9, Y9
+	VPERM2F128 $0x01, Y9, Y9, Y10
+	VMINPD     Y10, Y9, Y9
+	VPERMILPD  $0x55, Y9, Y10
+	VMINPD     Y10, Y9, Y9
+	MOVQ       $0x00000000, BX
+	VCMPPD     $0x00, Y9, Y2, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x00, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Y9, Y3, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x04, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Y9, Y4, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x08, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Y9, Y5, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x0c, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Y9, Y6, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x10, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Y9, Y7, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x14, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Y9, Y8, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x18, SI
+	ORQ        SI, BX
+	TZCNTQ     BX, BX
+	MOVQ       x_base+240(FP), SI
+	MOVQ       BX, (SI)(AX*8)
+	IMULQ      k+296(FP), BX
+	MOVQ       R10, SI
+	JMP        l610
+
+l609:
+	MOVQ    tableOf_base+168(FP), DI
+	MOVLQSX (DI)(SI*4), DI
+	ADDQ    BX, DI
+	MOVQ    factorOf_base+192(FP), R12
+	MOVLQSX (R12)(SI*4), R12
+	MOVQ    chosen_base+216(FP), R13
+	MOVL    DI, (R13)(R12*4)
+	INCQ    SI
+
+l610:
+	CMPQ    SI, R11
+	JL      l609
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD (BX), Y2
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 32(BX), Y3
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 64(BX), Y4
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 96(BX), Y5
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 128(BX), Y6
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 160(BX), Y7
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 192(BX), Y8
+
+l606:
+	MOVQ R8, BX
+	JMP  l612
+
+l611:
+	MOVQ       slotOf_base+144(FP), SI
+	LEAQ       (SI)(BX*4), SI
+	MOVQ       slots_base+0(FP), DI
+	MOVLQSX    (SI), R12
+	LEAQ       (DI)(R12*8), DI
+	VADDPD     (DI), Y2, Y2
+	VADDPD     32(DI), Y3, Y3
+	VADDPD     64(DI), Y4, Y4
+	VADDPD     96(DI), Y5, Y5
+	VADDPD     128(DI), Y6, Y6
+	VADDPD     160(DI), Y7, Y7
+	VMASKMOVPD 192(DI), Y1, Y9
+	VADDPD     Y9, Y8, Y8
+	MOVQ       lead+288(FP), DI
+	MOVQ       slots_base+0(FP), R12
+	MOVLQSX    (SI)(DI*4), SI
+	LEAQ       (R12)(SI*8), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	PREFETCHT0 128(SI)
+	PREFETCHT0 192(SI)
+	INCQ       BX
+
+l612:
+	CMPQ         BX, R9
+	JL           l611
+	MOVQ         scratch_base+72(FP), BX
+	VMOVUPD      Y2, (BX)
+	VMOVUPD      Y3, 32(BX)
+	VMOVUPD      Y4, 64(BX)
+	VMOVUPD      Y5, 96(BX)
+	VMOVUPD      Y6, 128(BX)
+	VMOVUPD      Y7, 160(BX)
+	VMOVUPD      Y8, 192(BX)
+	VMOVUPD      c7ff0000000000000<>+0(SB), Y9
+	VBLENDVPD    Y1, Y8, Y9, Y8
+	VMINPD       Y2, Y9, Y9
+	VMINPD       Y3, Y9, Y9
+	VMINPD       Y4, Y9, Y9
+	VMINPD       Y5, Y9, Y9
+	VMINPD       Y6, Y9, Y9
+	VMINPD       Y7, Y9, Y9
+	VMINPD       Y8, Y9, Y9
+	VPERM2F128   $0x01, Y9, Y9, Y2
+	VMINPD       Y2, Y9, Y9
+	VPERMILPD    $0x55, Y9, Y2
+	VMINPD       Y2, Y9, Y9
+	MOVQ         R9, BX
+	MOVQ         R11, SI
+	SUBQ         R8, BX
+	SUBQ         R10, SI
+	CMPQ         SI, BX
+	CMOVQGT      SI, BX
+	VMOVUPD      c0000000000000000<>+0(SB), Y2
+	VMOVUPD      c3ff0000000000000<>+0(SB), Y3
+	VCVTSI2SDQ   BX, X2, X2
+	VDIVSD       X2, X3, X3
+	VBROADCASTSD X3, Y3
+	VADDPD       Y9, Y0, Y0
+	VMINPD       c7fefffffffffffff<>+0(SB), Y9, Y9
+	VMULPD       Y3, Y9, Y9
+	MOVQ         R10, BX
+	JMP          l614
+
+l613:
+	MOVQ        slotOf_base+144(FP), SI
+	MOVQ        slots_base+0(FP), DI
+	MOVLQSX     (SI)(BX*4), SI
+	LEAQ        (DI)(SI*8), SI
+	MOVQ        scratch_base+72(FP), DI
+	VMOVUPD     (DI), Y2
+	VFMSUB213PD (SI), Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 256(DI)
+	VMOVUPD     32(DI), Y2
+	VFMSUB213PD 32(SI), Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 288(DI)
+	VMOVUPD     64(DI), Y2
+	VFMSUB213PD 64(SI), Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 320(DI)
+	VMOVUPD     96(DI), Y2
+	VFMSUB213PD 96(SI), Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 352(DI)
+	VMOVUPD     128(DI), Y2
+	VFMSUB213PD 128(SI), Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 384(DI)
+	VMOVUPD     160(DI), Y2
+	VFMSUB213PD 160(SI), Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 416(DI)
+	VMOVUPD     192(DI), Y2
+	VMASKMOVPD  192(SI), Y1, Y4
+	VFMSUB213PD Y4, Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 448(DI)
+	ADDQ        $0x00000100, DI
+	MOVQ        tableOf_base+168(FP), R8
+	MOVQ        tables_base+48(FP), R9
+	MOVLQSX     (R8)(BX*4), R8
+	LEAQ        (R9)(R8*8), R8
+	MOVQ        k+296(FP), R9
+	MOVQ        k+296(FP), R10
+	SHLQ        $0x03, R10
+	LEAQ        (R8)(CX*8), R8
+	SUBQ        R10, R8
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y2
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y4
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y5
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y6
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y7
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y8
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y10
+	CMPQ        R9, $0x00000001
+	JL          l616
+
+l615:
+	VBROADCASTSD (DI), Y11
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Y11, Y12
+	VMINPD       Y12, Y2, Y2
+	VADDPD       32(R8), Y11, Y12
+	VMINPD       Y12, Y4, Y4
+	VADDPD       64(R8), Y11, Y12
+	VMINPD       Y12, Y5, Y5
+	VADDPD       96(R8), Y11, Y12
+	VMINPD       Y12, Y6, Y6
+	VADDPD       128(R8), Y11, Y12
+	VMINPD       Y12, Y7, Y7
+	VADDPD       160(R8), Y11, Y12
+	VMINPD       Y12, Y8, Y8
+	VADDPD       192(R8), Y11, Y11
+	VMINPD       Y11, Y10, Y10
+	SUBQ         $0x00000001, R9
+	CMPQ         R9, $0x00000001
+	JGE          l615
+
+l616:
+	VSUBPD     Y9, Y2, Y2
+	VMOVUPD    Y2, (SI)
+	VSUBPD     Y9, Y4, Y4
+	VMOVUPD    Y4, 32(SI)
+	VSUBPD     Y9, Y5, Y5
+	VMOVUPD    Y5, 64(SI)
+	VSUBPD     Y9, Y6, Y6
+	VMOVUPD    Y6, 96(SI)
+	VSUBPD     Y9, Y7, Y7
+	VMOVUPD    Y7, 128(SI)
+	VSUBPD     Y9, Y8, Y8
+	VMOVUPD    Y8, 160(SI)
+	VSUBPD     Y9, Y10, Y10
+	VTESTPD    cffffffffffffffff<>+0(SB), Y1
+	JC         l617
+	VMASKMOVPD Y10, Y1, 192(SI)
+	JMP        l618
+
+l617:
+	VMOVUPD Y10, 192(SI)
+
+l618:
+	INCQ BX
+
+l614:
+	CMPQ BX, R11
+	JL   l613
+	ADDQ direction+280(FP), AX
+	SUBQ $0x00000001, DX
+	CMPQ DX, $0x00000001
+	JGE  l602
+
+l603:
+	JMP l484
+
+l601:
+	MOVQ    $0x00000020, BX
+	CMPQ    DX, BX
+	CMOVQGT BX, DX
+	SUBQ    $0x0000001c, DX
+	NEGQ    DX
+	LEAQ    masks<>+0(SB), BX
+	VMOVUPD 32(BX)(DX*8), Y1
+	MOVQ    count+272(FP), DX
+	CMPQ    DX, $0x00000001
+	JL      l621
+
+l620:
+	MOVQ       links_base+96(FP), BX
+	MOVLQSX    (BX)(AX*4), BX
+	MOVQ       turns_base+120(FP), SI
+	MOVLQSX    (SI)(AX*4), SI
+	MOVQ       links_base+96(FP), DI
+	MOVLQSX    4(DI)(AX*4), DI
+	MOVQ       BX, R8
+	MOVQ       SI, R9
+	MOVQ       SI, R10
+	MOVQ       DI, R11
+	CMPQ       direction+280(FP), $0x00
+	CMOVQLT    SI, R8
+	CMOVQLT    DI, R9
+	CMOVQLT    BX, R10
+	CMOVQLT    SI, R11
+	MOVQ       AX, BX
+	MOVQ       direction+280(FP), SI
+	IMULQ      k+296(FP), BX
+	MOVQ       unary_base+24(FP), DI
+	LEAQ       (DI)(BX*8), BX
+	SHLQ       $0x07, SI
+	LEAQ       (BX)(SI*8), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	PREFETCHT0 128(SI)
+	PREFETCHT0 192(SI)
+	VMOVUPD    (BX), Y2
+	VMOVUPD    32(BX), Y3
+	VMOVUPD    64(BX), Y4
+	VMOVUPD    96(BX), Y5
+	VMOVUPD    128(BX), Y6
+	VMOVUPD    160(BX), Y7
+	VMOVUPD    192(BX), Y8
+	VMASKMOVPD 224(BX), Y1, Y9
+	MOVQ       R10, BX
+	JMP        l623
+
+l622:
+	MOVQ       slotOf_base+144(FP), SI
+	LEAQ       (SI)(BX*4), SI
+	MOVQ       slots_base+0(FP), DI
+	MOVLQSX    (SI), R12
+	LEAQ       (DI)(R12*8), DI
+	VADDPD     (DI), Y2, Y2
+	VADDPD     32(DI), Y3, Y3
+	VADDPD     64(DI), Y4, Y4
+	VADDPD     96(DI), Y5, Y5
+	VADDPD     128(DI), Y6, Y6
+	VADDPD     160(DI), Y7, Y7
+	VADDPD     192(DI), Y8, Y8
+	VMASKMOVPD 224(DI), Y1, Y10
+	VADDPD     Y10, Y9, Y9
+	MOVQ       lead+288(FP), DI
+	MOVQ       slots_base+0(FP), R12
+	MOVLQSX    (SI)(DI*4), SI
+	LEAQ       (R12)(SI*8), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	PREFETCHT0 128(SI)
+	PREFETCHT0 192(SI)
+	INCQ       BX
+
+l623:
+	CMPQ    BX, R11
+	JL      l622
+	MOVQ    x_len+248(FP), BX
+	CMPQ    BX, $0x00
+	JZ      l624
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD Y2, (BX)
+	VMOVUPD Y3, 32(BX)
+	VMOVUPD Y4, 64(BX)
+	VMOVUPD Y5, 96(BX)
+	VMOVUPD Y6, 128(BX)
+	VMOVUPD Y7, 160(BX)
+	VMOVUPD Y8, 192(BX)
+	VMOVUPD Y9, 224(BX)
+	MOVQ    R8, BX
+	JMP     l626
+
+l625:
+	MOVQ       factorOf_base+192(FP), SI
+	MOVLQSX    (SI)(BX*4), SI
+	MOVQ       chosen_base+216(FP), DI
+	MOVQ       tables_base+48(FP), R12
+	MOVLQSX    (DI)(SI*4), SI
+	LEAQ       (R12)(SI*8), SI
+	VADDPD     (SI), Y2, Y2
+	VADDPD     32(SI), Y3, Y3
+	VADDPD     64(SI), Y4, Y4
+	VADDPD     96(SI), Y5, Y5
+	VADDPD     128(SI), Y6, Y6
+	VADDPD     160(SI), Y7, Y7
+	VADDPD     192(SI), Y8, Y8
+	VMASKMOVPD 224(SI), Y1, Y10
+	VADDPD     Y10, Y9, Y9
+	INCQ       BX
+
+l626:
+	CMPQ       BX, R9
+	JL         l625
+	VMOVUPD    c7ff0000000000000<>+0(SB), Y10
+	VBLENDVPD  Y1, Y9, Y10, Y9
+	VMINPD     Y2, Y10, Y10
+	VMINPD     Y3, Y10, Y10
+	VMINPD     Y4, Y10, Y10
+	VMINPD     Y5, Y10, Y10
+	VMINPD     Y6, Y10, Y10
+	VMINPD     Y7, Y10, Y10
+	VMINPD     Y8, Y10, Y10
+	VMINPD     Y9, Y10, Y10
+	VPERM2F128 $0x01, Y10, Y10, Y11
+	VMINPD     Y11, Y10, Y10
+	VPERMILPD  $0x55, Y10, Y11
+	VMINPD     Y11, Y10, Y10
+	MOVQ       $0x00000000, BX
+	VCMPPD     $0x00, Y10, Y2, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x00, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Y10, Y3, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x04, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Y10, Y4, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x08, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Y10, Y5, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x0c, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Y10, Y6, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x10, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Y10, Y7, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x14, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Y10, Y8, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x18, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Y10, Y9, Y2
+	VMOVMSKPD  Y2, SI
+	SHLQ       $0x1c, SI
+	ORQ        SI, BX
+	TZCNTQ     BX, BX
+	MOVQ       x_base+240(FP), SI
+	MOVQ       BX, (SI)(AX*8)
+	IMULQ      k+296(FP), BX
+	MOVQ       R10, SI
+	JMP        l628
+
+l627:
+	MOVQ    tableOf_base+168(FP), DI
+	MOVLQSX (DI)(SI*4), DI
+	ADDQ    BX, DI
+	MOVQ    factorOf_base+192(FP), R12
+	MOVLQSX (R12)(SI*4), R12
+	MOVQ    chosen_base+216(FP), R13
+	MOVL    DI, (R13)(R12*4)
+	INCQ    SI
+
+l628:
+	CMPQ    SI, R11
+	JL      l627
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD (BX), Y2
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 32(BX), Y3
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 64(BX), Y4
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 96(BX), Y5
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 128(BX), Y6
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 160(BX), Y7
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 192(BX), Y8
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 224(BX), Y9
+
+l624:
+	MOVQ R8, BX
+	JMP  l630
+
+l629:
+	MOVQ       slotOf_base+144(FP), SI
+	LEAQ       (SI)(BX*4), SI
+	MOVQ       slots_base+0(FP), DI
+	MOVLQSX    (SI), R12
+	LEAQ       (DI)(R12*8), DI
+	VADDPD     (DI), Y2, Y2
+	VADDPD     32(DI), Y3, Y3
+	VADDPD     64(DI), Y4, Y4
+	VADDPD     96(DI), Y5, Y5
+	VADDPD     128(DI), Y6, Y6
+	VADDPD     160(DI), Y7, Y7
+	VADDPD     192(DI), Y8, Y8
+	VMASKMOVPD 224(DI), Y1, Y10
+	VADDPD     Y10, Y9, Y9
+	MOVQ       lead+288(FP), DI
+	MOVQ       slots_base+0(FP), R12
+	MOVLQSX    (SI)(DI*4), SI
+	LEAQ       (R12)(SI*8), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	PREFETCHT0 128(SI)
+	PREFETCHT0 192(SI)
+	INCQ       BX
+
+l630:
+	CMPQ         BX, R9
+	JL           l629
+	MOVQ         scratch_base+72(FP), BX
+	VMOVUPD      Y2, (BX)
+	VMOVUPD      Y3, 32(BX)
+	VMOVUPD      Y4, 64(BX)
+	VMOVUPD      Y5, 96(BX)
+	VMOVUPD      Y6, 128(BX)
+	VMOVUPD      Y7, 160(BX)
+	VMOVUPD      Y8, 192(BX)
+	VMOVUPD      Y9, 224(BX)
+	VMOVUPD      c7ff0000000000000<>+0(SB), Y10
+	VBLENDVPD    Y1, Y9, Y10, Y9
+	VMINPD       Y2, Y10, Y10
+	VMINPD       Y3, Y10, Y10
+	VMINPD       Y4, Y10, Y10
+	VMINPD       Y5, Y10, Y10
+	VMINPD       Y6, Y10, Y10
+	VMINPD       Y7, Y10, Y10
+	VMINPD       Y8, Y10, Y10
+	VMINPD       Y9, Y10, Y10
+	VPERM2F128   $0x01, Y10, Y10, Y2
+	VMINPD       Y2, Y10, Y10
+	VPERMILPD    $0x55, Y10, Y2
+	VMINPD       Y2, Y10, Y10
+	MOVQ         R9, BX
+	MOVQ         R11, SI
+	SUBQ         R8, BX
+	SUBQ         R10, SI
+	CMPQ         SI, BX
+	CMOVQGT      SI, BX
+	VMOVUPD      c0000000000000000<>+0(SB), Y2
+	VMOVUPD      c3ff0000000000000<>+0(SB), Y3
+	VCVTSI2SDQ   BX, X2, X2
+	VDIVSD       X2, X3, X3
+	VBROADCASTSD X3, Y3
+	VADDPD       Y10, Y0, Y0
+	VMINPD       c7fefffffffffffff<>+0(SB), Y10, Y10
+	VMULPD       Y3, Y10, Y10
+	MOVQ         R10, BX
+	JMP          l632
+
+l631:
+	MOVQ        slotOf_base+144(FP), SI
+	MOVQ        slots_base+0(FP), DI
+	MOVLQSX     (SI)(BX*4), SI
+	LEAQ        (DI)(SI*8), SI
+	MOVQ        scratch_base+72(FP), DI
+	VMOVUPD     (DI), Y2
+	VFMSUB213PD (SI), Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 256(DI)
+	VMOVUPD     32(DI), Y2
+	VFMSUB213PD 32(SI), Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 288(DI)
+	VMOVUPD     64(DI), Y2
+	VFMSUB213PD 64(SI), Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 320(DI)
+	VMOVUPD     96(DI), Y2
+	VFMSUB213PD 96(SI), Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 352(DI)
+	VMOVUPD     128(DI), Y2
+	VFMSUB213PD 128(SI), Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 384(DI)
+	VMOVUPD     160(DI), Y2
+	VFMSUB213PD 160(SI), Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 416(DI)
+	VMOVUPD     192(DI), Y2
+	VFMSUB213PD 192(SI), Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 448(DI)
+	VMOVUPD     224(DI), Y2
+	VMASKMOVPD  224(SI), Y1, Y4
+	VFMSUB213PD Y4, Y3, Y2
+	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD     Y2, 480(DI)
+	ADDQ        $0x00000100, DI
+	MOVQ        tableOf_base+168(FP), R8
+	MOVQ        tables_base+48(FP), R9
+	MOVLQSX     (R8)(BX*4), R8
+	LEAQ        (R9)(R8*8), R8
+	MOVQ        k+296(FP), R9
+	MOVQ        k+296(FP), R10
+	SHLQ        $0x03, R10
+	LEAQ        (R8)(CX*8), R8
+	SUBQ        R10, R8
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y2
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y4
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y5
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y6
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y7
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y8
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y9
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y11
+	CMPQ        R9, $0x00000001
+	JL          l634
+
+l633:
+	VBROADCASTSD (DI), Y12
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Y12, Y13
+	VMINPD       Y13, Y2, Y2
+	VADDPD       32(R8), Y12, Y13
+	VMINPD       Y13, Y4, Y4
+	VADDPD       64(R8), Y12, Y13
+	VMINPD       Y13, Y5, Y5
+	VADDPD       96(R8), Y12, Y13
+	VMINPD       Y13, Y6, Y6
+	VADDPD       128(R8), Y12, Y13
+	VMINPD       Y13, Y7, Y7
+	VADDPD       160(R8), Y12, Y13
+	VMINPD       Y13, Y8, Y8
+	VADDPD       192(R8), Y12, Y13
+	VMINPD       Y13, Y9, Y9
+	VADDPD       224(R8), Y12, Y12
+	VMINPD       Y12, Y11, Y11
+	SUBQ         $0x00000001, R9
+	CMPQ         R9, $0x00000001
+	JGE          l633
+
+l634:
+	VSUBPD     Y10, Y2, Y2
+	VMOVUPD    Y2, (SI)
+	VSUBPD     Y10, Y4, Y4
+	VMOVUPD    Y4, 32(SI)
+	VSUBPD     Y10, Y5, Y5
+	VMOVUPD    Y5, 64(SI)
+	VSUBPD     Y10, Y6, Y6
+	VMOVUPD    Y6, 96(SI)
+	VSUBPD     Y10, Y7, Y7
+	VMOVUPD    Y7, 128(SI)
+	VSUBPD     Y10, Y8, Y8
+	VMOVUPD    Y8, 160(SI)
+	VSUBPD     Y10, Y9, Y9
+	VMOVUPD    Y9, 192(SI)
+	VSUBPD     Y10, Y11, Y11
+	VTESTPD    cffffffffffffffff<>+0(SB), Y1
+	JC         l635
+	VMASKMOVPD Y11, Y1, 224(SI)
+	JMP        l636
+
+l635:
+	VMOVUPD Y11, 224(SI)
+
+l636:
+	INCQ BX
+
+l632:
+	CMPQ BX, R11
+	JL   l631
+	ADDQ direction+280(FP), AX
+	SUBQ $0x00000001, DX
+	CMPQ DX, $0x00000001
+	JGE  l620
+
+l621:
+l484:
+	ADDQ  $0x00000020, CX
+	CMPQ  CX, k+296(FP)
+	JL    l483
+	MOVSD X0, ret+304(FP)
 	VZEROUPPER
 	RET
+
+DATA c7fefffffffffffff<>+0(SB)/8, $0x7fefffffffffffff
+DATA c7fefffffffffffff<>+8(SB)/8, $0x7fefffffffffffff
+DATA c7fefffffffffffff<>+16(SB)/8, $0x7fefffffffffffff
+DATA c7fefffffffffffff<>+24(SB)/8, $0x7fefffffffffffff
+DATA c7fefffffffffffff<>+32(SB)/8, $0x7fefffffffffffff
+DATA c7fefffffffffffff<>+40(SB)/8, $0x7fefffffffffffff
+DATA c7fefffffffffffff<>+48(SB)/8, $0x7fefffffffffffff
+DATA c7fefffffffffffff<>+56(SB)/8, $0x7fefffffffffffff
+GLOBL c7fefffffffffffff<>(SB), RODATA|NOPTR, $64
 
 // func minScanAVX2(rows []float64, unary []float64, table []float64, steps int, k int, stride int)
 // Requires: AVX, CMOV
@@ -4961,18 +8772,18 @@ TEXT ·minScanAVX2(SB), NOSPLIT, $0-96
 	SHLQ $0x03, SI
 	MOVQ steps+72(FP), DI
 	CMPQ DI, $0x00000001
-	JL   l370
+	JL   l638
 
-l369:
+l637:
 	LEAQ (AX)(SI*1), R8
 	LEAQ (CX)(BX*8), CX
 	MOVQ $0x00000000, R9
 
-l371:
+l639:
 	MOVQ    BX, R10
 	SUBQ    R9, R10
 	CMPQ    R10, $0x00000004
-	JG      l373
+	JG      l641
 	SUBQ    $0x00000000, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -4986,9 +8797,9 @@ l371:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y4
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l375
+	JL      l643
 
-l374:
+l642:
 	VBROADCASTSD (R10), Y5
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -5011,13 +8822,13 @@ l374:
 	VMINPD       Y5, Y4, Y4
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l374
+	JGE          l642
 
-l375:
+l643:
 	CMPQ R12, $0x00000001
-	JL   l377
+	JL   l645
 
-l376:
+l644:
 	VBROADCASTSD (R10), Y5
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -5025,20 +8836,20 @@ l376:
 	VMINPD       Y5, Y1, Y1
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l376
+	JGE          l644
 
-l377:
+l645:
 	VMINPD     Y3, Y1, Y1
 	VMINPD     Y4, Y2, Y2
 	VMINPD     Y2, Y1, Y1
 	VMASKMOVPD (CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y1, Y1
 	VMOVUPD    Y1, (R8)(R9*8)
-	JMP        l372
+	JMP        l640
 
-l373:
+l641:
 	CMPQ    R10, $0x00000008
-	JG      l378
+	JG      l646
 	SUBQ    $0x00000004, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -5056,9 +8867,9 @@ l373:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y8
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l380
+	JL      l648
 
-l379:
+l647:
 	VBROADCASTSD (R10), Y9
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -5089,13 +8900,13 @@ l379:
 	VMINPD       Y9, Y8, Y8
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l379
+	JGE          l647
 
-l380:
+l648:
 	CMPQ R12, $0x00000001
-	JL   l382
+	JL   l650
 
-l381:
+l649:
 	VBROADCASTSD (R10), Y9
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -5105,9 +8916,9 @@ l381:
 	VMINPD       Y9, Y2, Y2
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l381
+	JGE          l649
 
-l382:
+l650:
 	VMINPD     Y5, Y1, Y1
 	VMINPD     Y6, Y2, Y2
 	VMINPD     Y7, Y3, Y3
@@ -5119,11 +8930,11 @@ l382:
 	VMASKMOVPD 32(CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y2, Y2
 	VMOVUPD    Y2, 32(R8)(R9*8)
-	JMP        l372
+	JMP        l640
 
-l378:
+l646:
 	CMPQ    R10, $0x0000000c
-	JG      l383
+	JG      l651
 	SUBQ    $0x00000008, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -5139,9 +8950,9 @@ l378:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y6
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l385
+	JL      l653
 
-l384:
+l652:
 	VBROADCASTSD (R10), Y7
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -5162,13 +8973,13 @@ l384:
 	VMINPD       Y7, Y6, Y6
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l384
+	JGE          l652
 
-l385:
+l653:
 	CMPQ R12, $0x00000001
-	JL   l387
+	JL   l655
 
-l386:
+l654:
 	VBROADCASTSD (R10), Y7
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -5180,9 +8991,9 @@ l386:
 	VMINPD       Y7, Y3, Y3
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l386
+	JGE          l654
 
-l387:
+l655:
 	VMINPD     Y4, Y1, Y1
 	VMINPD     Y5, Y2, Y2
 	VMINPD     Y6, Y3, Y3
@@ -5193,11 +9004,11 @@ l387:
 	VMASKMOVPD 64(CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y3, Y3
 	VMOVUPD    Y3, 64(R8)(R9*8)
-	JMP        l372
+	JMP        l640
 
-l383:
+l651:
 	CMPQ    R10, $0x00000010
-	JG      l388
+	JG      l656
 	SUBQ    $0x0000000c, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -5215,9 +9026,9 @@ l383:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y8
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l390
+	JL      l658
 
-l389:
+l657:
 	VBROADCASTSD (R10), Y9
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -5242,13 +9053,13 @@ l389:
 	VMINPD       Y9, Y8, Y8
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l389
+	JGE          l657
 
-l390:
+l658:
 	CMPQ R12, $0x00000001
-	JL   l392
+	JL   l660
 
-l391:
+l659:
 	VBROADCASTSD (R10), Y9
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -5262,9 +9073,9 @@ l391:
 	VMINPD       Y9, Y4, Y4
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l391
+	JGE          l659
 
-l392:
+l660:
 	VMINPD     Y5, Y1, Y1
 	VMINPD     Y6, Y2, Y2
 	VMINPD     Y7, Y3, Y3
@@ -5278,11 +9089,11 @@ l392:
 	VMASKMOVPD 96(CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y4, Y4
 	VMOVUPD    Y4, 96(R8)(R9*8)
-	JMP        l372
+	JMP        l640
 
-l388:
+l656:
 	CMPQ    R10, $0x00000014
-	JG      l393
+	JG      l661
 	SUBQ    $0x00000010, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -5297,9 +9108,9 @@ l388:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y5
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000001
-	JL      l395
+	JL      l663
 
-l394:
+l662:
 	VBROADCASTSD (R10), Y6
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -5315,9 +9126,9 @@ l394:
 	VMINPD       Y6, Y5, Y5
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l394
+	JGE          l662
 
-l395:
+l663:
 	VADDPD     (CX)(R9*8), Y1, Y1
 	VMOVUPD    Y1, (R8)(R9*8)
 	VADDPD     32(CX)(R9*8), Y2, Y2
@@ -5329,11 +9140,11 @@ l395:
 	VMASKMOVPD 128(CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y5, Y5
 	VMOVUPD    Y5, 128(R8)(R9*8)
-	JMP        l372
+	JMP        l640
 
-l393:
+l661:
 	CMPQ    R10, $0x00000018
-	JG      l396
+	JG      l664
 	SUBQ    $0x00000014, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -5349,9 +9160,9 @@ l393:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y6
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000001
-	JL      l398
+	JL      l666
 
-l397:
+l665:
 	VBROADCASTSD (R10), Y7
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -5369,9 +9180,9 @@ l397:
 	VMINPD       Y7, Y6, Y6
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l397
+	JGE          l665
 
-l398:
+l666:
 	VADDPD     (CX)(R9*8), Y1, Y1
 	VMOVUPD    Y1, (R8)(R9*8)
 	VADDPD     32(CX)(R9*8), Y2, Y2
@@ -5385,11 +9196,11 @@ l398:
 	VMASKMOVPD 160(CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y6, Y6
 	VMOVUPD    Y6, 160(R8)(R9*8)
-	JMP        l372
+	JMP        l640
 
-l396:
+l664:
 	CMPQ    R10, $0x0000001c
-	JG      l399
+	JG      l667
 	SUBQ    $0x00000018, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -5406,9 +9217,9 @@ l396:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y7
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000001
-	JL      l401
+	JL      l669
 
-l400:
+l668:
 	VBROADCASTSD (R10), Y8
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -5428,9 +9239,9 @@ l400:
 	VMINPD       Y8, Y7, Y7
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l400
+	JGE          l668
 
-l401:
+l669:
 	VADDPD     (CX)(R9*8), Y1, Y1
 	VMOVUPD    Y1, (R8)(R9*8)
 	VADDPD     32(CX)(R9*8), Y2, Y2
@@ -5446,9 +9257,9 @@ l401:
 	VMASKMOVPD 192(CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y7, Y7
 	VMOVUPD    Y7, 192(R8)(R9*8)
-	JMP        l372
+	JMP        l640
 
-l399:
+l667:
 	MOVQ    $0x00000020, R11
 	CMPQ    R10, R11
 	CMOVQGT R11, R10
@@ -5469,9 +9280,9 @@ l399:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y8
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000001
-	JL      l404
+	JL      l672
 
-l403:
+l671:
 	VBROADCASTSD (R10), Y9
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -5493,9 +9304,9 @@ l403:
 	VMINPD       Y9, Y8, Y8
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l403
+	JGE          l671
 
-l404:
+l672:
 	VADDPD     (CX)(R9*8), Y1, Y1
 	VMOVUPD    Y1, (R8)(R9*8)
 	VADDPD     32(CX)(R9*8), Y2, Y2
@@ -5514,16 +9325,16 @@ l404:
 	VADDPD     Y0, Y8, Y8
 	VMOVUPD    Y8, 224(R8)(R9*8)
 
-l372:
+l640:
 	ADDQ $0x00000020, R9
 	CMPQ R9, BX
-	JL   l371
+	JL   l639
 	MOVQ R8, AX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l369
+	JGE  l637
 
-l370:
+l638:
 	VZEROUPPER
 	RET
 
@@ -5549,9 +9360,9 @@ TEXT ·backtrackAVX2(SB), NOSPLIT, $0-112
 	MOVQ  k+96(FP), R10
 	SHLQ  $0x03, R10
 	CMPQ  CX, $0x00000001
-	JL    l406
+	JL    l674
 
-l405:
+l673:
 	VBROADCASTSD (DI)(R9*8), Y0
 	VBROADCASTSD (R8)(R9*8), Y1
 	SUBQ         SI, DI
@@ -5560,691 +9371,1162 @@ l405:
 	LEAQ         (DX)(R9*1), R9
 	MOVQ         $0x00000000, R11
 
-l407:
+l675:
 	VMOVUPD   (DI)(R11*8), Y2
 	VADDPD    (R9)(R11*8), Y2, Y2
 	VADDPD    Y1, Y2, Y2
 	VCMPPD    $0x00, Y0, Y2, Y2
 	VMOVMSKPD Y2, R12
 	TESTL     R12, R12
-	JNZ       l408
+	JNZ       l676
 	ADDQ      $0x00000004, R11
 	CMPQ      R11, BX
-	JL        l407
+	JL        l675
 	MOVQ      $0x00000000, R11
 	MOVQ      $0x00000001, R12
 
-l408:
+l676:
 	TZCNTL R12, R12
 	LEAQ   (R11)(R12*1), R9
 	MOVQ   R9, -8(AX)(CX*8)
 	SUBQ   $0x00000001, CX
 	CMPQ   CX, $0x00000001
-	JGE    l405
+	JGE    l673
 
-l406:
+l674:
 	VZEROUPPER
 	RET
 
-// func sumScanAVX2(rows []float64, incoming []float64, weights []float64, sums []float64, table []float64, first int, steps int, k int, stride int, direction int)
+// func sumScanAVX2(rows []float64, incoming []float64, weights []float64, sums []float64, table []float64, origins []int32, steps []int32, k int, stride int, direction int)
 // Requires: AVX, AVX2, CMOV, FMA3
-TEXT ·sumScanAVX2(SB), NOSPLIT, $0-160
-	MOVQ         first+120(FP), AX
-	MOVQ         stride+144(FP), CX
-	IMULQ        CX, AX
-	MOVQ         rows_base+0(FP), CX
-	LEAQ         (CX)(AX*8), AX
-	MOVQ         first+120(FP), CX
-	MOVQ         stride+144(FP), DX
-	IMULQ        DX, CX
-	MOVQ         incoming_base+24(FP), DX
-	LEAQ         (DX)(CX*8), CX
-	MOVQ         first+120(FP), DX
-	MOVQ         k+136(FP), BX
-	IMULQ        BX, DX
-	MOVQ         weights_base+48(FP), BX
-	LEAQ         (BX)(DX*8), DX
-	MOVQ         sums_base+72(FP), BX
-	MOVQ         first+120(FP), SI
-	LEAQ         (BX)(SI*8), BX
-	MOVQ         k+136(FP), SI
-	MOVQ         stride+144(FP), DI
-	SHLQ         $0x03, DI
-	VBROADCASTSD (BX), Y0
-	MOVQ         steps+128(FP), R8
-	CMPQ         R8, $0x00000001
-	JL           l410
+TEXT ·sumScanAVX2(SB), NOSPLIT, $0-192
+	MOVQ k+168(FP), AX
+	MOVQ stride+176(FP), CX
+	SHLQ $0x03, CX
+	MOVQ origins_base+120(FP), DX
+	MOVQ origins_len+128(FP), BX
+	CMPQ BX, $0x00000001
+	JL   l678
 
-l409:
-	MOVQ         direction+152(FP), R9
-	LEAQ         (BX)(R9*8), BX
-	MOVQ         R9, R10
-	IMULQ        SI, R10
-	LEAQ         (DX)(R10*8), DX
-	IMULQ        DI, R9
-	ADDQ         R9, CX
-	LEAQ         (AX)(R9*1), R9
-	VMOVSD       c3ff0000000000000<>+0(SB), X1
-	VDIVSD       X0, X1, X1
-	VBROADCASTSD X1, Y1
-	VXORPD       Y0, Y0, Y0
-	MOVQ         $0x00000000, R10
+l677:
+	MOVLQSX (DX), SI
+	VMOVUPD c0000000000000000<>+0(SB), Y0
+	MOVQ    $0x00000000, DI
 
-l411:
-	MOVQ    SI, R11
-	SUBQ    R10, R11
-	CMPQ    R11, $0x00000004
-	JG      l413
-	SUBQ    $0x00000000, R11
-	NEGQ    R11
-	LEAQ    masks<>+0(SB), R12
-	VMOVUPD 32(R12)(R11*8), Y2
-	MOVQ    table_base+96(FP), R11
-	MOVQ    AX, R12
-	LEAQ    (R11)(R10*8), R11
-	SUBQ    DI, R11
-	VMOVUPD c0000000000000000<>+0(SB), Y3
-	VMOVUPD c0000000000000000<>+0(SB), Y4
-	VMOVUPD c0000000000000000<>+0(SB), Y5
-	VMOVUPD c0000000000000000<>+0(SB), Y6
-	MOVQ    SI, R13
-	CMPQ    R13, $0x00000004
-	JL      l415
+l679:
+	MOVQ       AX, R8
+	SUBQ       DI, R8
+	CMPQ       R8, $0x00000004
+	JG         l681
+	SUBQ       $0x00000000, R8
+	NEGQ       R8
+	LEAQ       masks<>+0(SB), R9
+	VMOVUPD    32(R9)(R8*8), Y1
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y2
+	MOVQ       SI, R8
+	IMULQ      CX, R8
+	MOVQ       incoming_base+24(FP), R9
+	ADDQ       R9, R8
+	MOVQ       SI, R9
+	IMULQ      CX, R9
+	MOVQ       rows_base+0(FP), R10
+	ADDQ       R10, R9
+	MOVQ       SI, R10
+	IMULQ      AX, R10
+	MOVQ       weights_base+48(FP), R11
+	LEAQ       (R11)(R10*8), R10
+	VMOVUPD    Y2, (R8)(DI*8)
+	VMASKMOVPD (R10)(DI*8), Y1, Y1
+	VMULPD     Y1, Y2, Y2
+	VMOVUPD    Y2, (R9)(DI*8)
+	VADDPD     Y2, Y0, Y0
+	JMP        l680
 
-l414:
-	VBROADCASTSD (R12), Y7
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Y7, Y3
-	VBROADCASTSD (R12), Y7
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Y7, Y4
-	VBROADCASTSD (R12), Y7
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Y7, Y5
-	VBROADCASTSD (R12), Y7
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Y7, Y6
-	SUBQ         $0x00000004, R13
-	CMPQ         R13, $0x00000004
-	JGE          l414
-
-l415:
-	CMPQ R13, $0x00000001
-	JL   l417
-
-l416:
-	VBROADCASTSD (R12), Y7
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Y7, Y3
-	SUBQ         $0x00000001, R13
-	CMPQ         R13, $0x00000001
-	JGE          l416
-
-l417:
-	VADDPD     Y5, Y3, Y3
-	VADDPD     Y6, Y4, Y4
-	VADDPD     Y4, Y3, Y3
+l681:
+	CMPQ       R8, $0x00000008
+	JG         l682
+	SUBQ       $0x00000004, R8
+	NEGQ       R8
+	LEAQ       masks<>+0(SB), R9
+	VMOVUPD    32(R9)(R8*8), Y1
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y2
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y3
+	MOVQ       SI, R8
+	IMULQ      CX, R8
+	MOVQ       incoming_base+24(FP), R9
+	ADDQ       R9, R8
+	MOVQ       SI, R9
+	IMULQ      CX, R9
+	MOVQ       rows_base+0(FP), R10
+	ADDQ       R10, R9
+	MOVQ       SI, R10
+	IMULQ      AX, R10
+	MOVQ       weights_base+48(FP), R11
+	LEAQ       (R11)(R10*8), R10
+	VMOVUPD    Y2, (R8)(DI*8)
+	VMULPD     (R10)(DI*8), Y2, Y2
+	VMOVUPD    Y2, (R9)(DI*8)
+	VADDPD     Y2, Y0, Y0
+	VMOVUPD    Y3, 32(R8)(DI*8)
+	VMASKMOVPD 32(R10)(DI*8), Y1, Y1
 	VMULPD     Y1, Y3, Y3
-	VMOVUPD    Y3, (CX)(R10*8)
-	VMASKMOVPD (DX)(R10*8), Y2, Y2
-	VMULPD     Y2, Y3, Y3
-	VMOVUPD    Y3, (R9)(R10*8)
+	VMOVUPD    Y3, 32(R9)(DI*8)
 	VADDPD     Y3, Y0, Y0
-	JMP        l412
+	JMP        l680
 
-l413:
-	CMPQ    R11, $0x00000008
-	JG      l418
-	SUBQ    $0x00000004, R11
-	NEGQ    R11
-	LEAQ    masks<>+0(SB), R12
-	VMOVUPD 32(R12)(R11*8), Y2
-	MOVQ    table_base+96(FP), R11
-	MOVQ    AX, R12
-	LEAQ    (R11)(R10*8), R11
-	SUBQ    DI, R11
-	VMOVUPD c0000000000000000<>+0(SB), Y3
-	VMOVUPD c0000000000000000<>+0(SB), Y4
-	VMOVUPD c0000000000000000<>+0(SB), Y5
-	VMOVUPD c0000000000000000<>+0(SB), Y6
-	VMOVUPD c0000000000000000<>+0(SB), Y7
-	VMOVUPD c0000000000000000<>+0(SB), Y8
-	VMOVUPD c0000000000000000<>+0(SB), Y9
-	VMOVUPD c0000000000000000<>+0(SB), Y10
-	MOVQ    SI, R13
-	CMPQ    R13, $0x00000004
-	JL      l420
-
-l419:
-	VBROADCASTSD (R12), Y11
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Y11, Y3
-	VFMADD231PD  32(R11), Y11, Y4
-	VBROADCASTSD (R12), Y11
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Y11, Y5
-	VFMADD231PD  32(R11), Y11, Y6
-	VBROADCASTSD (R12), Y11
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Y11, Y7
-	VFMADD231PD  32(R11), Y11, Y8
-	VBROADCASTSD (R12), Y11
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Y11, Y9
-	VFMADD231PD  32(R11), Y11, Y10
-	SUBQ         $0x00000004, R13
-	CMPQ         R13, $0x00000004
-	JGE          l419
-
-l420:
-	CMPQ R13, $0x00000001
-	JL   l422
-
-l421:
-	VBROADCASTSD (R12), Y11
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Y11, Y3
-	VFMADD231PD  32(R11), Y11, Y4
-	SUBQ         $0x00000001, R13
-	CMPQ         R13, $0x00000001
-	JGE          l421
-
-l422:
-	VADDPD     Y7, Y3, Y3
-	VADDPD     Y8, Y4, Y4
-	VADDPD     Y9, Y5, Y5
-	VADDPD     Y10, Y6, Y6
-	VADDPD     Y5, Y3, Y3
-	VADDPD     Y6, Y4, Y4
-	VMULPD     Y1, Y3, Y3
-	VMOVUPD    Y3, (CX)(R10*8)
-	VMULPD     (DX)(R10*8), Y3, Y3
-	VMOVUPD    Y3, (R9)(R10*8)
+l682:
+	CMPQ       R8, $0x0000000c
+	JG         l683
+	SUBQ       $0x00000008, R8
+	NEGQ       R8
+	LEAQ       masks<>+0(SB), R9
+	VMOVUPD    32(R9)(R8*8), Y1
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y2
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y3
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y4
+	MOVQ       SI, R8
+	IMULQ      CX, R8
+	MOVQ       incoming_base+24(FP), R9
+	ADDQ       R9, R8
+	MOVQ       SI, R9
+	IMULQ      CX, R9
+	MOVQ       rows_base+0(FP), R10
+	ADDQ       R10, R9
+	MOVQ       SI, R10
+	IMULQ      AX, R10
+	MOVQ       weights_base+48(FP), R11
+	LEAQ       (R11)(R10*8), R10
+	VMOVUPD    Y2, (R8)(DI*8)
+	VMULPD     (R10)(DI*8), Y2, Y2
+	VMOVUPD    Y2, (R9)(DI*8)
+	VADDPD     Y2, Y0, Y0
+	VMOVUPD    Y3, 32(R8)(DI*8)
+	VMULPD     32(R10)(DI*8), Y3, Y3
+	VMOVUPD    Y3, 32(R9)(DI*8)
 	VADDPD     Y3, Y0, Y0
+	VMOVUPD    Y4, 64(R8)(DI*8)
+	VMASKMOVPD 64(R10)(DI*8), Y1, Y1
 	VMULPD     Y1, Y4, Y4
-	VMOVUPD    Y4, 32(CX)(R10*8)
-	VMASKMOVPD 32(DX)(R10*8), Y2, Y2
-	VMULPD     Y2, Y4, Y4
-	VMOVUPD    Y4, 32(R9)(R10*8)
+	VMOVUPD    Y4, 64(R9)(DI*8)
 	VADDPD     Y4, Y0, Y0
-	JMP        l412
+	JMP        l680
 
-l418:
-	CMPQ    R11, $0x0000000c
-	JG      l423
-	SUBQ    $0x00000008, R11
-	NEGQ    R11
-	LEAQ    masks<>+0(SB), R12
-	VMOVUPD 32(R12)(R11*8), Y2
-	MOVQ    table_base+96(FP), R11
-	MOVQ    AX, R12
-	LEAQ    (R11)(R10*8), R11
-	SUBQ    DI, R11
-	VMOVUPD c0000000000000000<>+0(SB), Y3
-	VMOVUPD c0000000000000000<>+0(SB), Y4
-	VMOVUPD c0000000000000000<>+0(SB), Y5
-	VMOVUPD c0000000000000000<>+0(SB), Y6
-	VMOVUPD c0000000000000000<>+0(SB), Y7
-	VMOVUPD c0000000000000000<>+0(SB), Y8
-	MOVQ    SI, R13
-	CMPQ    R13, $0x00000002
-	JL      l425
-
-l424:
-	VBROADCASTSD (R12), Y9
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Y9, Y3
-	VFMADD231PD  32(R11), Y9, Y4
-	VFMADD231PD  64(R11), Y9, Y5
-	VBROADCASTSD (R12), Y9
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Y9, Y6
-	VFMADD231PD  32(R11), Y9, Y7
-	VFMADD231PD  64(R11), Y9, Y8
-	SUBQ         $0x00000002, R13
-	CMPQ         R13, $0x00000002
-	JGE          l424
-
-l425:
-	CMPQ R13, $0x00000001
-	JL   l427
-
-l426:
-	VBROADCASTSD (R12), Y9
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Y9, Y3
-	VFMADD231PD  32(R11), Y9, Y4
-	VFMADD231PD  64(R11), Y9, Y5
-	SUBQ         $0x00000001, R13
-	CMPQ         R13, $0x00000001
-	JGE          l426
-
-l427:
-	VADDPD     Y6, Y3, Y3
-	VADDPD     Y7, Y4, Y4
-	VADDPD     Y8, Y5, Y5
-	VMULPD     Y1, Y3, Y3
-	VMOVUPD    Y3, (CX)(R10*8)
-	VMULPD     (DX)(R10*8), Y3, Y3
-	VMOVUPD    Y3, (R9)(R10*8)
+l683:
+	CMPQ       R8, $0x00000010
+	JG         l684
+	SUBQ       $0x0000000c, R8
+	NEGQ       R8
+	LEAQ       masks<>+0(SB), R9
+	VMOVUPD    32(R9)(R8*8), Y1
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y2
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y3
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y4
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y5
+	MOVQ       SI, R8
+	IMULQ      CX, R8
+	MOVQ       incoming_base+24(FP), R9
+	ADDQ       R9, R8
+	MOVQ       SI, R9
+	IMULQ      CX, R9
+	MOVQ       rows_base+0(FP), R10
+	ADDQ       R10, R9
+	MOVQ       SI, R10
+	IMULQ      AX, R10
+	MOVQ       weights_base+48(FP), R11
+	LEAQ       (R11)(R10*8), R10
+	VMOVUPD    Y2, (R8)(DI*8)
+	VMULPD     (R10)(DI*8), Y2, Y2
+	VMOVUPD    Y2, (R9)(DI*8)
+	VADDPD     Y2, Y0, Y0
+	VMOVUPD    Y3, 32(R8)(DI*8)
+	VMULPD     32(R10)(DI*8), Y3, Y3
+	VMOVUPD    Y3, 32(R9)(DI*8)
 	VADDPD     Y3, Y0, Y0
-	VMULPD     Y1, Y4, Y4
-	VMOVUPD    Y4, 32(CX)(R10*8)
-	VMULPD     32(DX)(R10*8), Y4, Y4
-	VMOVUPD    Y4, 32(R9)(R10*8)
+	VMOVUPD    Y4, 64(R8)(DI*8)
+	VMULPD     64(R10)(DI*8), Y4, Y4
+	VMOVUPD    Y4, 64(R9)(DI*8)
 	VADDPD     Y4, Y0, Y0
+	VMOVUPD    Y5, 96(R8)(DI*8)
+	VMASKMOVPD 96(R10)(DI*8), Y1, Y1
 	VMULPD     Y1, Y5, Y5
-	VMOVUPD    Y5, 64(CX)(R10*8)
-	VMASKMOVPD 64(DX)(R10*8), Y2, Y2
-	VMULPD     Y2, Y5, Y5
-	VMOVUPD    Y5, 64(R9)(R10*8)
+	VMOVUPD    Y5, 96(R9)(DI*8)
 	VADDPD     Y5, Y0, Y0
-	JMP        l412
+	JMP        l680
 
-l423:
-	CMPQ    R11, $0x00000010
-	JG      l428
-	SUBQ    $0x0000000c, R11
-	NEGQ    R11
-	LEAQ    masks<>+0(SB), R12
-	VMOVUPD 32(R12)(R11*8), Y2
-	MOVQ    table_base+96(FP), R11
-	MOVQ    AX, R12
-	LEAQ    (R11)(R10*8), R11
-	SUBQ    DI, R11
-	VMOVUPD c0000000000000000<>+0(SB), Y3
-	VMOVUPD c0000000000000000<>+0(SB), Y4
-	VMOVUPD c0000000000000000<>+0(SB), Y5
-	VMOVUPD c0000000000000000<>+0(SB), Y6
-	VMOVUPD c0000000000000000<>+0(SB), Y7
-	VMOVUPD c0000000000000000<>+0(SB), Y8
-	VMOVUPD c0000000000000000<>+0(SB), Y9
-	VMOVUPD c0000000000000000<>+0(SB), Y10
-	MOVQ    SI, R13
-	CMPQ    R13, $0x00000002
-	JL      l430
-
-l429:
-	VBROADCASTSD (R12), Y11
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Y11, Y3
-	VFMADD231PD  32(R11), Y11, Y4
-	VFMADD231PD  64(R11), Y11, Y5
-	VFMADD231PD  96(R11), Y11, Y6
-	VBROADCASTSD (R12), Y11
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Y11, Y7
-	VFMADD231PD  32(R11), Y11, Y8
-	VFMADD231PD  64(R11), Y11, Y9
-	VFMADD231PD  96(R11), Y11, Y10
-	SUBQ         $0x00000002, R13
-	CMPQ         R13, $0x00000002
-	JGE          l429
-
-l430:
-	CMPQ R13, $0x00000001
-	JL   l432
-
-l431:
-	VBROADCASTSD (R12), Y11
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Y11, Y3
-	VFMADD231PD  32(R11), Y11, Y4
-	VFMADD231PD  64(R11), Y11, Y5
-	VFMADD231PD  96(R11), Y11, Y6
-	SUBQ         $0x00000001, R13
-	CMPQ         R13, $0x00000001
-	JGE          l431
-
-l432:
-	VADDPD     Y7, Y3, Y3
-	VADDPD     Y8, Y4, Y4
-	VADDPD     Y9, Y5, Y5
-	VADDPD     Y10, Y6, Y6
-	VMULPD     Y1, Y3, Y3
-	VMOVUPD    Y3, (CX)(R10*8)
-	VMULPD     (DX)(R10*8), Y3, Y3
-	VMOVUPD    Y3, (R9)(R10*8)
+l684:
+	CMPQ       R8, $0x00000014
+	JG         l685
+	SUBQ       $0x00000010, R8
+	NEGQ       R8
+	LEAQ       masks<>+0(SB), R9
+	VMOVUPD    32(R9)(R8*8), Y1
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y2
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y3
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y4
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y5
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y6
+	MOVQ       SI, R8
+	IMULQ      CX, R8
+	MOVQ       incoming_base+24(FP), R9
+	ADDQ       R9, R8
+	MOVQ       SI, R9
+	IMULQ      CX, R9
+	MOVQ       rows_base+0(FP), R10
+	ADDQ       R10, R9
+	MOVQ       SI, R10
+	IMULQ      AX, R10
+	MOVQ       weights_base+48(FP), R11
+	LEAQ       (R11)(R10*8), R10
+	VMOVUPD    Y2, (R8)(DI*8)
+	VMULPD     (R10)(DI*8), Y2, Y2
+	VMOVUPD    Y2, (R9)(DI*8)
+	VADDPD     Y2, Y0, Y0
+	VMOVUPD    Y3, 32(R8)(DI*8)
+	VMULPD     32(R10)(DI*8), Y3, Y3
+	VMOVUPD    Y3, 32(R9)(DI*8)
 	VADDPD     Y3, Y0, Y0
-	VMULPD     Y1, Y4, Y4
-	VMOVUPD    Y4, 32(CX)(R10*8)
-	VMULPD     32(DX)(R10*8), Y4, Y4
-	VMOVUPD    Y4, 32(R9)(R10*8)
+	VMOVUPD    Y4, 64(R8)(DI*8)
+	VMULPD     64(R10)(DI*8), Y4, Y4
+	VMOVUPD    Y4, 64(R9)(DI*8)
 	VADDPD     Y4, Y0, Y0
-	VMULPD     Y1, Y5, Y5
-	VMOVUPD    Y5, 64(CX)(R10*8)
-	VMULPD     64(DX)(R10*8), Y5, Y5
-	VMOVUPD    Y5, 64(R9)(R10*8)
+	VMOVUPD    Y5, 96(R8)(DI*8)
+	VMULPD     96(R10)(DI*8), Y5, Y5
+	VMOVUPD    Y5, 96(R9)(DI*8)
 	VADDPD     Y5, Y0, Y0
+	VMOVUPD    Y6, 128(R8)(DI*8)
+	VMASKMOVPD 128(R10)(DI*8), Y1, Y1
 	VMULPD     Y1, Y6, Y6
-	VMOVUPD    Y6, 96(CX)(R10*8)
-	VMASKMOVPD 96(DX)(R10*8), Y2, Y2
-	VMULPD     Y2, Y6, Y6
-	VMOVUPD    Y6, 96(R9)(R10*8)
+	VMOVUPD    Y6, 128(R9)(DI*8)
 	VADDPD     Y6, Y0, Y0
-	JMP        l412
+	JMP        l680
 
-l428:
-	CMPQ    R11, $0x00000014
-	JG      l433
-	SUBQ    $0x00000010, R11
-	NEGQ    R11
-	LEAQ    masks<>+0(SB), R12
-	VMOVUPD 32(R12)(R11*8), Y2
-	MOVQ    table_base+96(FP), R11
-	MOVQ    AX, R12
-	LEAQ    (R11)(R10*8), R11
-	SUBQ    DI, R11
-	VMOVUPD c0000000000000000<>+0(SB), Y3
-	VMOVUPD c0000000000000000<>+0(SB), Y4
-	VMOVUPD c0000000000000000<>+0(SB), Y5
-	VMOVUPD c0000000000000000<>+0(SB), Y6
-	VMOVUPD c0000000000000000<>+0(SB), Y7
-	MOVQ    SI, R13
-	CMPQ    R13, $0x00000001
-	JL      l435
-
-l434:
-	VBROADCASTSD (R12), Y8
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Y8, Y3
-	VFMADD231PD  32(R11), Y8, Y4
-	VFMADD231PD  64(R11), Y8, Y5
-	VFMADD231PD  96(R11), Y8, Y6
-	VFMADD231PD  128(R11), Y8, Y7
-	SUBQ         $0x00000001, R13
-	CMPQ         R13, $0x00000001
-	JGE          l434
-
-l435:
-	VMULPD     Y1, Y3, Y3
-	VMOVUPD    Y3, (CX)(R10*8)
-	VMULPD     (DX)(R10*8), Y3, Y3
-	VMOVUPD    Y3, (R9)(R10*8)
+l685:
+	CMPQ       R8, $0x00000018
+	JG         l686
+	SUBQ       $0x00000014, R8
+	NEGQ       R8
+	LEAQ       masks<>+0(SB), R9
+	VMOVUPD    32(R9)(R8*8), Y1
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y2
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y3
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y4
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y5
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y6
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y7
+	MOVQ       SI, R8
+	IMULQ      CX, R8
+	MOVQ       incoming_base+24(FP), R9
+	ADDQ       R9, R8
+	MOVQ       SI, R9
+	IMULQ      CX, R9
+	MOVQ       rows_base+0(FP), R10
+	ADDQ       R10, R9
+	MOVQ       SI, R10
+	IMULQ      AX, R10
+	MOVQ       weights_base+48(FP), R11
+	LEAQ       (R11)(R10*8), R10
+	VMOVUPD    Y2, (R8)(DI*8)
+	VMULPD     (R10)(DI*8), Y2, Y2
+	VMOVUPD    Y2, (R9)(DI*8)
+	VADDPD     Y2, Y0, Y0
+	VMOVUPD    Y3, 32(R8)(DI*8)
+	VMULPD     32(R10)(DI*8), Y3, Y3
+	VMOVUPD    Y3, 32(R9)(DI*8)
 	VADDPD     Y3, Y0, Y0
-	VMULPD     Y1, Y4, Y4
-	VMOVUPD    Y4, 32(CX)(R10*8)
-	VMULPD     32(DX)(R10*8), Y4, Y4
-	VMOVUPD    Y4, 32(R9)(R10*8)
+	VMOVUPD    Y4, 64(R8)(DI*8)
+	VMULPD     64(R10)(DI*8), Y4, Y4
+	VMOVUPD    Y4, 64(R9)(DI*8)
 	VADDPD     Y4, Y0, Y0
-	VMULPD     Y1, Y5, Y5
-	VMOVUPD    Y5, 64(CX)(R10*8)
-	VMULPD     64(DX)(R10*8), Y5, Y5
-	VMOVUPD    Y5, 64(R9)(R10*8)
+	VMOVUPD    Y5, 96(R8)(DI*8)
+	VMULPD     96(R10)(DI*8), Y5, Y5
+	VMOVUPD    Y5, 96(R9)(DI*8)
 	VADDPD     Y5, Y0, Y0
-	VMULPD     Y1, Y6, Y6
-	VMOVUPD    Y6, 96(CX)(R10*8)
-	VMULPD     96(DX)(R10*8), Y6, Y6
-	VMOVUPD    Y6, 96(R9)(R10*8)
+	VMOVUPD    Y6, 128(R8)(DI*8)
+	VMULPD     128(R10)(DI*8), Y6, Y6
+	VMOVUPD    Y6, 128(R9)(DI*8)
 	VADDPD     Y6, Y0, Y0
+	VMOVUPD    Y7, 160(R8)(DI*8)
+	VMASKMOVPD 160(R10)(DI*8), Y1, Y1
 	VMULPD     Y1, Y7, Y7
-	VMOVUPD    Y7, 128(CX)(R10*8)
-	VMASKMOVPD 128(DX)(R10*8), Y2, Y2
-	VMULPD     Y2, Y7, Y7
-	VMOVUPD    Y7, 128(R9)(R10*8)
+	VMOVUPD    Y7, 160(R9)(DI*8)
 	VADDPD     Y7, Y0, Y0
-	JMP        l412
+	JMP        l680
 
-l433:
-	CMPQ    R11, $0x00000018
-	JG      l436
-	SUBQ    $0x00000014, R11
-	NEGQ    R11
-	LEAQ    masks<>+0(SB), R12
-	VMOVUPD 32(R12)(R11*8), Y2
-	MOVQ    table_base+96(FP), R11
-	MOVQ    AX, R12
-	LEAQ    (R11)(R10*8), R11
-	SUBQ    DI, R11
-	VMOVUPD c0000000000000000<>+0(SB), Y3
-	VMOVUPD c0000000000000000<>+0(SB), Y4
-	VMOVUPD c0000000000000000<>+0(SB), Y5
-	VMOVUPD c0000000000000000<>+0(SB), Y6
-	VMOVUPD c0000000000000000<>+0(SB), Y7
-	VMOVUPD c0000000000000000<>+0(SB), Y8
-	MOVQ    SI, R13
-	CMPQ    R13, $0x00000001
-	JL      l438
-
-l437:
-	VBROADCASTSD (R12), Y9
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Y9, Y3
-	VFMADD231PD  32(R11), Y9, Y4
-	VFMADD231PD  64(R11), Y9, Y5
-	VFMADD231PD  96(R11), Y9, Y6
-	VFMADD231PD  128(R11), Y9, Y7
-	VFMADD231PD  160(R11), Y9, Y8
-	SUBQ         $0x00000001, R13
-	CMPQ         R13, $0x00000001
-	JGE          l437
-
-l438:
-	VMULPD     Y1, Y3, Y3
-	VMOVUPD    Y3, (CX)(R10*8)
-	VMULPD     (DX)(R10*8), Y3, Y3
-	VMOVUPD    Y3, (R9)(R10*8)
+l686:
+	CMPQ       R8, $0x0000001c
+	JG         l687
+	SUBQ       $0x00000018, R8
+	NEGQ       R8
+	LEAQ       masks<>+0(SB), R9
+	VMOVUPD    32(R9)(R8*8), Y1
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y2
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y3
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y4
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y5
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y6
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y7
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y8
+	MOVQ       SI, R8
+	IMULQ      CX, R8
+	MOVQ       incoming_base+24(FP), R9
+	ADDQ       R9, R8
+	MOVQ       SI, R9
+	IMULQ      CX, R9
+	MOVQ       rows_base+0(FP), R10
+	ADDQ       R10, R9
+	MOVQ       SI, R10
+	IMULQ      AX, R10
+	MOVQ       weights_base+48(FP), R11
+	LEAQ       (R11)(R10*8), R10
+	VMOVUPD    Y2, (R8)(DI*8)
+	VMULPD     (R10)(DI*8), Y2, Y2
+	VMOVUPD    Y2, (R9)(DI*8)
+	VADDPD     Y2, Y0, Y0
+	VMOVUPD    Y3, 32(R8)(DI*8)
+	VMULPD     32(R10)(DI*8), Y3, Y3
+	VMOVUPD    Y3, 32(R9)(DI*8)
 	VADDPD     Y3, Y0, Y0
-	VMULPD     Y1, Y4, Y4
-	VMOVUPD    Y4, 32(CX)(R10*8)
-	VMULPD     32(DX)(R10*8), Y4, Y4
-	VMOVUPD    Y4, 32(R9)(R10*8)
+	VMOVUPD    Y4, 64(R8)(DI*8)
+	VMULPD     64(R10)(DI*8), Y4, Y4
+	VMOVUPD    Y4, 64(R9)(DI*8)
 	VADDPD     Y4, Y0, Y0
-	VMULPD     Y1, Y5, Y5
-	VMOVUPD    Y5, 64(CX)(R10*8)
-	VMULPD     64(DX)(R10*8), Y5, Y5
-	VMOVUPD    Y5, 64(R9)(R10*8)
+	VMOVUPD    Y5, 96(R8)(DI*8)
+	VMULPD     96(R10)(DI*8), Y5, Y5
+	VMOVUPD    Y5, 96(R9)(DI*8)
 	VADDPD     Y5, Y0, Y0
-	VMULPD     Y1, Y6, Y6
-	VMOVUPD    Y6, 96(CX)(R10*8)
-	VMULPD     96(DX)(R10*8), Y6, Y6
-	VMOVUPD    Y6, 96(R9)(R10*8)
+	VMOVUPD    Y6, 128(R8)(DI*8)
+	VMULPD     128(R10)(DI*8), Y6, Y6
+	VMOVUPD    Y6, 128(R9)(DI*8)
 	VADDPD     Y6, Y0, Y0
-	VMULPD     Y1, Y7, Y7
-	VMOVUPD    Y7, 128(CX)(R10*8)
-	VMULPD     128(DX)(R10*8), Y7, Y7
-	VMOVUPD    Y7, 128(R9)(R10*8)
+	VMOVUPD    Y7, 160(R8)(DI*8)
+	VMULPD     160(R10)(DI*8), Y7, Y7
+	VMOVUPD    Y7, 160(R9)(DI*8)
 	VADDPD     Y7, Y0, Y0
+	VMOVUPD    Y8, 192(R8)(DI*8)
+	VMASKMOVPD 192(R10)(DI*8), Y1, Y1
 	VMULPD     Y1, Y8, Y8
-	VMOVUPD    Y8, 160(CX)(R10*8)
-	VMASKMOVPD 160(DX)(R10*8), Y2, Y2
-	VMULPD     Y2, Y8, Y8
-	VMOVUPD    Y8, 160(R9)(R10*8)
+	VMOVUPD    Y8, 192(R9)(DI*8)
 	VADDPD     Y8, Y0, Y0
-	JMP        l412
+	JMP        l680
 
-l436:
-	CMPQ    R11, $0x0000001c
-	JG      l439
-	SUBQ    $0x00000018, R11
-	NEGQ    R11
-	LEAQ    masks<>+0(SB), R12
-	VMOVUPD 32(R12)(R11*8), Y2
-	MOVQ    table_base+96(FP), R11
-	MOVQ    AX, R12
-	LEAQ    (R11)(R10*8), R11
-	SUBQ    DI, R11
-	VMOVUPD c0000000000000000<>+0(SB), Y3
-	VMOVUPD c0000000000000000<>+0(SB), Y4
-	VMOVUPD c0000000000000000<>+0(SB), Y5
-	VMOVUPD c0000000000000000<>+0(SB), Y6
-	VMOVUPD c0000000000000000<>+0(SB), Y7
-	VMOVUPD c0000000000000000<>+0(SB), Y8
-	VMOVUPD c0000000000000000<>+0(SB), Y9
-	MOVQ    SI, R13
-	CMPQ    R13, $0x00000001
-	JL      l441
-
-l440:
-	VBROADCASTSD (R12), Y10
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Y10, Y3
-	VFMADD231PD  32(R11), Y10, Y4
-	VFMADD231PD  64(R11), Y10, Y5
-	VFMADD231PD  96(R11), Y10, Y6
-	VFMADD231PD  128(R11), Y10, Y7
-	VFMADD231PD  160(R11), Y10, Y8
-	VFMADD231PD  192(R11), Y10, Y9
-	SUBQ         $0x00000001, R13
-	CMPQ         R13, $0x00000001
-	JGE          l440
-
-l441:
-	VMULPD     Y1, Y3, Y3
-	VMOVUPD    Y3, (CX)(R10*8)
-	VMULPD     (DX)(R10*8), Y3, Y3
-	VMOVUPD    Y3, (R9)(R10*8)
+l687:
+	MOVQ       $0x00000020, R9
+	CMPQ       R8, R9
+	CMOVQGT    R9, R8
+	SUBQ       $0x0000001c, R8
+	NEGQ       R8
+	LEAQ       masks<>+0(SB), R9
+	VMOVUPD    32(R9)(R8*8), Y1
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y2
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y3
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y4
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y5
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y6
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y7
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y8
+	VMOVUPD    c3ff0000000000000<>+0(SB), Y9
+	MOVQ       SI, R8
+	IMULQ      CX, R8
+	MOVQ       incoming_base+24(FP), R9
+	ADDQ       R9, R8
+	MOVQ       SI, R9
+	IMULQ      CX, R9
+	MOVQ       rows_base+0(FP), R10
+	ADDQ       R10, R9
+	MOVQ       SI, R10
+	IMULQ      AX, R10
+	MOVQ       weights_base+48(FP), R11
+	LEAQ       (R11)(R10*8), R10
+	VMOVUPD    Y2, (R8)(DI*8)
+	VMULPD     (R10)(DI*8), Y2, Y2
+	VMOVUPD    Y2, (R9)(DI*8)
+	VADDPD     Y2, Y0, Y0
+	VMOVUPD    Y3, 32(R8)(DI*8)
+	VMULPD     32(R10)(DI*8), Y3, Y3
+	VMOVUPD    Y3, 32(R9)(DI*8)
 	VADDPD     Y3, Y0, Y0
-	VMULPD     Y1, Y4, Y4
-	VMOVUPD    Y4, 32(CX)(R10*8)
-	VMULPD     32(DX)(R10*8), Y4, Y4
-	VMOVUPD    Y4, 32(R9)(R10*8)
+	VMOVUPD    Y4, 64(R8)(DI*8)
+	VMULPD     64(R10)(DI*8), Y4, Y4
+	VMOVUPD    Y4, 64(R9)(DI*8)
 	VADDPD     Y4, Y0, Y0
-	VMULPD     Y1, Y5, Y5
-	VMOVUPD    Y5, 64(CX)(R10*8)
-	VMULPD     64(DX)(R10*8), Y5, Y5
-	VMOVUPD    Y5, 64(R9)(R10*8)
+	VMOVUPD    Y5, 96(R8)(DI*8)
+	VMULPD     96(R10)(DI*8), Y5, Y5
+	VMOVUPD    Y5, 96(R9)(DI*8)
 	VADDPD     Y5, Y0, Y0
-	VMULPD     Y1, Y6, Y6
-	VMOVUPD    Y6, 96(CX)(R10*8)
-	VMULPD     96(DX)(R10*8), Y6, Y6
-	VMOVUPD    Y6, 96(R9)(R10*8)
+	VMOVUPD    Y6, 128(R8)(DI*8)
+	VMULPD     128(R10)(DI*8), Y6, Y6
+	VMOVUPD    Y6, 128(R9)(DI*8)
 	VADDPD     Y6, Y0, Y0
-	VMULPD     Y1, Y7, Y7
-	VMOVUPD    Y7, 128(CX)(R10*8)
-	VMULPD     128(DX)(R10*8), Y7, Y7
-	VMOVUPD    Y7, 128(R9)(R10*8)
+	VMOVUPD    Y7, 160(R8)(DI*8)
+	VMULPD     160(R10)(DI*8), Y7, Y7
+	VMOVUPD    Y7, 160(R9)(DI*8)
 	VADDPD     Y7, Y0, Y0
-	VMULPD     Y1, Y8, Y8
-	VMOVUPD    Y8, 160(CX)(R10*8)
-	VMULPD     160(DX)(R10*8), Y8, Y8
-	VMOVUPD    Y8, 160(R9)(R10*8)
+	VMOVUPD    Y8, 192(R8)(DI*8)
+	VMULPD     192(R10)(DI*8), Y8, Y8
+	VMOVUPD    Y8, 192(R9)(DI*8)
 	VADDPD     Y8, Y0, Y0
+	VMOVUPD    Y9, 224(R8)(DI*8)
+	VMASKMOVPD 224(R10)(DI*8), Y1, Y1
 	VMULPD     Y1, Y9, Y9
-	VMOVUPD    Y9, 192(CX)(R10*8)
-	VMASKMOVPD 192(DX)(R10*8), Y2, Y2
-	VMULPD     Y2, Y9, Y9
-	VMOVUPD    Y9, 192(R9)(R10*8)
+	VMOVUPD    Y9, 224(R9)(DI*8)
 	VADDPD     Y9, Y0, Y0
-	JMP        l412
 
-l439:
-	MOVQ    $0x00000020, R12
-	CMPQ    R11, R12
-	CMOVQGT R12, R11
-	SUBQ    $0x0000001c, R11
-	NEGQ    R11
-	LEAQ    masks<>+0(SB), R12
-	VMOVUPD 32(R12)(R11*8), Y2
-	MOVQ    table_base+96(FP), R11
-	MOVQ    AX, R12
-	LEAQ    (R11)(R10*8), R11
-	SUBQ    DI, R11
-	VMOVUPD c0000000000000000<>+0(SB), Y3
-	VMOVUPD c0000000000000000<>+0(SB), Y4
-	VMOVUPD c0000000000000000<>+0(SB), Y5
-	VMOVUPD c0000000000000000<>+0(SB), Y6
-	VMOVUPD c0000000000000000<>+0(SB), Y7
-	VMOVUPD c0000000000000000<>+0(SB), Y8
-	VMOVUPD c0000000000000000<>+0(SB), Y9
-	VMOVUPD c0000000000000000<>+0(SB), Y10
-	MOVQ    SI, R13
-	CMPQ    R13, $0x00000001
-	JL      l444
-
-l443:
-	VBROADCASTSD (R12), Y11
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Y11, Y3
-	VFMADD231PD  32(R11), Y11, Y4
-	VFMADD231PD  64(R11), Y11, Y5
-	VFMADD231PD  96(R11), Y11, Y6
-	VFMADD231PD  128(R11), Y11, Y7
-	VFMADD231PD  160(R11), Y11, Y8
-	VFMADD231PD  192(R11), Y11, Y9
-	VFMADD231PD  224(R11), Y11, Y10
-	SUBQ         $0x00000001, R13
-	CMPQ         R13, $0x00000001
-	JGE          l443
-
-l444:
-	VMULPD     Y1, Y3, Y3
-	VMOVUPD    Y3, (CX)(R10*8)
-	VMULPD     (DX)(R10*8), Y3, Y3
-	VMOVUPD    Y3, (R9)(R10*8)
-	VADDPD     Y3, Y0, Y0
-	VMULPD     Y1, Y4, Y4
-	VMOVUPD    Y4, 32(CX)(R10*8)
-	VMULPD     32(DX)(R10*8), Y4, Y4
-	VMOVUPD    Y4, 32(R9)(R10*8)
-	VADDPD     Y4, Y0, Y0
-	VMULPD     Y1, Y5, Y5
-	VMOVUPD    Y5, 64(CX)(R10*8)
-	VMULPD     64(DX)(R10*8), Y5, Y5
-	VMOVUPD    Y5, 64(R9)(R10*8)
-	VADDPD     Y5, Y0, Y0
-	VMULPD     Y1, Y6, Y6
-	VMOVUPD    Y6, 96(CX)(R10*8)
-	VMULPD     96(DX)(R10*8), Y6, Y6
-	VMOVUPD    Y6, 96(R9)(R10*8)
-	VADDPD     Y6, Y0, Y0
-	VMULPD     Y1, Y7, Y7
-	VMOVUPD    Y7, 128(CX)(R10*8)
-	VMULPD     128(DX)(R10*8), Y7, Y7
-	VMOVUPD    Y7, 128(R9)(R10*8)
-	VADDPD     Y7, Y0, Y0
-	VMULPD     Y1, Y8, Y8
-	VMOVUPD    Y8, 160(CX)(R10*8)
-	VMULPD     160(DX)(R10*8), Y8, Y8
-	VMOVUPD    Y8, 160(R9)(R10*8)
-	VADDPD     Y8, Y0, Y0
-	VMULPD     Y1, Y9, Y9
-	VMOVUPD    Y9, 192(CX)(R10*8)
-	VMULPD     192(DX)(R10*8), Y9, Y9
-	VMOVUPD    Y9, 192(R9)(R10*8)
-	VADDPD     Y9, Y0, Y0
-	VMULPD     Y1, Y10, Y10
-	VMOVUPD    Y10, 224(CX)(R10*8)
-	VMASKMOVPD 224(DX)(R10*8), Y2, Y2
-	VMULPD     Y2, Y10, Y10
-	VMOVUPD    Y10, 224(R9)(R10*8)
-	VADDPD     Y10, Y0, Y0
-
-l412:
-	ADDQ       $0x00000020, R10
-	CMPQ       R10, SI
-	JL         l411
+l680:
+	ADDQ       $0x00000020, DI
+	CMPQ       DI, AX
+	JL         l679
 	VPERM2F128 $0x01, Y0, Y0, Y1
 	VADDPD     Y1, Y0, Y0
 	VPERMILPD  $0x55, Y0, Y1
 	VADDPD     Y1, Y0, Y0
-	VMOVSD     X0, (BX)
-	MOVQ       R9, AX
-	SUBQ       $0x00000001, R8
-	CMPQ       R8, $0x00000001
-	JGE        l409
+	MOVQ       sums_base+72(FP), DI
+	VMOVSD     X0, (DI)(SI*8)
+	ADDQ       $0x04, DX
+	SUBQ       $0x00000001, BX
+	CMPQ       BX, $0x00000001
+	JGE        l677
 
-l410:
+l678:
+	MOVQ    steps_base+144(FP), DX
+	MOVQ    steps_len+152(FP), BX
+	LEAQ    -4(DX)(BX*4), BX
+	CMPQ    direction+184(FP), $0x00
+	CMOVQLT BX, DX
+	MOVQ    steps_len+152(FP), BX
+	CMPQ    BX, $0x00000001
+	JL      l690
+
+l689:
+	MOVLQSX      (DX), SI
+	MOVQ         direction+184(FP), DI
+	LEAQ         (DX)(DI*4), DX
+	MOVQ         DI, R8
+	SARQ         $0x01, R8
+	ADDQ         R8, SI
+	MOVQ         SI, R8
+	SUBQ         DI, R8
+	VMOVUPD      c3ff0000000000000<>+0(SB), Y0
+	MOVQ         sums_base+72(FP), DI
+	VDIVSD       (DI)(R8*8), X0, X0
+	VBROADCASTSD X0, Y0
+	MOVQ         R8, DI
+	IMULQ        CX, DI
+	MOVQ         rows_base+0(FP), R8
+	ADDQ         R8, DI
+	VMOVUPD      c0000000000000000<>+0(SB), Y1
+	MOVQ         $0x00000000, R8
+
+l691:
+	MOVQ    AX, R9
+	SUBQ    R8, R9
+	CMPQ    R9, $0x00000004
+	JG      l693
+	SUBQ    $0x00000000, R9
+	NEGQ    R9
+	LEAQ    masks<>+0(SB), R10
+	VMOVUPD 32(R10)(R9*8), Y2
+	MOVQ    table_base+96(FP), R9
+	MOVQ    DI, R10
+	LEAQ    (R9)(R8*8), R9
+	SUBQ    CX, R9
+	VMOVUPD c0000000000000000<>+0(SB), Y3
+	VMOVUPD c0000000000000000<>+0(SB), Y4
+	VMOVUPD c0000000000000000<>+0(SB), Y5
+	VMOVUPD c0000000000000000<>+0(SB), Y6
+	MOVQ    AX, R11
+	CMPQ    R11, $0x00000004
+	JL      l695
+
+l694:
+	VBROADCASTSD (R10), Y7
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Y7, Y3
+	VBROADCASTSD (R10), Y7
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Y7, Y4
+	VBROADCASTSD (R10), Y7
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Y7, Y5
+	VBROADCASTSD (R10), Y7
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Y7, Y6
+	SUBQ         $0x00000004, R11
+	CMPQ         R11, $0x00000004
+	JGE          l694
+
+l695:
+	CMPQ R11, $0x00000001
+	JL   l697
+
+l696:
+	VBROADCASTSD (R10), Y7
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Y7, Y3
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l696
+
+l697:
+	VADDPD     Y5, Y3, Y3
+	VADDPD     Y6, Y4, Y4
+	VADDPD     Y4, Y3, Y3
+	VMULPD     Y0, Y3, Y3
+	MOVQ       SI, R9
+	IMULQ      CX, R9
+	MOVQ       incoming_base+24(FP), R10
+	ADDQ       R10, R9
+	MOVQ       SI, R10
+	IMULQ      CX, R10
+	MOVQ       rows_base+0(FP), R11
+	ADDQ       R11, R10
+	MOVQ       SI, R11
+	IMULQ      AX, R11
+	MOVQ       weights_base+48(FP), R12
+	LEAQ       (R12)(R11*8), R11
+	VMOVUPD    Y3, (R9)(R8*8)
+	VMASKMOVPD (R11)(R8*8), Y2, Y2
+	VMULPD     Y2, Y3, Y3
+	VMOVUPD    Y3, (R10)(R8*8)
+	VADDPD     Y3, Y1, Y1
+	JMP        l692
+
+l693:
+	CMPQ    R9, $0x00000008
+	JG      l698
+	SUBQ    $0x00000004, R9
+	NEGQ    R9
+	LEAQ    masks<>+0(SB), R10
+	VMOVUPD 32(R10)(R9*8), Y2
+	MOVQ    table_base+96(FP), R9
+	MOVQ    DI, R10
+	LEAQ    (R9)(R8*8), R9
+	SUBQ    CX, R9
+	VMOVUPD c0000000000000000<>+0(SB), Y3
+	VMOVUPD c0000000000000000<>+0(SB), Y4
+	VMOVUPD c0000000000000000<>+0(SB), Y5
+	VMOVUPD c0000000000000000<>+0(SB), Y6
+	VMOVUPD c0000000000000000<>+0(SB), Y7
+	VMOVUPD c0000000000000000<>+0(SB), Y8
+	VMOVUPD c0000000000000000<>+0(SB), Y9
+	VMOVUPD c0000000000000000<>+0(SB), Y10
+	MOVQ    AX, R11
+	CMPQ    R11, $0x00000004
+	JL      l700
+
+l699:
+	VBROADCASTSD (R10), Y11
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Y11, Y3
+	VFMADD231PD  32(R9), Y11, Y4
+	VBROADCASTSD (R10), Y11
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Y11, Y5
+	VFMADD231PD  32(R9), Y11, Y6
+	VBROADCASTSD (R10), Y11
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Y11, Y7
+	VFMADD231PD  32(R9), Y11, Y8
+	VBROADCASTSD (R10), Y11
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Y11, Y9
+	VFMADD231PD  32(R9), Y11, Y10
+	SUBQ         $0x00000004, R11
+	CMPQ         R11, $0x00000004
+	JGE          l699
+
+l700:
+	CMPQ R11, $0x00000001
+	JL   l702
+
+l701:
+	VBROADCASTSD (R10), Y11
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Y11, Y3
+	VFMADD231PD  32(R9), Y11, Y4
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l701
+
+l702:
+	VADDPD     Y7, Y3, Y3
+	VADDPD     Y8, Y4, Y4
+	VADDPD     Y9, Y5, Y5
+	VADDPD     Y10, Y6, Y6
+	VADDPD     Y5, Y3, Y3
+	VADDPD     Y6, Y4, Y4
+	VMULPD     Y0, Y3, Y3
+	VMULPD     Y0, Y4, Y4
+	MOVQ       SI, R9
+	IMULQ      CX, R9
+	MOVQ       incoming_base+24(FP), R10
+	ADDQ       R10, R9
+	MOVQ       SI, R10
+	IMULQ      CX, R10
+	MOVQ       rows_base+0(FP), R11
+	ADDQ       R11, R10
+	MOVQ       SI, R11
+	IMULQ      AX, R11
+	MOVQ       weights_base+48(FP), R12
+	LEAQ       (R12)(R11*8), R11
+	VMOVUPD    Y3, (R9)(R8*8)
+	VMULPD     (R11)(R8*8), Y3, Y3
+	VMOVUPD    Y3, (R10)(R8*8)
+	VADDPD     Y3, Y1, Y1
+	VMOVUPD    Y4, 32(R9)(R8*8)
+	VMASKMOVPD 32(R11)(R8*8), Y2, Y2
+	VMULPD     Y2, Y4, Y4
+	VMOVUPD    Y4, 32(R10)(R8*8)
+	VADDPD     Y4, Y1, Y1
+	JMP        l692
+
+l698:
+	CMPQ    R9, $0x0000000c
+	JG      l703
+	SUBQ    $0x00000008, R9
+	NEGQ    R9
+	LEAQ    masks<>+0(SB), R10
+	VMOVUPD 32(R10)(R9*8), Y2
+	MOVQ    table_base+96(FP), R9
+	MOVQ    DI, R10
+	LEAQ    (R9)(R8*8), R9
+	SUBQ    CX, R9
+	VMOVUPD c0000000000000000<>+0(SB), Y3
+	VMOVUPD c0000000000000000<>+0(SB), Y4
+	VMOVUPD c0000000000000000<>+0(SB), Y5
+	VMOVUPD c0000000000000000<>+0(SB), Y6
+	VMOVUPD c0000000000000000<>+0(SB), Y7
+	VMOVUPD c0000000000000000<>+0(SB), Y8
+	MOVQ    AX, R11
+	CMPQ    R11, $0x00000002
+	JL      l705
+
+l704:
+	VBROADCASTSD (R10), Y9
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Y9, Y3
+	VFMADD231PD  32(R9), Y9, Y4
+	VFMADD231PD  64(R9), Y9, Y5
+	VBROADCASTSD (R10), Y9
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Y9, Y6
+	VFMADD231PD  32(R9), Y9, Y7
+	VFMADD231PD  64(R9), Y9, Y8
+	SUBQ         $0x00000002, R11
+	CMPQ         R11, $0x00000002
+	JGE          l704
+
+l705:
+	CMPQ R11, $0x00000001
+	JL   l707
+
+l706:
+	VBROADCASTSD (R10), Y9
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Y9, Y3
+	VFMADD231PD  32(R9), Y9, Y4
+	VFMADD231PD  64(R9), Y9, Y5
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l706
+
+l707:
+	VADDPD     Y6, Y3, Y3
+	VADDPD     Y7, Y4, Y4
+	VADDPD     Y8, Y5, Y5
+	VMULPD     Y0, Y3, Y3
+	VMULPD     Y0, Y4, Y4
+	VMULPD     Y0, Y5, Y5
+	MOVQ       SI, R9
+	IMULQ      CX, R9
+	MOVQ       incoming_base+24(FP), R10
+	ADDQ       R10, R9
+	MOVQ       SI, R10
+	IMULQ      CX, R10
+	MOVQ       rows_base+0(FP), R11
+	ADDQ       R11, R10
+	MOVQ       SI, R11
+	IMULQ      AX, R11
+	MOVQ       weights_base+48(FP), R12
+	LEAQ       (R12)(R11*8), R11
+	VMOVUPD    Y3, (R9)(R8*8)
+	VMULPD     (R11)(R8*8), Y3, Y3
+	VMOVUPD    Y3, (R10)(R8*8)
+	VADDPD     Y3, Y1, Y1
+	VMOVUPD    Y4, 32(R9)(R8*8)
+	VMULPD     32(R11)(R8*8), Y4, Y4
+	VMOVUPD    Y4, 32(R10)(R8*8)
+	VADDPD     Y4, Y1, Y1
+	VMOVUPD    Y5, 64(R9)(R8*8)
+	VMASKMOVPD 64(R11)(R8*8), Y2, Y2
+	VMULPD     Y2, Y5, Y5
+	VMOVUPD    Y5, 64(R10)(R8*8)
+	VADDPD     Y5, Y1, Y1
+	JMP        l692
+
+l703:
+	CMPQ    R9, $0x00000010
+	JG      l708
+	SUBQ    $0x0000000c, R9
+	NEGQ    R9
+	LEAQ    masks<>+0(SB), R10
+	VMOVUPD 32(R10)(R9*8), Y2
+	MOVQ    table_base+96(FP), R9
+	MOVQ    DI, R10
+	LEAQ    (R9)(R8*8), R9
+	SUBQ    CX, R9
+	VMOVUPD c0000000000000000<>+0(SB), Y3
+	VMOVUPD c0000000000000000<>+0(SB), Y4
+	VMOVUPD c0000000000000000<>+0(SB), Y5
+	VMOVUPD c0000000000000000<>+0(SB), Y6
+	VMOVUPD c0000000000000000<>+0(SB), Y7
+	VMOVUPD c0000000000000000<>+0(SB), Y8
+	VMOVUPD c0000000000000000<>+0(SB), Y9
+	VMOVUPD c0000000000000000<>+0(SB), Y10
+	MOVQ    AX, R11
+	CMPQ    R11, $0x00000002
+	JL      l710
+
+l709:
+	VBROADCASTSD (R10), Y11
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Y11, Y3
+	VFMADD231PD  32(R9), Y11, Y4
+	VFMADD231PD  64(R9), Y11, Y5
+	VFMADD231PD  96(R9), Y11, Y6
+	VBROADCASTSD (R10), Y11
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Y11, Y7
+	VFMADD231PD  32(R9), Y11, Y8
+	VFMADD231PD  64(R9), Y11, Y9
+	VFMADD231PD  96(R9), Y11, Y10
+	SUBQ         $0x00000002, R11
+	CMPQ         R11, $0x00000002
+	JGE          l709
+
+l710:
+	CMPQ R11, $0x00000001
+	JL   l712
+
+l711:
+	VBROADCASTSD (R10), Y11
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Y11, Y3
+	VFMADD231PD  32(R9), Y11, Y4
+	VFMADD231PD  64(R9), Y11, Y5
+	VFMADD231PD  96(R9), Y11, Y6
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l711
+
+l712:
+	VADDPD     Y7, Y3, Y3
+	VADDPD     Y8, Y4, Y4
+	VADDPD     Y9, Y5, Y5
+	VADDPD     Y10, Y6, Y6
+	VMULPD     Y0, Y3, Y3
+	VMULPD     Y0, Y4, Y4
+	VMULPD     Y0, Y5, Y5
+	VMULPD     Y0, Y6, Y6
+	MOVQ       SI, R9
+	IMULQ      CX, R9
+	MOVQ       incoming_base+24(FP), R10
+	ADDQ       R10, R9
+	MOVQ       SI, R10
+	IMULQ      CX, R10
+	MOVQ       rows_base+0(FP), R11
+	ADDQ       R11, R10
+	MOVQ       SI, R11
+	IMULQ      AX, R11
+	MOVQ       weights_base+48(FP), R12
+	LEAQ       (R12)(R11*8), R11
+	VMOVUPD    Y3, (R9)(R8*8)
+	VMULPD     (R11)(R8*8), Y3, Y3
+	VMOVUPD    Y3, (R10)(R8*8)
+	VADDPD     Y3, Y1, Y1
+	VMOVUPD    Y4, 32(R9)(R8*8)
+	VMULPD     32(R11)(R8*8), Y4, Y4
+	VMOVUPD    Y4, 32(R10)(R8*8)
+	VADDPD     Y4, Y1, Y1
+	VMOVUPD    Y5, 64(R9)(R8*8)
+	VMULPD     64(R11)(R8*8), Y5, Y5
+	VMOVUPD    Y5, 64(R10)(R8*8)
+	VADDPD     Y5, Y1, Y1
+	VMOVUPD    Y6, 96(R9)(R8*8)
+	VMASKMOVPD 96(R11)(R8*8), Y2, Y2
+	VMULPD     Y2, Y6, Y6
+	VMOVUPD    Y6, 96(R10)(R8*8)
+	VADDPD     Y6, Y1, Y1
+	JMP        l692
+
+l708:
+	CMPQ    R9, $0x00000014
+	JG      l713
+	SUBQ    $0x00000010, R9
+	NEGQ    R9
+	LEAQ    masks<>+0(SB), R10
+	VMOVUPD 32(R10)(R9*8), Y2
+	MOVQ    table_base+96(FP), R9
+	MOVQ    DI, R10
+	LEAQ    (R9)(R8*8), R9
+	SUBQ    CX, R9
+	VMOVUPD c0000000000000000<>+0(SB), Y3
+	VMOVUPD c0000000000000000<>+0(SB), Y4
+	VMOVUPD c0000000000000000<>+0(SB), Y5
+	VMOVUPD c0000000000000000<>+0(SB), Y6
+	VMOVUPD c0000000000000000<>+0(SB), Y7
+	MOVQ    AX, R11
+	CMPQ    R11, $0x00000001
+	JL      l715
+
+l714:
+	VBROADCASTSD (R10), Y8
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Y8, Y3
+	VFMADD231PD  32(R9), Y8, Y4
+	VFMADD231PD  64(R9), Y8, Y5
+	VFMADD231PD  96(R9), Y8, Y6
+	VFMADD231PD  128(R9), Y8, Y7
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l714
+
+l715:
+	VMULPD     Y0, Y3, Y3
+	VMULPD     Y0, Y4, Y4
+	VMULPD     Y0, Y5, Y5
+	VMULPD     Y0, Y6, Y6
+	VMULPD     Y0, Y7, Y7
+	MOVQ       SI, R9
+	IMULQ      CX, R9
+	MOVQ       incoming_base+24(FP), R10
+	ADDQ       R10, R9
+	MOVQ       SI, R10
+	IMULQ      CX, R10
+	MOVQ       rows_base+0(FP), R11
+	ADDQ       R11, R10
+	MOVQ       SI, R11
+	IMULQ      AX, R11
+	MOVQ       weights_base+48(FP), R12
+	LEAQ       (R12)(R11*8), R11
+	VMOVUPD    Y3, (R9)(R8*8)
+	VMULPD     (R11)(R8*8), Y3, Y3
+	VMOVUPD    Y3, (R10)(R8*8)
+	VADDPD     Y3, Y1, Y1
+	VMOVUPD    Y4, 32(R9)(R8*8)
+	VMULPD     32(R11)(R8*8), Y4, Y4
+	VMOVUPD    Y4, 32(R10)(R8*8)
+	VADDPD     Y4, Y1, Y1
+	VMOVUPD    Y5, 64(R9)(R8*8)
+	VMULPD     64(R11)(R8*8), Y5, Y5
+	VMOVUPD    Y5, 64(R10)(R8*8)
+	VADDPD     Y5, Y1, Y1
+	VMOVUPD    Y6, 96(R9)(R8*8)
+	VMULPD     96(R11)(R8*8), Y6, Y6
+	VMOVUPD    Y6, 96(R10)(R8*8)
+	VADDPD     Y6, Y1, Y1
+	VMOVUPD    Y7, 128(R9)(R8*8)
+	VMASKMOVPD 128(R11)(R8*8), Y2, Y2
+	VMULPD     Y2, Y7, Y7
+	VMOVUPD    Y7, 128(R10)(R8*8)
+	VADDPD     Y7, Y1, Y1
+	JMP        l692
+
+l713:
+	CMPQ    R9, $0x00000018
+	JG      l716
+	SUBQ    $0x00000014, R9
+	NEGQ    R9
+	LEAQ    masks<>+0(SB), R10
+	VMOVUPD 32(R10)(R9*8), Y2
+	MOVQ    table_base+96(FP), R9
+	MOVQ    DI, R10
+	LEAQ    (R9)(R8*8), R9
+	SUBQ    CX, R9
+	VMOVUPD c0000000000000000<>+0(SB), Y3
+	VMOVUPD c0000000000000000<>+0(SB), Y4
+	VMOVUPD c0000000000000000<>+0(SB), Y5
+	VMOVUPD c0000000000000000<>+0(SB), Y6
+	VMOVUPD c0000000000000000<>+0(SB), Y7
+	VMOVUPD c0000000000000000<>+0(SB), Y8
+	MOVQ    AX, R11
+	CMPQ    R11, $0x00000001
+	JL      l718
+
+l717:
+	VBROADCASTSD (R10), Y9
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Y9, Y3
+	VFMADD231PD  32(R9), Y9, Y4
+	VFMADD231PD  64(R9), Y9, Y5
+	VFMADD231PD  96(R9), Y9, Y6
+	VFMADD231PD  128(R9), Y9, Y7
+	VFMADD231PD  160(R9), Y9, Y8
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l717
+
+l718:
+	VMULPD     Y0, Y3, Y3
+	VMULPD     Y0, Y4, Y4
+	VMULPD     Y0, Y5, Y5
+	VMULPD     Y0, Y6, Y6
+	VMULPD     Y0, Y7, Y7
+	VMULPD     Y0, Y8, Y8
+	MOVQ       SI, R9
+	IMULQ      CX, R9
+	MOVQ       incoming_base+24(FP), R10
+	ADDQ       R10, R9
+	MOVQ       SI, R10
+	IMULQ      CX, R10
+	MOVQ       rows_base+0(FP), R11
+	ADDQ       R11, R10
+	MOVQ       SI, R11
+	IMULQ      AX, R11
+	MOVQ       weights_base+48(FP), R12
+	LEAQ       (R12)(R11*8), R11
+	VMOVUPD    Y3, (R9)(R8*8)
+	VMULPD     (R11)(R8*8), Y3, Y3
+	VMOVUPD    Y3, (R10)(R8*8)
+	VADDPD     Y3, Y1, Y1
+	VMOVUPD    Y4, 32(R9)(R8*8)
+	VMULPD     32(R11)(R8*8), Y4, Y4
+	VMOVUPD    Y4, 32(R10)(R8*8)
+	VADDPD     Y4, Y1, Y1
+	VMOVUPD    Y5, 64(R9)(R8*8)
+	VMULPD     64(R11)(R8*8), Y5, Y5
+	VMOVUPD    Y5, 64(R10)(R8*8)
+	VADDPD     Y5, Y1, Y1
+	VMOVUPD    Y6, 96(R9)(R8*8)
+	VMULPD     96(R11)(R8*8), Y6, Y6
+	VMOVUPD    Y6, 96(R10)(R8*8)
+	VADDPD     Y6, Y1, Y1
+	VMOVUPD    Y7, 128(R9)(R8*8)
+	VMULPD     128(R11)(R8*8), Y7, Y7
+	VMOVUPD    Y7, 128(R10)(R8*8)
+	VADDPD     Y7, Y1, Y1
+	VMOVUPD    Y8, 160(R9)(R8*8)
+	VMASKMOVPD 160(R11)(R8*8), Y2, Y2
+	VMULPD     Y2, Y8, Y8
+	VMOVUPD    Y8, 160(R10)(R8*8)
+	VADDPD     Y8, Y1, Y1
+	JMP        l692
+
+l716:
+	CMPQ    R9, $0x0000001c
+	JG      l719
+	SUBQ    $0x00000018, R9
+	NEGQ    R9
+	LEAQ    masks<>+0(SB), R10
+	VMOVUPD 32(R10)(R9*8), Y2
+	MOVQ    table_base+96(FP), R9
+	MOVQ    DI, R10
+	LEAQ    (R9)(R8*8), R9
+	SUBQ    CX, R9
+	VMOVUPD c0000000000000000<>+0(SB), Y3
+	VMOVUPD c0000000000000000<>+0(SB), Y4
+	VMOVUPD c0000000000000000<>+0(SB), Y5
+	VMOVUPD c0000000000000000<>+0(SB), Y6
+	VMOVUPD c0000000000000000<>+0(SB), Y7
+	VMOVUPD c0000000000000000<>+0(SB), Y8
+	VMOVUPD c0000000000000000<>+0(SB), Y9
+	MOVQ    AX, R11
+	CMPQ    R11, $0x00000001
+	JL      l721
+
+l720:
+	VBROADCASTSD (R10), Y10
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Y10, Y3
+	VFMADD231PD  32(R9), Y10, Y4
+	VFMADD231PD  64(R9), Y10, Y5
+	VFMADD231PD  96(R9), Y10, Y6
+	VFMADD231PD  128(R9), Y10, Y7
+	VFMADD231PD  160(R9), Y10, Y8
+	VFMADD231PD  192(R9), Y10, Y9
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l720
+
+l721:
+	VMULPD     Y0, Y3, Y3
+	VMULPD     Y0, Y4, Y4
+	VMULPD     Y0, Y5, Y5
+	VMULPD     Y0, Y6, Y6
+	VMULPD     Y0, Y7, Y7
+	VMULPD     Y0, Y8, Y8
+	VMULPD     Y0, Y9, Y9
+	MOVQ       SI, R9
+	IMULQ      CX, R9
+	MOVQ       incoming_base+24(FP), R10
+	ADDQ       R10, R9
+	MOVQ       SI, R10
+	IMULQ      CX, R10
+	MOVQ       rows_base+0(FP), R11
+	ADDQ       R11, R10
+	MOVQ       SI, R11
+	IMULQ      AX, R11
+	MOVQ       weights_base+48(FP), R12
+	LEAQ       (R12)(R11*8), R11
+	VMOVUPD    Y3, (R9)(R8*8)
+	VMULPD     (R11)(R8*8), Y3, Y3
+	VMOVUPD    Y3, (R10)(R8*8)
+	VADDPD     Y3, Y1, Y1
+	VMOVUPD    Y4, 32(R9)(R8*8)
+	VMULPD     32(R11)(R8*8), Y4, Y4
+	VMOVUPD    Y4, 32(R10)(R8*8)
+	VADDPD     Y4, Y1, Y1
+	VMOVUPD    Y5, 64(R9)(R8*8)
+	VMULPD     64(R11)(R8*8), Y5, Y5
+	VMOVUPD    Y5, 64(R10)(R8*8)
+	VADDPD     Y5, Y1, Y1
+	VMOVUPD    Y6, 96(R9)(R8*8)
+	VMULPD     96(R11)(R8*8), Y6, Y6
+	VMOVUPD    Y6, 96(R10)(R8*8)
+	VADDPD     Y6, Y1, Y1
+	VMOVUPD    Y7, 128(R9)(R8*8)
+	VMULPD     128(R11)(R8*8), Y7, Y7
+	VMOVUPD    Y7, 128(R10)(R8*8)
+	VADDPD     Y7, Y1, Y1
+	VMOVUPD    Y8, 160(R9)(R8*8)
+	VMULPD     160(R11)(R8*8), Y8, Y8
+	VMOVUPD    Y8, 160(R10)(R8*8)
+	VADDPD     Y8, Y1, Y1
+	VMOVUPD    Y9, 192(R9)(R8*8)
+	VMASKMOVPD 192(R11)(R8*8), Y2, Y2
+	VMULPD     Y2, Y9, Y9
+	VMOVUPD    Y9, 192(R10)(R8*8)
+	VADDPD     Y9, Y1, Y1
+	JMP        l692
+
+l719:
+	MOVQ    $0x00000020, R10
+	CMPQ    R9, R10
+	CMOVQGT R10, R9
+	SUBQ    $0x0000001c, R9
+	NEGQ    R9
+	LEAQ    masks<>+0(SB), R10
+	VMOVUPD 32(R10)(R9*8), Y2
+	MOVQ    table_base+96(FP), R9
+	MOVQ    DI, R10
+	LEAQ    (R9)(R8*8), R9
+	SUBQ    CX, R9
+	VMOVUPD c0000000000000000<>+0(SB), Y3
+	VMOVUPD c0000000000000000<>+0(SB), Y4
+	VMOVUPD c0000000000000000<>+0(SB), Y5
+	VMOVUPD c0000000000000000<>+0(SB), Y6
+	VMOVUPD c0000000000000000<>+0(SB), Y7
+	VMOVUPD c0000000000000000<>+0(SB), Y8
+	VMOVUPD c0000000000000000<>+0(SB), Y9
+	VMOVUPD c0000000000000000<>+0(SB), Y10
+	MOVQ    AX, R11
+	CMPQ    R11, $0x00000001
+	JL      l724
+
+l723:
+	VBROADCASTSD (R10), Y11
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Y11, Y3
+	VFMADD231PD  32(R9), Y11, Y4
+	VFMADD231PD  64(R9), Y11, Y5
+	VFMADD231PD  96(R9), Y11, Y6
+	VFMADD231PD  128(R9), Y11, Y7
+	VFMADD231PD  160(R9), Y11, Y8
+	VFMADD231PD  192(R9), Y11, Y9
+	VFMADD231PD  224(R9), Y11, Y10
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l723
+
+l724:
+	VMULPD     Y0, Y3, Y3
+	VMULPD     Y0, Y4, Y4
+	VMULPD     Y0, Y5, Y5
+	VMULPD     Y0, Y6, Y6
+	VMULPD     Y0, Y7, Y7
+	VMULPD     Y0, Y8, Y8
+	VMULPD     Y0, Y9, Y9
+	VMULPD     Y0, Y10, Y10
+	MOVQ       SI, R9
+	IMULQ      CX, R9
+	MOVQ       incoming_base+24(FP), R10
+	ADDQ       R10, R9
+	MOVQ       SI, R10
+	IMULQ      CX, R10
+	MOVQ       rows_base+0(FP), R11
+	ADDQ       R11, R10
+	MOVQ       SI, R11
+	IMULQ      AX, R11
+	MOVQ       weights_base+48(FP), R12
+	LEAQ       (R12)(R11*8), R11
+	VMOVUPD    Y3, (R9)(R8*8)
+	VMULPD     (R11)(R8*8), Y3, Y3
+	VMOVUPD    Y3, (R10)(R8*8)
+	VADDPD     Y3, Y1, Y1
+	VMOVUPD    Y4, 32(R9)(R8*8)
+	VMULPD     32(R11)(R8*8), Y4, Y4
+	VMOVUPD    Y4, 32(R10)(R8*8)
+	VADDPD     Y4, Y1, Y1
+	VMOVUPD    Y5, 64(R9)(R8*8)
+	VMULPD     64(R11)(R8*8), Y5, Y5
+	VMOVUPD    Y5, 64(R10)(R8*8)
+	VADDPD     Y5, Y1, Y1
+	VMOVUPD    Y6, 96(R9)(R8*8)
+	VMULPD     96(R11)(R8*8), Y6, Y6
+	VMOVUPD    Y6, 96(R10)(R8*8)
+	VADDPD     Y6, Y1, Y1
+	VMOVUPD    Y7, 128(R9)(R8*8)
+	VMULPD     128(R11)(R8*8), Y7, Y7
+	VMOVUPD    Y7, 128(R10)(R8*8)
+	VADDPD     Y7, Y1, Y1
+	VMOVUPD    Y8, 160(R9)(R8*8)
+	VMULPD     160(R11)(R8*8), Y8, Y8
+	VMOVUPD    Y8, 160(R10)(R8*8)
+	VADDPD     Y8, Y1, Y1
+	VMOVUPD    Y9, 192(R9)(R8*8)
+	VMULPD     192(R11)(R8*8), Y9, Y9
+	VMOVUPD    Y9, 192(R10)(R8*8)
+	VADDPD     Y9, Y1, Y1
+	VMOVUPD    Y10, 224(R9)(R8*8)
+	VMASKMOVPD 224(R11)(R8*8), Y2, Y2
+	VMULPD     Y2, Y10, Y10
+	VMOVUPD    Y10, 224(R10)(R8*8)
+	VADDPD     Y10, Y1, Y1
+
+l692:
+	ADDQ       $0x00000020, R8
+	CMPQ       R8, AX
+	JL         l691
+	VPERM2F128 $0x01, Y1, Y1, Y0
+	VADDPD     Y0, Y1, Y1
+	VPERMILPD  $0x55, Y1, Y0
+	VADDPD     Y0, Y1, Y1
+	MOVQ       sums_base+72(FP), DI
+	VMOVSD     X1, (DI)(SI*8)
+	SUBQ       $0x00000001, BX
+	CMPQ       BX, $0x00000001
+	JGE        l689
+
+l690:
 	VZEROUPPER
 	RET
 
@@ -6260,26 +10542,26 @@ TEXT ·posteriorAVX2(SB), NOSPLIT, $0-112
 	SHLQ $0x03, DI
 	MOVQ divisors_len+80(FP), R8
 	CMPQ R8, $0x00000001
-	JL   l446
+	JL   l726
 
-l445:
+l725:
 	VMOVUPD c0000000000000000<>+0(SB), Y0
 	MOVQ    $0x00000000, R9
 	MOVQ    SI, R10
 	CMPQ    R10, $0x00000004
-	JL      l448
+	JL      l728
 
-l447:
+l727:
 	VMOVUPD     (CX)(R9*8), Y1
 	VFMADD231PD (DX)(R9*8), Y1, Y0
 	ADDQ        $0x00000004, R9
 	SUBQ        $0x00000004, R10
 	CMPQ        R10, $0x00000004
-	JGE         l447
+	JGE         l727
 
-l448:
+l728:
 	TESTQ       R10, R10
-	JZ          l449
+	JZ          l729
 	NEGQ        R10
 	LEAQ        masks<>+0(SB), R11
 	VMOVUPD     32(R11)(R10*8), Y1
@@ -6288,7 +10570,7 @@ l448:
 	VFMADD231PD Y2, Y1, Y0
 	ADDQ        $0x00000004, R9
 
-l449:
+l729:
 	VMOVSD       c3ff0000000000000<>+0(SB), X1
 	VPERM2F128   $0x01, Y0, Y0, Y2
 	VADDPD       Y2, Y0, Y0
@@ -6301,9 +10583,9 @@ l449:
 	MOVQ         $0x00000000, R9
 	MOVQ         SI, R10
 	CMPQ         R10, $0x00000004
-	JL           l451
+	JL           l731
 
-l450:
+l730:
 	VMOVUPD (CX)(R9*8), Y2
 	VMULPD  (DX)(R9*8), Y2, Y3
 	VMULPD  Y1, Y3, Y3
@@ -6313,11 +10595,11 @@ l450:
 	ADDQ    $0x00000004, R9
 	SUBQ    $0x00000004, R10
 	CMPQ    R10, $0x00000004
-	JGE     l450
+	JGE     l730
 
-l451:
+l731:
 	TESTQ      R10, R10
-	JZ         l452
+	JZ         l732
 	NEGQ       R10
 	LEAQ       masks<>+0(SB), R11
 	VMOVUPD    32(R11)(R10*8), Y2
@@ -6325,28 +10607,28 @@ l451:
 	VMULPD     (DX)(R9*8), Y3, Y4
 	VMULPD     Y1, Y4, Y4
 	VTESTPD    cffffffffffffffff<>+0(SB), Y2
-	JC         l453
+	JC         l733
 	VMASKMOVPD Y4, Y2, (AX)(R9*8)
-	JMP        l454
+	JMP        l734
 
-l453:
+l733:
 	VMOVUPD Y4, (AX)(R9*8)
 
-l454:
+l734:
 	VMULPD  Y0, Y3, Y3
 	VMOVUPD Y3, (CX)(R9*8)
 	ADDQ    $0x00000004, R9
 
-l452:
+l732:
 	LEAQ (AX)(SI*8), AX
 	ADDQ DI, CX
 	ADDQ DI, DX
 	ADDQ $0x08, BX
 	SUBQ $0x00000001, R8
 	CMPQ R8, $0x00000001
-	JGE  l445
+	JGE  l725
 
-l446:
+l726:
 	VZEROUPPER
 	RET
 
@@ -6360,11 +10642,11 @@ TEXT ·warpStepAVX2(SB), NOSPLIT, $0-168
 	MOVQ dst_len+8(FP), DX
 	MOVQ $0x00000000, BX
 
-l455:
+l735:
 	MOVQ    DX, SI
 	SUBQ    BX, SI
 	CMPQ    SI, $0x00000004
-	JG      l457
+	JG      l737
 	SUBQ    $0x00000000, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -6376,9 +10658,9 @@ l455:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l459
+	JL      l739
 
-l458:
+l738:
 	VMASKMOVPD  (SI), Y0, Y2
 	VMASKMOVPD  (DI), Y0, Y3
 	VSUBPD      Y3, Y2, Y2
@@ -6387,9 +10669,9 @@ l458:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l458
+	JGE         l738
 
-l459:
+l739:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -6401,19 +10683,19 @@ l459:
 	VMINPD     Y3, Y2, Y2
 	VADDPD     Y1, Y2, Y2
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l460
+	JC         l740
 	VMASKMOVPD Y2, Y0, (SI)(BX*8)
-	JMP        l461
+	JMP        l741
 
-l460:
+l740:
 	VMOVUPD Y2, (SI)(BX*8)
 
-l461:
-	JMP l456
+l741:
+	JMP l736
 
-l457:
+l737:
 	CMPQ    SI, $0x00000008
-	JG      l462
+	JG      l742
 	SUBQ    $0x00000004, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -6426,9 +10708,9 @@ l457:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l464
+	JL      l744
 
-l463:
+l743:
 	VMOVUPD     (SI), Y3
 	VSUBPD      (DI), Y3, Y3
 	VFMADD231PD Y3, Y3, Y1
@@ -6440,9 +10722,9 @@ l463:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l463
+	JGE         l743
 
-l464:
+l744:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -6459,19 +10741,19 @@ l464:
 	VMINPD     Y3, Y1, Y1
 	VADDPD     Y2, Y1, Y1
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l465
+	JC         l745
 	VMASKMOVPD Y1, Y0, 32(SI)(BX*8)
-	JMP        l466
+	JMP        l746
 
-l465:
+l745:
 	VMOVUPD Y1, 32(SI)(BX*8)
 
-l466:
-	JMP l456
+l746:
+	JMP l736
 
-l462:
+l742:
 	CMPQ    SI, $0x0000000c
-	JG      l467
+	JG      l747
 	SUBQ    $0x00000008, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -6485,9 +10767,9 @@ l462:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l469
+	JL      l749
 
-l468:
+l748:
 	VMOVUPD     (SI), Y4
 	VSUBPD      (DI), Y4, Y4
 	VFMADD231PD Y4, Y4, Y1
@@ -6502,9 +10784,9 @@ l468:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l468
+	JGE         l748
 
-l469:
+l749:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -6526,19 +10808,19 @@ l469:
 	VMINPD     Y2, Y1, Y1
 	VADDPD     Y3, Y1, Y1
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l470
+	JC         l750
 	VMASKMOVPD Y1, Y0, 64(SI)(BX*8)
-	JMP        l471
+	JMP        l751
 
-l470:
+l750:
 	VMOVUPD Y1, 64(SI)(BX*8)
 
-l471:
-	JMP l456
+l751:
+	JMP l736
 
-l467:
+l747:
 	CMPQ    SI, $0x00000010
-	JG      l472
+	JG      l752
 	SUBQ    $0x0000000c, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -6553,9 +10835,9 @@ l467:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l474
+	JL      l754
 
-l473:
+l753:
 	VMOVUPD     (SI), Y5
 	VSUBPD      (DI), Y5, Y5
 	VFMADD231PD Y5, Y5, Y1
@@ -6573,9 +10855,9 @@ l473:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l473
+	JGE         l753
 
-l474:
+l754:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -6602,19 +10884,19 @@ l474:
 	VMINPD     Y2, Y1, Y1
 	VADDPD     Y4, Y1, Y1
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l475
+	JC         l755
 	VMASKMOVPD Y1, Y0, 96(SI)(BX*8)
-	JMP        l476
+	JMP        l756
 
-l475:
+l755:
 	VMOVUPD Y1, 96(SI)(BX*8)
 
-l476:
-	JMP l456
+l756:
+	JMP l736
 
-l472:
+l752:
 	CMPQ    SI, $0x00000014
-	JG      l477
+	JG      l757
 	SUBQ    $0x00000010, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -6630,9 +10912,9 @@ l472:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l479
+	JL      l759
 
-l478:
+l758:
 	VMOVUPD     (SI), Y6
 	VSUBPD      (DI), Y6, Y6
 	VFMADD231PD Y6, Y6, Y1
@@ -6653,9 +10935,9 @@ l478:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l478
+	JGE         l758
 
-l479:
+l759:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -6687,19 +10969,19 @@ l479:
 	VMINPD     Y2, Y1, Y1
 	VADDPD     Y5, Y1, Y1
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l480
+	JC         l760
 	VMASKMOVPD Y1, Y0, 128(SI)(BX*8)
-	JMP        l481
+	JMP        l761
 
-l480:
+l760:
 	VMOVUPD Y1, 128(SI)(BX*8)
 
-l481:
-	JMP l456
+l761:
+	JMP l736
 
-l477:
+l757:
 	CMPQ    SI, $0x00000018
-	JG      l482
+	JG      l762
 	SUBQ    $0x00000014, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -6716,9 +10998,9 @@ l477:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l484
+	JL      l764
 
-l483:
+l763:
 	VMOVUPD     (SI), Y7
 	VSUBPD      (DI), Y7, Y7
 	VFMADD231PD Y7, Y7, Y1
@@ -6742,9 +11024,9 @@ l483:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l483
+	JGE         l763
 
-l484:
+l764:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -6781,19 +11063,19 @@ l484:
 	VMINPD     Y2, Y1, Y1
 	VADDPD     Y6, Y1, Y1
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l485
+	JC         l765
 	VMASKMOVPD Y1, Y0, 160(SI)(BX*8)
-	JMP        l486
+	JMP        l766
 
-l485:
+l765:
 	VMOVUPD Y1, 160(SI)(BX*8)
 
-l486:
-	JMP l456
+l766:
+	JMP l736
 
-l482:
+l762:
 	CMPQ    SI, $0x0000001c
-	JG      l487
+	JG      l767
 	SUBQ    $0x00000018, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -6811,9 +11093,9 @@ l482:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l489
+	JL      l769
 
-l488:
+l768:
 	VMOVUPD     (SI), Y8
 	VSUBPD      (DI), Y8, Y8
 	VFMADD231PD Y8, Y8, Y1
@@ -6840,9 +11122,9 @@ l488:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l488
+	JGE         l768
 
-l489:
+l769:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -6884,17 +11166,17 @@ l489:
 	VMINPD     Y2, Y1, Y1
 	VADDPD     Y7, Y1, Y1
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l490
+	JC         l770
 	VMASKMOVPD Y1, Y0, 192(SI)(BX*8)
-	JMP        l491
+	JMP        l771
 
-l490:
+l770:
 	VMOVUPD Y1, 192(SI)(BX*8)
 
-l491:
-	JMP l456
+l771:
+	JMP l736
 
-l487:
+l767:
 	MOVQ    $0x00000020, DI
 	CMPQ    SI, DI
 	CMOVQGT DI, SI
@@ -6916,9 +11198,9 @@ l487:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l494
+	JL      l774
 
-l493:
+l773:
 	VMOVUPD     (SI), Y9
 	VSUBPD      (DI), Y9, Y9
 	VFMADD231PD Y9, Y9, Y1
@@ -6948,9 +11230,9 @@ l493:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l493
+	JGE         l773
 
-l494:
+l774:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -6997,18 +11279,18 @@ l494:
 	VMINPD     Y2, Y1, Y1
 	VADDPD     Y8, Y1, Y1
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l495
+	JC         l775
 	VMASKMOVPD Y1, Y0, 224(SI)(BX*8)
-	JMP        l496
+	JMP        l776
 
-l495:
+l775:
 	VMOVUPD Y1, 224(SI)(BX*8)
 
-l496:
-l456:
+l776:
+l736:
 	ADDQ $0x00000020, BX
 	CMPQ BX, DX
-	JL   l455
+	JL   l735
 	VZEROUPPER
 	RET
 
@@ -7020,11 +11302,11 @@ TEXT ·spreadAVX2(SB), NOSPLIT, $0-128
 	VBROADCASTSD X0, Y0
 	MOVQ         $0x00000000, CX
 
-l497:
+l777:
 	MOVQ       AX, DX
 	SUBQ       CX, DX
 	CMPQ       DX, $0x00000004
-	JG         l499
+	JG         l779
 	SUBQ       $0x00000000, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
@@ -7037,9 +11319,9 @@ l497:
 	MOVQ       shares_base+96(FP), SI
 	MOVQ       shares_len+104(FP), DI
 	CMPQ       DI, $0x00000001
-	JL         l501
+	JL         l781
 
-l500:
+l780:
 	VBROADCASTSD (SI), Y4
 	VMASKMOVPD   (BX)(CX*8), Y1, Y5
 	VMULPD       Y3, Y5, Y5
@@ -7048,39 +11330,39 @@ l500:
 	VMASKMOVPD   (DX)(CX*8), Y1, Y4
 	VFMADD213PD  Y4, Y0, Y5
 	VTESTPD      cffffffffffffffff<>+0(SB), Y1
-	JC           l502
+	JC           l782
 	VMASKMOVPD   Y5, Y1, (DX)(CX*8)
-	JMP          l503
+	JMP          l783
 
-l502:
+l782:
 	VMOVUPD Y5, (DX)(CX*8)
 
-l503:
+l783:
 	ADDQ $0x08, SI
 	LEAQ (BX)(AX*8), BX
 	LEAQ (DX)(AX*8), DX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l500
+	JGE  l780
 
-l501:
+l781:
 	MOVQ       flow_base+24(FP), DX
 	VMASKMOVPD (DX)(CX*8), Y1, Y3
 	VADDPD     Y3, Y2, Y2
 	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l504
+	JC         l784
 	VMASKMOVPD Y2, Y1, (DX)(CX*8)
-	JMP        l505
+	JMP        l785
 
-l504:
+l784:
 	VMOVUPD Y2, (DX)(CX*8)
 
-l505:
-	JMP l498
+l785:
+	JMP l778
 
-l499:
+l779:
 	CMPQ       DX, $0x00000008
-	JG         l506
+	JG         l786
 	SUBQ       $0x00000004, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
@@ -7096,9 +11378,9 @@ l499:
 	MOVQ       shares_base+96(FP), SI
 	MOVQ       shares_len+104(FP), DI
 	CMPQ       DI, $0x00000001
-	JL         l508
+	JL         l788
 
-l507:
+l787:
 	VBROADCASTSD (SI), Y6
 	VMOVUPD      (BX)(CX*8), Y7
 	VMULPD       Y4, Y7, Y7
@@ -7113,41 +11395,41 @@ l507:
 	VMASKMOVPD   32(DX)(CX*8), Y1, Y6
 	VFMADD213PD  Y6, Y0, Y7
 	VTESTPD      cffffffffffffffff<>+0(SB), Y1
-	JC           l509
+	JC           l789
 	VMASKMOVPD   Y7, Y1, 32(DX)(CX*8)
-	JMP          l510
+	JMP          l790
 
-l509:
+l789:
 	VMOVUPD Y7, 32(DX)(CX*8)
 
-l510:
+l790:
 	ADDQ $0x08, SI
 	LEAQ (BX)(AX*8), BX
 	LEAQ (DX)(AX*8), DX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l507
+	JGE  l787
 
-l508:
+l788:
 	MOVQ       flow_base+24(FP), DX
 	VADDPD     (DX)(CX*8), Y2, Y2
 	VMOVUPD    Y2, (DX)(CX*8)
 	VMASKMOVPD 32(DX)(CX*8), Y1, Y2
 	VADDPD     Y2, Y3, Y3
 	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l511
+	JC         l791
 	VMASKMOVPD Y3, Y1, 32(DX)(CX*8)
-	JMP        l512
+	JMP        l792
 
-l511:
+l791:
 	VMOVUPD Y3, 32(DX)(CX*8)
 
-l512:
-	JMP l498
+l792:
+	JMP l778
 
-l506:
+l786:
 	CMPQ       DX, $0x0000000c
-	JG         l513
+	JG         l793
 	SUBQ       $0x00000008, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
@@ -7166,9 +11448,9 @@ l506:
 	MOVQ       shares_base+96(FP), SI
 	MOVQ       shares_len+104(FP), DI
 	CMPQ       DI, $0x00000001
-	JL         l515
+	JL         l795
 
-l514:
+l794:
 	VBROADCASTSD (SI), Y8
 	VMOVUPD      (BX)(CX*8), Y9
 	VMULPD       Y5, Y9, Y9
@@ -7189,22 +11471,22 @@ l514:
 	VMASKMOVPD   64(DX)(CX*8), Y1, Y8
 	VFMADD213PD  Y8, Y0, Y9
 	VTESTPD      cffffffffffffffff<>+0(SB), Y1
-	JC           l516
+	JC           l796
 	VMASKMOVPD   Y9, Y1, 64(DX)(CX*8)
-	JMP          l517
+	JMP          l797
 
-l516:
+l796:
 	VMOVUPD Y9, 64(DX)(CX*8)
 
-l517:
+l797:
 	ADDQ $0x08, SI
 	LEAQ (BX)(AX*8), BX
 	LEAQ (DX)(AX*8), DX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l514
+	JGE  l794
 
-l515:
+l795:
 	MOVQ       flow_base+24(FP), DX
 	VADDPD     (DX)(CX*8), Y2, Y2
 	VMOVUPD    Y2, (DX)(CX*8)
@@ -7213,17 +11495,17 @@ l515:
 	VMASKMOVPD 64(DX)(CX*8), Y1, Y2
 	VADDPD     Y2, Y4, Y4
 	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l518
+	JC         l798
 	VMASKMOVPD Y4, Y1, 64(DX)(CX*8)
-	JMP        l519
+	JMP        l799
 
-l518:
+l798:
 	VMOVUPD Y4, 64(DX)(CX*8)
 
-l519:
-	JMP l498
+l799:
+	JMP l778
 
-l513:
+l793:
 	MOVQ       $0x00000010, BX
 	CMPQ       DX, BX
 	CMOVQGT    BX, DX
@@ -7248,9 +11530,9 @@ l513:
 	MOVQ       shares_base+96(FP), SI
 	MOVQ       shares_len+104(FP), DI
 	CMPQ       DI, $0x00000001
-	JL         l522
+	JL         l802
 
-l521:
+l801:
 	VBROADCASTSD (SI), Y10
 	VMOVUPD      (BX)(CX*8), Y11
 	VMULPD       Y6, Y11, Y11
@@ -7277,22 +11559,22 @@ l521:
 	VMASKMOVPD   96(DX)(CX*8), Y1, Y10
 	VFMADD213PD  Y10, Y0, Y11
 	VTESTPD      cffffffffffffffff<>+0(SB), Y1
-	JC           l523
+	JC           l803
 	VMASKMOVPD   Y11, Y1, 96(DX)(CX*8)
-	JMP          l524
+	JMP          l804
 
-l523:
+l803:
 	VMOVUPD Y11, 96(DX)(CX*8)
 
-l524:
+l804:
 	ADDQ $0x08, SI
 	LEAQ (BX)(AX*8), BX
 	LEAQ (DX)(AX*8), DX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l521
+	JGE  l801
 
-l522:
+l802:
 	MOVQ       flow_base+24(FP), DX
 	VADDPD     (DX)(CX*8), Y2, Y2
 	VMOVUPD    Y2, (DX)(CX*8)
@@ -7303,18 +11585,18 @@ l522:
 	VMASKMOVPD 96(DX)(CX*8), Y1, Y2
 	VADDPD     Y2, Y5, Y5
 	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l525
+	JC         l805
 	VMASKMOVPD Y5, Y1, 96(DX)(CX*8)
-	JMP        l526
+	JMP        l806
 
-l525:
+l805:
 	VMOVUPD Y5, 96(DX)(CX*8)
 
-l526:
-l498:
+l806:
+l778:
 	ADDQ $0x00000010, CX
 	CMPQ CX, AX
-	JL   l497
+	JL   l777
 	VZEROUPPER
 	RET
 
@@ -7327,9 +11609,9 @@ TEXT ·addAVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_len+8(FP), BX
 	MOVQ $0x00000000, SI
 	CMPQ BX, $0x00000020
-	JL   l528
+	JL   l808
 
-l527:
+l807:
 	VMOVUPD (DX)(SI*8), Z0
 	VADDPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
@@ -7345,24 +11627,24 @@ l527:
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     l527
+	JGE     l807
 
-l528:
+l808:
 	CMPQ BX, $0x00000008
-	JL   l530
+	JL   l810
 
-l529:
+l809:
 	VMOVUPD (DX)(SI*8), Z0
 	VADDPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     l529
+	JGE     l809
 
-l530:
+l810:
 	TESTQ     BX, BX
-	JZ        l531
+	JZ        l811
 	MOVQ      $-1, DI
 	BZHIQ     BX, DI, DI
 	KMOVB     DI, K1
@@ -7370,17 +11652,17 @@ l530:
 	VMOVUPD.Z (AX)(SI*8), K1, Z1
 	VADDPD    Z1, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l532
+	JC        l812
 	VMOVUPD   Z0, K1, (CX)(SI*8)
-	JMP       l533
+	JMP       l813
 
-l532:
+l812:
 	VMOVUPD Z0, (CX)(SI*8)
 
-l533:
+l813:
 	ADDQ $0x00000008, SI
 
-l531:
+l811:
 	VZEROUPPER
 	RET
 
@@ -7393,9 +11675,9 @@ TEXT ·subAVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_len+8(FP), BX
 	MOVQ $0x00000000, SI
 	CMPQ BX, $0x00000020
-	JL   l535
+	JL   l815
 
-l534:
+l814:
 	VMOVUPD (DX)(SI*8), Z0
 	VSUBPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
@@ -7411,24 +11693,24 @@ l534:
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     l534
+	JGE     l814
 
-l535:
+l815:
 	CMPQ BX, $0x00000008
-	JL   l537
+	JL   l817
 
-l536:
+l816:
 	VMOVUPD (DX)(SI*8), Z0
 	VSUBPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     l536
+	JGE     l816
 
-l537:
+l817:
 	TESTQ     BX, BX
-	JZ        l538
+	JZ        l818
 	MOVQ      $-1, DI
 	BZHIQ     BX, DI, DI
 	KMOVB     DI, K1
@@ -7436,17 +11718,17 @@ l537:
 	VMOVUPD.Z (AX)(SI*8), K1, Z1
 	VSUBPD    Z1, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l539
+	JC        l819
 	VMOVUPD   Z0, K1, (CX)(SI*8)
-	JMP       l540
+	JMP       l820
 
-l539:
+l819:
 	VMOVUPD Z0, (CX)(SI*8)
 
-l540:
+l820:
 	ADDQ $0x00000008, SI
 
-l538:
+l818:
 	VZEROUPPER
 	RET
 
@@ -7459,9 +11741,9 @@ TEXT ·mulAVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_len+8(FP), BX
 	MOVQ $0x00000000, SI
 	CMPQ BX, $0x00000020
-	JL   l542
+	JL   l822
 
-l541:
+l821:
 	VMOVUPD (DX)(SI*8), Z0
 	VMULPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
@@ -7477,24 +11759,24 @@ l541:
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     l541
+	JGE     l821
 
-l542:
+l822:
 	CMPQ BX, $0x00000008
-	JL   l544
+	JL   l824
 
-l543:
+l823:
 	VMOVUPD (DX)(SI*8), Z0
 	VMULPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     l543
+	JGE     l823
 
-l544:
+l824:
 	TESTQ     BX, BX
-	JZ        l545
+	JZ        l825
 	MOVQ      $-1, DI
 	BZHIQ     BX, DI, DI
 	KMOVB     DI, K1
@@ -7502,17 +11784,17 @@ l544:
 	VMOVUPD.Z (AX)(SI*8), K1, Z1
 	VMULPD    Z1, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l546
+	JC        l826
 	VMOVUPD   Z0, K1, (CX)(SI*8)
-	JMP       l547
+	JMP       l827
 
-l546:
+l826:
 	VMOVUPD Z0, (CX)(SI*8)
 
-l547:
+l827:
 	ADDQ $0x00000008, SI
 
-l545:
+l825:
 	VZEROUPPER
 	RET
 
@@ -7525,9 +11807,9 @@ TEXT ·minAVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_len+8(FP), BX
 	MOVQ $0x00000000, SI
 	CMPQ BX, $0x00000020
-	JL   l549
+	JL   l829
 
-l548:
+l828:
 	VMOVUPD (DX)(SI*8), Z0
 	VMINPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
@@ -7543,24 +11825,24 @@ l548:
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     l548
+	JGE     l828
 
-l549:
+l829:
 	CMPQ BX, $0x00000008
-	JL   l551
+	JL   l831
 
-l550:
+l830:
 	VMOVUPD (DX)(SI*8), Z0
 	VMINPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     l550
+	JGE     l830
 
-l551:
+l831:
 	TESTQ     BX, BX
-	JZ        l552
+	JZ        l832
 	MOVQ      $-1, DI
 	BZHIQ     BX, DI, DI
 	KMOVB     DI, K1
@@ -7568,17 +11850,17 @@ l551:
 	VMOVUPD.Z (AX)(SI*8), K1, Z1
 	VMINPD    Z1, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l553
+	JC        l833
 	VMOVUPD   Z0, K1, (CX)(SI*8)
-	JMP       l554
+	JMP       l834
 
-l553:
+l833:
 	VMOVUPD Z0, (CX)(SI*8)
 
-l554:
+l834:
 	ADDQ $0x00000008, SI
 
-l552:
+l832:
 	VZEROUPPER
 	RET
 
@@ -7594,9 +11876,9 @@ TEXT ·affineAVX512(SB), NOSPLIT, $0-64
 	MOVQ         dst_len+8(FP), DX
 	MOVQ         $0x00000000, BX
 	CMPQ         DX, $0x00000020
-	JL           l556
+	JL           l836
 
-l555:
+l835:
 	VMOVUPD     (CX)(BX*8), Z2
 	VFMADD213PD Z1, Z0, Z2
 	VMOVUPD     Z2, (AX)(BX*8)
@@ -7612,41 +11894,41 @@ l555:
 	ADDQ        $0x00000020, BX
 	SUBQ        $0x00000020, DX
 	CMPQ        DX, $0x00000020
-	JGE         l555
+	JGE         l835
 
-l556:
+l836:
 	CMPQ DX, $0x00000008
-	JL   l558
+	JL   l838
 
-l557:
+l837:
 	VMOVUPD     (CX)(BX*8), Z2
 	VFMADD213PD Z1, Z0, Z2
 	VMOVUPD     Z2, (AX)(BX*8)
 	ADDQ        $0x00000008, BX
 	SUBQ        $0x00000008, DX
 	CMPQ        DX, $0x00000008
-	JGE         l557
+	JGE         l837
 
-l558:
+l838:
 	TESTQ       DX, DX
-	JZ          l559
+	JZ          l839
 	MOVQ        $-1, SI
 	BZHIQ       DX, SI, SI
 	KMOVB       SI, K1
 	VMOVUPD.Z   (CX)(BX*8), K1, Z2
 	VFMADD213PD Z1, Z0, Z2
 	KORTESTB    K1, K1
-	JC          l560
+	JC          l840
 	VMOVUPD     Z2, K1, (AX)(BX*8)
-	JMP         l561
+	JMP         l841
 
-l560:
+l840:
 	VMOVUPD Z2, (AX)(BX*8)
 
-l561:
+l841:
 	ADDQ $0x00000008, BX
 
-l559:
+l839:
 	VZEROUPPER
 	RET
 
@@ -7662,9 +11944,9 @@ TEXT ·cavityAVX512(SB), NOSPLIT, $0-80
 	MOVQ         dst_len+8(FP), BX
 	MOVQ         $0x00000000, SI
 	CMPQ         BX, $0x00000010
-	JL           l563
+	JL           l843
 
-l562:
+l842:
 	VMOVUPD     (DX)(SI*8), Z2
 	VCMPPD      $0x11, Z1, Z2, K1
 	VFMSUB213PD (AX)(SI*8), Z0, Z2
@@ -7678,13 +11960,13 @@ l562:
 	ADDQ        $0x00000010, SI
 	SUBQ        $0x00000010, BX
 	CMPQ        BX, $0x00000010
-	JGE         l562
+	JGE         l842
 
-l563:
+l843:
 	CMPQ BX, $0x00000008
-	JL   l565
+	JL   l845
 
-l564:
+l844:
 	VMOVUPD     (DX)(SI*8), Z2
 	VCMPPD      $0x11, Z1, Z2, K1
 	VFMSUB213PD (AX)(SI*8), Z0, Z2
@@ -7693,11 +11975,11 @@ l564:
 	ADDQ        $0x00000008, SI
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         l564
+	JGE         l844
 
-l565:
+l845:
 	TESTQ       BX, BX
-	JZ          l566
+	JZ          l846
 	MOVQ        $-1, DI
 	BZHIQ       BX, DI, DI
 	KMOVB       DI, K1
@@ -7707,17 +11989,17 @@ l565:
 	VFMSUB213PD Z3, Z0, Z2
 	VBLENDMPD   Z2, Z1, K2, Z2
 	KORTESTB    K1, K1
-	JC          l567
+	JC          l847
 	VMOVUPD     Z2, K1, (CX)(SI*8)
-	JMP         l568
+	JMP         l848
 
-l567:
+l847:
 	VMOVUPD Z2, (CX)(SI*8)
 
-l568:
+l848:
 	ADDQ $0x00000008, SI
 
-l566:
+l846:
 	VZEROUPPER
 	RET
 
@@ -7732,9 +12014,9 @@ TEXT ·addScaledAVX512(SB), NOSPLIT, $0-56
 	MOVQ         dst_len+8(FP), BX
 	MOVQ         $0x00000000, SI
 	CMPQ         BX, $0x00000020
-	JL           l570
+	JL           l850
 
-l569:
+l849:
 	VMOVUPD     (DX)(SI*8), Z1
 	VFMADD213PD (AX)(SI*8), Z0, Z1
 	VMOVUPD     Z1, (CX)(SI*8)
@@ -7750,24 +12032,24 @@ l569:
 	ADDQ        $0x00000020, SI
 	SUBQ        $0x00000020, BX
 	CMPQ        BX, $0x00000020
-	JGE         l569
+	JGE         l849
 
-l570:
+l850:
 	CMPQ BX, $0x00000008
-	JL   l572
+	JL   l852
 
-l571:
+l851:
 	VMOVUPD     (DX)(SI*8), Z1
 	VFMADD213PD (AX)(SI*8), Z0, Z1
 	VMOVUPD     Z1, (CX)(SI*8)
 	ADDQ        $0x00000008, SI
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         l571
+	JGE         l851
 
-l572:
+l852:
 	TESTQ       BX, BX
-	JZ          l573
+	JZ          l853
 	MOVQ        $-1, DI
 	BZHIQ       BX, DI, DI
 	KMOVB       DI, K1
@@ -7775,17 +12057,17 @@ l572:
 	VMOVUPD.Z   (AX)(SI*8), K1, Z2
 	VFMADD213PD Z2, Z0, Z1
 	KORTESTB    K1, K1
-	JC          l574
+	JC          l854
 	VMOVUPD     Z1, K1, (CX)(SI*8)
-	JMP         l575
+	JMP         l855
 
-l574:
+l854:
 	VMOVUPD Z1, (CX)(SI*8)
 
-l575:
+l855:
 	ADDQ $0x00000008, SI
 
-l573:
+l853:
 	VZEROUPPER
 	RET
 
@@ -7801,9 +12083,9 @@ TEXT ·sumAVX512(SB), NOSPLIT, $0-32
 	MOVQ    x_len+8(FP), CX
 	MOVQ    $0x00000000, DX
 	CMPQ    CX, $0x00000020
-	JL      l577
+	JL      l857
 
-l576:
+l856:
 	VMOVUPD (AX)(DX*8), Z5
 	VADDPD  Z5, Z0, Z0
 	VMOVUPD 64(AX)(DX*8), Z5
@@ -7815,23 +12097,23 @@ l576:
 	ADDQ    $0x00000020, DX
 	SUBQ    $0x00000020, CX
 	CMPQ    CX, $0x00000020
-	JGE     l576
+	JGE     l856
 
-l577:
+l857:
 	CMPQ CX, $0x00000008
-	JL   l579
+	JL   l859
 
-l578:
+l858:
 	VMOVUPD (AX)(DX*8), Z5
 	VADDPD  Z5, Z0, Z0
 	ADDQ    $0x00000008, DX
 	SUBQ    $0x00000008, CX
 	CMPQ    CX, $0x00000008
-	JGE     l578
+	JGE     l858
 
-l579:
+l859:
 	TESTQ     CX, CX
-	JZ        l580
+	JZ        l860
 	MOVQ      $-1, BX
 	BZHIQ     CX, BX, BX
 	KMOVB     BX, K1
@@ -7840,7 +12122,7 @@ l579:
 	VADDPD    Z5, Z0, Z0
 	ADDQ      $0x00000008, DX
 
-l580:
+l860:
 	VADDPD     Z1, Z0, Z0
 	VADDPD     Z2, Z0, Z0
 	VADDPD     Z3, Z0, Z0
@@ -7866,9 +12148,9 @@ TEXT ·lowestAVX512(SB), NOSPLIT, $0-32
 	MOVQ    x_len+8(FP), CX
 	MOVQ    $0x00000000, DX
 	CMPQ    CX, $0x00000020
-	JL      l582
+	JL      l862
 
-l581:
+l861:
 	VMOVUPD (AX)(DX*8), Z5
 	VMINPD  Z5, Z0, Z0
 	VMOVUPD 64(AX)(DX*8), Z5
@@ -7880,23 +12162,23 @@ l581:
 	ADDQ    $0x00000020, DX
 	SUBQ    $0x00000020, CX
 	CMPQ    CX, $0x00000020
-	JGE     l581
+	JGE     l861
 
-l582:
+l862:
 	CMPQ CX, $0x00000008
-	JL   l584
+	JL   l864
 
-l583:
+l863:
 	VMOVUPD (AX)(DX*8), Z5
 	VMINPD  Z5, Z0, Z0
 	ADDQ    $0x00000008, DX
 	SUBQ    $0x00000008, CX
 	CMPQ    CX, $0x00000008
-	JGE     l583
+	JGE     l863
 
-l584:
+l864:
 	TESTQ     CX, CX
-	JZ        l585
+	JZ        l865
 	MOVQ      $-1, BX
 	BZHIQ     CX, BX, BX
 	KMOVB     BX, K1
@@ -7905,7 +12187,7 @@ l584:
 	VMINPD    Z5, Z0, Z0
 	ADDQ      $0x00000008, DX
 
-l585:
+l865:
 	VMINPD     Z1, Z0, Z0
 	VMINPD     Z2, Z0, Z0
 	VMINPD     Z3, Z0, Z0
@@ -7931,9 +12213,9 @@ TEXT ·dotAVX512(SB), NOSPLIT, $0-56
 	MOVQ    x_len+8(FP), DX
 	MOVQ    $0x00000000, BX
 	CMPQ    DX, $0x00000020
-	JL      l587
+	JL      l867
 
-l586:
+l866:
 	VMOVUPD     (AX)(BX*8), Z4
 	VFMADD231PD (CX)(BX*8), Z4, Z0
 	VMOVUPD     64(AX)(BX*8), Z4
@@ -7945,23 +12227,23 @@ l586:
 	ADDQ        $0x00000020, BX
 	SUBQ        $0x00000020, DX
 	CMPQ        DX, $0x00000020
-	JGE         l586
+	JGE         l866
 
-l587:
+l867:
 	CMPQ DX, $0x00000008
-	JL   l589
+	JL   l869
 
-l588:
+l868:
 	VMOVUPD     (AX)(BX*8), Z4
 	VFMADD231PD (CX)(BX*8), Z4, Z0
 	ADDQ        $0x00000008, BX
 	SUBQ        $0x00000008, DX
 	CMPQ        DX, $0x00000008
-	JGE         l588
+	JGE         l868
 
-l589:
+l869:
 	TESTQ       DX, DX
-	JZ          l590
+	JZ          l870
 	MOVQ        $-1, SI
 	BZHIQ       DX, SI, SI
 	KMOVB       SI, K1
@@ -7970,7 +12252,7 @@ l589:
 	VFMADD231PD Z4, Z5, Z0
 	ADDQ        $0x00000008, BX
 
-l590:
+l870:
 	VADDPD     Z1, Z0, Z0
 	VADDPD     Z2, Z0, Z0
 	VADDPD     Z3, Z0, Z0
@@ -8001,9 +12283,9 @@ TEXT ·spanAVX512(SB), NOSPLIT, $0-40
 	MOVQ    x_len+8(FP), CX
 	MOVQ    $0x00000000, DX
 	CMPQ    CX, $0x00000020
-	JL      l592
+	JL      l872
 
-l591:
+l871:
 	VMOVUPD (AX)(DX*8), Z10
 	VMAXPD  Z9, Z10, Z10
 	VMINPD  Z10, Z0, Z0
@@ -8031,13 +12313,13 @@ l591:
 	ADDQ    $0x00000020, DX
 	SUBQ    $0x00000020, CX
 	CMPQ    CX, $0x00000020
-	JGE     l591
+	JGE     l871
 
-l592:
+l872:
 	CMPQ CX, $0x00000008
-	JL   l594
+	JL   l874
 
-l593:
+l873:
 	VMOVUPD (AX)(DX*8), Z10
 	VMAXPD  Z9, Z10, Z10
 	VMINPD  Z10, Z0, Z0
@@ -8047,11 +12329,11 @@ l593:
 	ADDQ    $0x00000008, DX
 	SUBQ    $0x00000008, CX
 	CMPQ    CX, $0x00000008
-	JGE     l593
+	JGE     l873
 
-l594:
+l874:
 	TESTQ     CX, CX
-	JZ        l595
+	JZ        l875
 	MOVQ      $-1, BX
 	BZHIQ     CX, BX, BX
 	KMOVB     BX, K1
@@ -8064,7 +12346,7 @@ l594:
 	VMAXPD    Z4, Z8, Z4
 	ADDQ      $0x00000008, DX
 
-l595:
+l875:
 	VMINPD     Z1, Z0, Z0
 	VMINPD     Z2, Z0, Z0
 	VMINPD     Z3, Z0, Z0
@@ -8088,6 +12370,120 @@ l595:
 	VZEROUPPER
 	RET
 
+// func narrowAVX512(narrow []float32, wide []float64, scale float64)
+// Requires: AVX, AVX512F, SSE2
+TEXT ·narrowAVX512(SB), NOSPLIT, $0-56
+	MOVQ         narrow_base+0(FP), AX
+	MOVQ         wide_base+24(FP), CX
+	MOVSD        scale+48(FP), X0
+	VBROADCASTSD X0, Z0
+	MOVQ         $0x00000000, DX
+	MOVQ         wide_len+32(FP), BX
+	CMPQ         BX, $0x00000008
+	JL           l877
+
+l876:
+	VMULPD    (CX)(DX*8), Z0, Z1
+	VCVTPD2PS Z1, Y1
+	VMOVUPS   Y1, (AX)(DX*4)
+	ADDQ      $0x00000008, DX
+	SUBQ      $0x00000008, BX
+	CMPQ      BX, $0x00000008
+	JGE       l876
+
+l877:
+	VZEROUPPER
+	RET
+
+// func addWidenedAVX512(narrow []float32, wide []float64, scale float64)
+// Requires: AVX, AVX512F, SSE2
+TEXT ·addWidenedAVX512(SB), NOSPLIT, $0-56
+	MOVQ         narrow_base+0(FP), AX
+	MOVQ         wide_base+24(FP), CX
+	MOVSD        scale+48(FP), X0
+	VBROADCASTSD X0, Z0
+	MOVQ         $0x00000000, DX
+	MOVQ         wide_len+32(FP), BX
+	CMPQ         BX, $0x00000008
+	JL           l879
+
+l878:
+	VCVTPS2PD   (AX)(DX*4), Z1
+	VFMADD213PD (CX)(DX*8), Z0, Z1
+	VMOVUPD     Z1, (CX)(DX*8)
+	ADDQ        $0x00000008, DX
+	SUBQ        $0x00000008, BX
+	CMPQ        BX, $0x00000008
+	JGE         l878
+
+l879:
+	VZEROUPPER
+	RET
+
+// func dotsWidenedAVX512(x []float32, a []float64, b []float64) (xa float64, xb float64)
+// Requires: AVX, AVX512F, SSE2
+TEXT ·dotsWidenedAVX512(SB), NOSPLIT, $0-88
+	MOVQ    x_base+0(FP), AX
+	MOVQ    a_base+24(FP), CX
+	MOVQ    b_base+48(FP), DX
+	MOVQ    $0x00000000, BX
+	VMOVUPD c0000000000000000<>+0(SB), Z0
+	VMOVUPD c0000000000000000<>+0(SB), Z1
+	VMOVUPD c0000000000000000<>+0(SB), Z2
+	VMOVUPD c0000000000000000<>+0(SB), Z3
+	VMOVUPD c0000000000000000<>+0(SB), Z4
+	VMOVUPD c0000000000000000<>+0(SB), Z5
+	VMOVUPD c0000000000000000<>+0(SB), Z6
+	VMOVUPD c0000000000000000<>+0(SB), Z7
+	MOVQ    x_len+8(FP), SI
+	CMPQ    SI, $0x00000020
+	JL      l881
+
+l880:
+	VCVTPS2PD   (AX)(BX*4), Z8
+	VFMADD231PD (CX)(BX*8), Z8, Z0
+	VFMADD231PD (DX)(BX*8), Z8, Z4
+	ADDQ        $0x00000008, BX
+	VCVTPS2PD   (AX)(BX*4), Z8
+	VFMADD231PD (CX)(BX*8), Z8, Z1
+	VFMADD231PD (DX)(BX*8), Z8, Z5
+	ADDQ        $0x00000008, BX
+	VCVTPS2PD   (AX)(BX*4), Z8
+	VFMADD231PD (CX)(BX*8), Z8, Z2
+	VFMADD231PD (DX)(BX*8), Z8, Z6
+	ADDQ        $0x00000008, BX
+	VCVTPS2PD   (AX)(BX*4), Z8
+	VFMADD231PD (CX)(BX*8), Z8, Z3
+	VFMADD231PD (DX)(BX*8), Z8, Z7
+	ADDQ        $0x00000008, BX
+	SUBQ        $0x00000020, SI
+	CMPQ        SI, $0x00000020
+	JGE         l880
+
+l881:
+	VADDPD     Z1, Z0, Z0
+	VADDPD     Z2, Z0, Z0
+	VADDPD     Z3, Z0, Z0
+	VSHUFF64X2 $0x4e, Z0, Z0, Z1
+	VADDPD     Z1, Z0, Z0
+	VSHUFF64X2 $0xb1, Z0, Z0, Z1
+	VADDPD     Z1, Z0, Z0
+	VPERMILPD  $0x55, Z0, Z1
+	VADDPD     Z1, Z0, Z0
+	MOVSD      X0, xa+72(FP)
+	VADDPD     Z5, Z4, Z4
+	VADDPD     Z6, Z4, Z4
+	VADDPD     Z7, Z4, Z4
+	VSHUFF64X2 $0x4e, Z4, Z4, Z0
+	VADDPD     Z0, Z4, Z4
+	VSHUFF64X2 $0xb1, Z4, Z4, Z0
+	VADDPD     Z0, Z4, Z4
+	VPERMILPD  $0x55, Z4, Z0
+	VADDPD     Z0, Z4, Z4
+	MOVSD      X4, xb+80(FP)
+	VZEROUPPER
+	RET
+
 // func expNegAVX512(dst []float64, x []float64, shift float64)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, SSE2
 TEXT ·expNegAVX512(SB), NOSPLIT, $0-56
@@ -8099,9 +12495,9 @@ TEXT ·expNegAVX512(SB), NOSPLIT, $0-56
 	MOVQ         dst_len+8(FP), DX
 	MOVQ         $0x00000000, BX
 	CMPQ         DX, $0x00000010
-	JL           l597
+	JL           l883
 
-l596:
+l882:
 	VMOVUPD      (CX)(BX*8), Z2
 	VSUBPD       Z2, Z0, Z2
 	VCMPPD       $0x1d, cc086200000000000<>+0(SB), Z2, K1
@@ -8159,13 +12555,13 @@ l596:
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000010, DX
 	CMPQ         DX, $0x00000010
-	JGE          l596
+	JGE          l882
 
-l597:
+l883:
 	CMPQ DX, $0x00000008
-	JL   l599
+	JL   l885
 
-l598:
+l884:
 	VMOVUPD      (CX)(BX*8), Z2
 	VSUBPD       Z2, Z0, Z2
 	VCMPPD       $0x1d, cc086200000000000<>+0(SB), Z2, K1
@@ -8196,11 +12592,11 @@ l598:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
 	CMPQ         DX, $0x00000008
-	JGE          l598
+	JGE          l884
 
-l599:
+l885:
 	TESTQ        DX, DX
-	JZ           l600
+	JZ           l886
 	MOVQ         $-1, SI
 	BZHIQ        DX, SI, SI
 	KMOVB        SI, K1
@@ -8231,17 +12627,17 @@ l599:
 	VPADDQ       Z0, Z3, Z3
 	VBLENDMPD    Z3, Z1, K2, Z3
 	KORTESTB     K1, K1
-	JC           l601
+	JC           l887
 	VMOVUPD      Z3, K1, (AX)(BX*8)
-	JMP          l602
+	JMP          l888
 
-l601:
+l887:
 	VMOVUPD Z3, (AX)(BX*8)
 
-l602:
+l888:
 	ADDQ $0x00000008, BX
 
-l600:
+l886:
 	VZEROUPPER
 	RET
 
@@ -8255,9 +12651,9 @@ TEXT ·negLogAVX512(SB), NOSPLIT, $0-48
 	MOVQ    dst_len+8(FP), DX
 	MOVQ    $0x00000000, BX
 	CMPQ    DX, $0x00000010
-	JL      l604
+	JL      l890
 
-l603:
+l889:
 	VMOVUPD      (CX)(BX*8), Z2
 	VCMPPD       $0x1d, c0010000000000000<>+0(SB), Z2, K1
 	VPADDQ       c00095f619980c433<>+0(SB), Z2, Z2
@@ -8317,13 +12713,13 @@ l603:
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000010, DX
 	CMPQ         DX, $0x00000010
-	JGE          l603
+	JGE          l889
 
-l604:
+l890:
 	CMPQ DX, $0x00000008
-	JL   l606
+	JL   l892
 
-l605:
+l891:
 	VMOVUPD      (CX)(BX*8), Z2
 	VCMPPD       $0x1d, c0010000000000000<>+0(SB), Z2, K1
 	VPADDQ       c00095f619980c433<>+0(SB), Z2, Z2
@@ -8355,11 +12751,11 @@ l605:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
 	CMPQ         DX, $0x00000008
-	JGE          l605
+	JGE          l891
 
-l606:
+l892:
 	TESTQ        DX, DX
-	JZ           l607
+	JZ           l893
 	MOVQ         $-1, SI
 	BZHIQ        DX, SI, SI
 	KMOVB        SI, K1
@@ -8391,17 +12787,17 @@ l606:
 	VFNMADD231PD c3fe62e42fee00000<>+0(SB), Z3, Z0
 	VBLENDMPD    Z0, Z1, K2, Z0
 	KORTESTB     K1, K1
-	JC           l608
+	JC           l894
 	VMOVUPD      Z0, K1, (AX)(BX*8)
-	JMP          l609
+	JMP          l895
 
-l608:
+l894:
 	VMOVUPD Z0, (AX)(BX*8)
 
-l609:
+l895:
 	ADDQ $0x00000008, BX
 
-l607:
+l893:
 	VZEROUPPER
 	RET
 
@@ -8417,11 +12813,11 @@ TEXT ·minPlusAVX512(SB), NOSPLIT, $0-72
 	SHLQ $0x03, DI
 	MOVQ $0x00000000, R8
 
-l610:
+l896:
 	MOVQ    CX, R9
 	SUBQ    R8, R9
 	CMPQ    R9, $0x00000008
-	JG      l612
+	JG      l898
 	SUBQ    $0x00000000, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -8435,9 +12831,9 @@ l610:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z3
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l614
+	JL      l900
 
-l613:
+l899:
 	VBROADCASTSD (R9), Z4
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -8464,13 +12860,13 @@ l613:
 	VMINPD       Z4, Z3, Z3
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l613
+	JGE          l899
 
-l614:
+l900:
 	CMPQ R11, $0x00000001
-	JL   l616
+	JL   l902
 
-l615:
+l901:
 	VBROADCASTSD (R9), Z4
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -8479,26 +12875,26 @@ l615:
 	VMINPD       Z4, Z0, Z0
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l615
+	JGE          l901
 
-l616:
+l902:
 	VMINPD   Z2, Z0, Z0
 	VMINPD   Z3, Z1, Z1
 	VMINPD   Z1, Z0, Z0
 	KORTESTB K1, K1
-	JC       l617
+	JC       l903
 	VMOVUPD  Z0, K1, (AX)(R8*8)
-	JMP      l618
+	JMP      l904
 
-l617:
+l903:
 	VMOVUPD Z0, (AX)(R8*8)
 
-l618:
-	JMP l611
+l904:
+	JMP l897
 
-l612:
+l898:
 	CMPQ    R9, $0x00000010
-	JG      l619
+	JG      l905
 	SUBQ    $0x00000008, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -8516,9 +12912,9 @@ l612:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z7
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l621
+	JL      l907
 
-l620:
+l906:
 	VBROADCASTSD (R9), Z8
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -8553,13 +12949,13 @@ l620:
 	VMINPD       Z8, Z7, Z7
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l620
+	JGE          l906
 
-l621:
+l907:
 	CMPQ R11, $0x00000001
-	JL   l623
+	JL   l909
 
-l622:
+l908:
 	VBROADCASTSD (R9), Z8
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -8570,9 +12966,9 @@ l622:
 	VMINPD       Z8, Z1, Z1
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l622
+	JGE          l908
 
-l623:
+l909:
 	VMINPD   Z4, Z0, Z0
 	VMINPD   Z5, Z1, Z1
 	VMINPD   Z6, Z2, Z2
@@ -8581,19 +12977,19 @@ l623:
 	VMINPD   Z3, Z1, Z1
 	VMOVUPD  Z0, (AX)(R8*8)
 	KORTESTB K1, K1
-	JC       l624
+	JC       l910
 	VMOVUPD  Z1, K1, 64(AX)(R8*8)
-	JMP      l625
+	JMP      l911
 
-l624:
+l910:
 	VMOVUPD Z1, 64(AX)(R8*8)
 
-l625:
-	JMP l611
+l911:
+	JMP l897
 
-l619:
+l905:
 	CMPQ    R9, $0x00000018
-	JG      l626
+	JG      l912
 	SUBQ    $0x00000010, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -8615,9 +13011,9 @@ l619:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l628
+	JL      l914
 
-l627:
+l913:
 	VBROADCASTSD (R9), Z12
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -8660,13 +13056,13 @@ l627:
 	VMINPD       Z12, Z11, Z11
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l627
+	JGE          l913
 
-l628:
+l914:
 	CMPQ R11, $0x00000001
-	JL   l630
+	JL   l916
 
-l629:
+l915:
 	VBROADCASTSD (R9), Z12
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -8679,9 +13075,9 @@ l629:
 	VMINPD       Z12, Z2, Z2
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l629
+	JGE          l915
 
-l630:
+l916:
 	VMINPD   Z6, Z0, Z0
 	VMINPD   Z7, Z1, Z1
 	VMINPD   Z8, Z2, Z2
@@ -8694,19 +13090,19 @@ l630:
 	VMOVUPD  Z0, (AX)(R8*8)
 	VMOVUPD  Z1, 64(AX)(R8*8)
 	KORTESTB K1, K1
-	JC       l631
+	JC       l917
 	VMOVUPD  Z2, K1, 128(AX)(R8*8)
-	JMP      l632
+	JMP      l918
 
-l631:
+l917:
 	VMOVUPD Z2, 128(AX)(R8*8)
 
-l632:
-	JMP l611
+l918:
+	JMP l897
 
-l626:
+l912:
 	CMPQ    R9, $0x00000020
-	JG      l633
+	JG      l919
 	SUBQ    $0x00000018, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -8732,9 +13128,9 @@ l626:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l635
+	JL      l921
 
-l634:
+l920:
 	VBROADCASTSD (R9), Z16
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -8785,13 +13181,13 @@ l634:
 	VMINPD       Z16, Z15, Z15
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l634
+	JGE          l920
 
-l635:
+l921:
 	CMPQ R11, $0x00000001
-	JL   l637
+	JL   l923
 
-l636:
+l922:
 	VBROADCASTSD (R9), Z16
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -8806,9 +13202,9 @@ l636:
 	VMINPD       Z16, Z3, Z3
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l636
+	JGE          l922
 
-l637:
+l923:
 	VMINPD   Z8, Z0, Z0
 	VMINPD   Z9, Z1, Z1
 	VMINPD   Z10, Z2, Z2
@@ -8825,19 +13221,19 @@ l637:
 	VMOVUPD  Z1, 64(AX)(R8*8)
 	VMOVUPD  Z2, 128(AX)(R8*8)
 	KORTESTB K1, K1
-	JC       l638
+	JC       l924
 	VMOVUPD  Z3, K1, 192(AX)(R8*8)
-	JMP      l639
+	JMP      l925
 
-l638:
+l924:
 	VMOVUPD Z3, 192(AX)(R8*8)
 
-l639:
-	JMP l611
+l925:
+	JMP l897
 
-l633:
+l919:
 	CMPQ    R9, $0x00000028
-	JG      l640
+	JG      l926
 	SUBQ    $0x00000020, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -8857,9 +13253,9 @@ l633:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z9
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l642
+	JL      l928
 
-l641:
+l927:
 	VBROADCASTSD (R9), Z10
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -8890,13 +13286,13 @@ l641:
 	VMINPD       Z10, Z9, Z9
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l641
+	JGE          l927
 
-l642:
+l928:
 	CMPQ R11, $0x00000001
-	JL   l644
+	JL   l930
 
-l643:
+l929:
 	VBROADCASTSD (R9), Z10
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -8913,9 +13309,9 @@ l643:
 	VMINPD       Z10, Z4, Z4
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l643
+	JGE          l929
 
-l644:
+l930:
 	VMINPD   Z5, Z0, Z0
 	VMINPD   Z6, Z1, Z1
 	VMINPD   Z7, Z2, Z2
@@ -8926,19 +13322,19 @@ l644:
 	VMOVUPD  Z2, 128(AX)(R8*8)
 	VMOVUPD  Z3, 192(AX)(R8*8)
 	KORTESTB K1, K1
-	JC       l645
+	JC       l931
 	VMOVUPD  Z4, K1, 256(AX)(R8*8)
-	JMP      l646
+	JMP      l932
 
-l645:
+l931:
 	VMOVUPD Z4, 256(AX)(R8*8)
 
-l646:
-	JMP l611
+l932:
+	JMP l897
 
-l640:
+l926:
 	CMPQ    R9, $0x00000030
-	JG      l647
+	JG      l933
 	SUBQ    $0x00000028, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -8960,9 +13356,9 @@ l640:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l649
+	JL      l935
 
-l648:
+l934:
 	VBROADCASTSD (R9), Z12
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -8997,13 +13393,13 @@ l648:
 	VMINPD       Z12, Z11, Z11
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l648
+	JGE          l934
 
-l649:
+l935:
 	CMPQ R11, $0x00000001
-	JL   l651
+	JL   l937
 
-l650:
+l936:
 	VBROADCASTSD (R9), Z12
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -9022,9 +13418,9 @@ l650:
 	VMINPD       Z12, Z5, Z5
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l650
+	JGE          l936
 
-l651:
+l937:
 	VMINPD   Z6, Z0, Z0
 	VMINPD   Z7, Z1, Z1
 	VMINPD   Z8, Z2, Z2
@@ -9037,19 +13433,19 @@ l651:
 	VMOVUPD  Z3, 192(AX)(R8*8)
 	VMOVUPD  Z4, 256(AX)(R8*8)
 	KORTESTB K1, K1
-	JC       l652
+	JC       l938
 	VMOVUPD  Z5, K1, 320(AX)(R8*8)
-	JMP      l653
+	JMP      l939
 
-l652:
+l938:
 	VMOVUPD Z5, 320(AX)(R8*8)
 
-l653:
-	JMP l611
+l939:
+	JMP l897
 
-l647:
+l933:
 	CMPQ    R9, $0x00000038
-	JG      l654
+	JG      l940
 	SUBQ    $0x00000030, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -9073,9 +13469,9 @@ l647:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z13
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l656
+	JL      l942
 
-l655:
+l941:
 	VBROADCASTSD (R9), Z14
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -9114,13 +13510,13 @@ l655:
 	VMINPD       Z14, Z13, Z13
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l655
+	JGE          l941
 
-l656:
+l942:
 	CMPQ R11, $0x00000001
-	JL   l658
+	JL   l944
 
-l657:
+l943:
 	VBROADCASTSD (R9), Z14
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -9141,9 +13537,9 @@ l657:
 	VMINPD       Z14, Z6, Z6
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l657
+	JGE          l943
 
-l658:
+l944:
 	VMINPD   Z7, Z0, Z0
 	VMINPD   Z8, Z1, Z1
 	VMINPD   Z9, Z2, Z2
@@ -9158,17 +13554,17 @@ l658:
 	VMOVUPD  Z4, 256(AX)(R8*8)
 	VMOVUPD  Z5, 320(AX)(R8*8)
 	KORTESTB K1, K1
-	JC       l659
+	JC       l945
 	VMOVUPD  Z6, K1, 384(AX)(R8*8)
-	JMP      l660
+	JMP      l946
 
-l659:
+l945:
 	VMOVUPD Z6, 384(AX)(R8*8)
 
-l660:
-	JMP l611
+l946:
+	JMP l897
 
-l654:
+l940:
 	MOVQ    $0x00000040, R10
 	CMPQ    R9, R10
 	CMOVQGT R10, R9
@@ -9197,9 +13593,9 @@ l654:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l663
+	JL      l949
 
-l662:
+l948:
 	VBROADCASTSD (R9), Z16
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -9242,13 +13638,13 @@ l662:
 	VMINPD       Z16, Z15, Z15
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l662
+	JGE          l948
 
-l663:
+l949:
 	CMPQ R11, $0x00000001
-	JL   l665
+	JL   l951
 
-l664:
+l950:
 	VBROADCASTSD (R9), Z16
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -9271,9 +13667,9 @@ l664:
 	VMINPD       Z16, Z7, Z7
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l664
+	JGE          l950
 
-l665:
+l951:
 	VMINPD   Z8, Z0, Z0
 	VMINPD   Z9, Z1, Z1
 	VMINPD   Z10, Z2, Z2
@@ -9290,18 +13686,18 @@ l665:
 	VMOVUPD  Z5, 320(AX)(R8*8)
 	VMOVUPD  Z6, 384(AX)(R8*8)
 	KORTESTB K1, K1
-	JC       l666
+	JC       l952
 	VMOVUPD  Z7, K1, 448(AX)(R8*8)
-	JMP      l667
+	JMP      l953
 
-l666:
+l952:
 	VMOVUPD Z7, 448(AX)(R8*8)
 
-l667:
-l611:
+l953:
+l897:
 	ADDQ $0x00000040, R8
 	CMPQ R8, CX
-	JL   l610
+	JL   l896
 	VZEROUPPER
 	RET
 
@@ -9315,27 +13711,27 @@ TEXT ·minPlusRowsAVX512(SB), NOSPLIT, $0-72
 	VMOVUPD c7ff0000000000000<>+0(SB), Z0
 	MOVQ    dst_len+8(FP), SI
 	CMPQ    SI, $0x00000001
-	JL      l669
+	JL      l955
 
-l668:
+l954:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z1
 	MOVQ    $0x00000000, DI
 	MOVQ    DX, R8
 	CMPQ    R8, $0x00000008
-	JL      l671
+	JL      l957
 
-l670:
+l956:
 	VMOVUPD (CX)(DI*8), Z2
 	VADDPD  (BX)(DI*8), Z2, Z2
 	VMINPD  Z2, Z1, Z1
 	ADDQ    $0x00000008, DI
 	SUBQ    $0x00000008, R8
 	CMPQ    R8, $0x00000008
-	JGE     l670
+	JGE     l956
 
-l671:
+l957:
 	TESTQ     R8, R8
-	JZ        l672
+	JZ        l958
 	MOVQ      $-1, R9
 	BZHIQ     R8, R9, R9
 	KMOVB     R9, K1
@@ -9346,7 +13742,7 @@ l671:
 	VMINPD    Z2, Z1, Z1
 	ADDQ      $0x00000008, DI
 
-l672:
+l958:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMINPD     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -9358,9 +13754,9 @@ l672:
 	LEAQ       (BX)(DX*8), BX
 	SUBQ       $0x00000001, SI
 	CMPQ       SI, $0x00000001
-	JGE        l668
+	JGE        l954
 
-l669:
+l955:
 	VZEROUPPER
 	RET
 
@@ -9375,11 +13771,11 @@ TEXT ·matMulAVX512(SB), NOSPLIT, $0-128
 	SHLQ $0x03, DX
 	MOVQ $0x00000000, BX
 
-l673:
+l959:
 	MOVQ  columns+80(FP), SI
 	SUBQ  BX, SI
 	CMPQ  SI, $0x00000008
-	JG    l675
+	JG    l961
 	SUBQ  $0x00000000, SI
 	MOVQ  $-1, DI
 	BZHIQ SI, DI, DI
@@ -9388,9 +13784,9 @@ l673:
 	MOVQ  a_base+24(FP), DI
 	MOVQ  rows+72(FP), R8
 	CMPQ  R8, $0x00000004
-	JL    l677
+	JL    l963
 
-l676:
+l962:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -9400,9 +13796,9 @@ l676:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l679
+	JL      l965
 
-l678:
+l964:
 	VMOVUPD.Z    (R10), K1, Z4
 	MOVQ         R9, R12
 	VBROADCASTSD (R12), Z5
@@ -9421,81 +13817,222 @@ l678:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l678
+	JGE          l964
 
-l679:
+l965:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VMOVUPD.Z (SI)(BX*8), K1, Z4
 	VADDPD    Z4, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l680
+	JC        l966
 	VMOVUPD   Z0, K1, (SI)(BX*8)
-	JMP       l681
+	JMP       l967
 
-l680:
+l966:
 	VMOVUPD Z0, (SI)(BX*8)
 
-l681:
+l967:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VMOVUPD.Z (SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z1, Z1
 	KORTESTB  K1, K1
-	JC        l682
+	JC        l968
 	VMOVUPD   Z1, K1, (SI)(BX*8)
-	JMP       l683
+	JMP       l969
 
-l682:
+l968:
 	VMOVUPD Z1, (SI)(BX*8)
 
-l683:
+l969:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VMOVUPD.Z (SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z2, Z2
 	KORTESTB  K1, K1
-	JC        l684
+	JC        l970
 	VMOVUPD   Z2, K1, (SI)(BX*8)
-	JMP       l685
+	JMP       l971
 
-l684:
+l970:
 	VMOVUPD Z2, (SI)(BX*8)
 
-l685:
+l971:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VMOVUPD.Z (SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
 	KORTESTB  K1, K1
-	JC        l686
+	JC        l972
 	VMOVUPD   Z3, K1, (SI)(BX*8)
-	JMP       l687
+	JMP       l973
 
-l686:
+l972:
 	VMOVUPD Z3, (SI)(BX*8)
 
-l687:
+l973:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000004, R8
 	CMPQ R8, $0x00000004
-	JGE  l676
+	JGE  l962
 
-l677:
+l963:
+	CMPQ R8, $0x00000003
+	JL   l975
+
+l974:
+	VMOVUPD c0000000000000000<>+0(SB), Z0
+	VMOVUPD c0000000000000000<>+0(SB), Z1
+	VMOVUPD c0000000000000000<>+0(SB), Z2
+	MOVQ    DI, R9
+	MOVQ    b_base+48(FP), R10
+	LEAQ    (R10)(BX*8), R10
+	MOVQ    inner+88(FP), R11
+	CMPQ    R11, $0x00000001
+	JL      l977
+
+l976:
+	VMOVUPD.Z    (R10), K1, Z3
+	MOVQ         R9, R12
+	VBROADCASTSD (R12), Z4
+	ADDQ         AX, R12
+	VFMADD231PD  Z3, Z4, Z0
+	VBROADCASTSD (R12), Z4
+	ADDQ         AX, R12
+	VFMADD231PD  Z3, Z4, Z1
+	VBROADCASTSD (R12), Z4
+	ADDQ         AX, R12
+	VFMADD231PD  Z3, Z4, Z2
+	ADDQ         CX, R9
+	ADDQ         DX, R10
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l976
+
+l977:
+	MOVQ      cStride+96(FP), R9
+	SHLQ      $0x03, R9
+	VMOVUPD.Z (SI)(BX*8), K1, Z3
+	VADDPD    Z3, Z0, Z0
+	KORTESTB  K1, K1
+	JC        l978
+	VMOVUPD   Z0, K1, (SI)(BX*8)
+	JMP       l979
+
+l978:
+	VMOVUPD Z0, (SI)(BX*8)
+
+l979:
+	ADDQ      R9, SI
+	ADDQ      AX, DI
+	VMOVUPD.Z (SI)(BX*8), K1, Z0
+	VADDPD    Z0, Z1, Z1
+	KORTESTB  K1, K1
+	JC        l980
+	VMOVUPD   Z1, K1, (SI)(BX*8)
+	JMP       l981
+
+l980:
+	VMOVUPD Z1, (SI)(BX*8)
+
+l981:
+	ADDQ      R9, SI
+	ADDQ      AX, DI
+	VMOVUPD.Z (SI)(BX*8), K1, Z0
+	VADDPD    Z0, Z2, Z2
+	KORTESTB  K1, K1
+	JC        l982
+	VMOVUPD   Z2, K1, (SI)(BX*8)
+	JMP       l983
+
+l982:
+	VMOVUPD Z2, (SI)(BX*8)
+
+l983:
+	ADDQ R9, SI
+	ADDQ AX, DI
+	SUBQ $0x00000003, R8
+	CMPQ R8, $0x00000003
+	JGE  l974
+
+l975:
+	CMPQ R8, $0x00000002
+	JL   l985
+
+l984:
+	VMOVUPD c0000000000000000<>+0(SB), Z0
+	VMOVUPD c0000000000000000<>+0(SB), Z1
+	MOVQ    DI, R9
+	MOVQ    b_base+48(FP), R10
+	LEAQ    (R10)(BX*8), R10
+	MOVQ    inner+88(FP), R11
+	CMPQ    R11, $0x00000001
+	JL      l987
+
+l986:
+	VMOVUPD.Z    (R10), K1, Z2
+	MOVQ         R9, R12
+	VBROADCASTSD (R12), Z3
+	ADDQ         AX, R12
+	VFMADD231PD  Z2, Z3, Z0
+	VBROADCASTSD (R12), Z3
+	ADDQ         AX, R12
+	VFMADD231PD  Z2, Z3, Z1
+	ADDQ         CX, R9
+	ADDQ         DX, R10
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l986
+
+l987:
+	MOVQ      cStride+96(FP), R9
+	SHLQ      $0x03, R9
+	VMOVUPD.Z (SI)(BX*8), K1, Z2
+	VADDPD    Z2, Z0, Z0
+	KORTESTB  K1, K1
+	JC        l988
+	VMOVUPD   Z0, K1, (SI)(BX*8)
+	JMP       l989
+
+l988:
+	VMOVUPD Z0, (SI)(BX*8)
+
+l989:
+	ADDQ      R9, SI
+	ADDQ      AX, DI
+	VMOVUPD.Z (SI)(BX*8), K1, Z0
+	VADDPD    Z0, Z1, Z1
+	KORTESTB  K1, K1
+	JC        l990
+	VMOVUPD   Z1, K1, (SI)(BX*8)
+	JMP       l991
+
+l990:
+	VMOVUPD Z1, (SI)(BX*8)
+
+l991:
+	ADDQ R9, SI
+	ADDQ AX, DI
+	SUBQ $0x00000002, R8
+	CMPQ R8, $0x00000002
+	JGE  l984
+
+l985:
 	CMPQ R8, $0x00000001
-	JL   l689
+	JL   l993
 
-l688:
+l992:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	MOVQ    DI, R9
 	MOVQ    b_base+48(FP), R10
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l691
+	JL      l995
 
-l690:
+l994:
 	VMOVUPD.Z    (R10), K1, Z1
 	MOVQ         R9, R12
 	VBROADCASTSD (R12), Z2
@@ -9505,34 +14042,34 @@ l690:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l690
+	JGE          l994
 
-l691:
+l995:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VMOVUPD.Z (SI)(BX*8), K1, Z1
 	VADDPD    Z1, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l692
+	JC        l996
 	VMOVUPD   Z0, K1, (SI)(BX*8)
-	JMP       l693
+	JMP       l997
 
-l692:
+l996:
 	VMOVUPD Z0, (SI)(BX*8)
 
-l693:
+l997:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000001, R8
 	CMPQ R8, $0x00000001
-	JGE  l688
+	JGE  l992
 
-l689:
-	JMP l674
+l993:
+	JMP l960
 
-l675:
+l961:
 	CMPQ  SI, $0x00000010
-	JG    l694
+	JG    l998
 	SUBQ  $0x00000008, SI
 	MOVQ  $-1, DI
 	BZHIQ SI, DI, DI
@@ -9541,9 +14078,9 @@ l675:
 	MOVQ  a_base+24(FP), DI
 	MOVQ  rows+72(FP), R8
 	CMPQ  R8, $0x00000004
-	JL    l696
+	JL    l1000
 
-l695:
+l999:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -9557,9 +14094,9 @@ l695:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l698
+	JL      l1002
 
-l697:
+l1001:
 	VMOVUPD      (R10), Z8
 	VMOVUPD.Z    64(R10), K1, Z9
 	MOVQ         R9, R12
@@ -9583,9 +14120,9 @@ l697:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l697
+	JGE          l1001
 
-l698:
+l1002:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -9593,14 +14130,14 @@ l698:
 	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z1, Z1
 	KORTESTB  K1, K1
-	JC        l699
+	JC        l1003
 	VMOVUPD   Z1, K1, 64(SI)(BX*8)
-	JMP       l700
+	JMP       l1004
 
-l699:
+l1003:
 	VMOVUPD Z1, 64(SI)(BX*8)
 
-l700:
+l1004:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z2, Z2
@@ -9608,14 +14145,14 @@ l700:
 	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
 	KORTESTB  K1, K1
-	JC        l701
+	JC        l1005
 	VMOVUPD   Z3, K1, 64(SI)(BX*8)
-	JMP       l702
+	JMP       l1006
 
-l701:
+l1005:
 	VMOVUPD Z3, 64(SI)(BX*8)
 
-l702:
+l1006:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z4, Z4
@@ -9623,14 +14160,14 @@ l702:
 	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z5, Z5
 	KORTESTB  K1, K1
-	JC        l703
+	JC        l1007
 	VMOVUPD   Z5, K1, 64(SI)(BX*8)
-	JMP       l704
+	JMP       l1008
 
-l703:
+l1007:
 	VMOVUPD Z5, 64(SI)(BX*8)
 
-l704:
+l1008:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z6, Z6
@@ -9638,25 +14175,188 @@ l704:
 	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z7, Z7
 	KORTESTB  K1, K1
-	JC        l705
+	JC        l1009
 	VMOVUPD   Z7, K1, 64(SI)(BX*8)
-	JMP       l706
+	JMP       l1010
 
-l705:
+l1009:
 	VMOVUPD Z7, 64(SI)(BX*8)
 
-l706:
+l1010:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000004, R8
 	CMPQ R8, $0x00000004
-	JGE  l695
+	JGE  l999
 
-l696:
+l1000:
+	CMPQ R8, $0x00000003
+	JL   l1012
+
+l1011:
+	VMOVUPD c0000000000000000<>+0(SB), Z0
+	VMOVUPD c0000000000000000<>+0(SB), Z1
+	VMOVUPD c0000000000000000<>+0(SB), Z2
+	VMOVUPD c0000000000000000<>+0(SB), Z3
+	VMOVUPD c0000000000000000<>+0(SB), Z4
+	VMOVUPD c0000000000000000<>+0(SB), Z5
+	MOVQ    DI, R9
+	MOVQ    b_base+48(FP), R10
+	LEAQ    (R10)(BX*8), R10
+	MOVQ    inner+88(FP), R11
+	CMPQ    R11, $0x00000001
+	JL      l1014
+
+l1013:
+	VMOVUPD      (R10), Z6
+	VMOVUPD.Z    64(R10), K1, Z7
+	MOVQ         R9, R12
+	VBROADCASTSD (R12), Z8
+	ADDQ         AX, R12
+	VFMADD231PD  Z6, Z8, Z0
+	VFMADD231PD  Z7, Z8, Z1
+	VBROADCASTSD (R12), Z8
+	ADDQ         AX, R12
+	VFMADD231PD  Z6, Z8, Z2
+	VFMADD231PD  Z7, Z8, Z3
+	VBROADCASTSD (R12), Z8
+	ADDQ         AX, R12
+	VFMADD231PD  Z6, Z8, Z4
+	VFMADD231PD  Z7, Z8, Z5
+	ADDQ         CX, R9
+	ADDQ         DX, R10
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l1013
+
+l1014:
+	MOVQ      cStride+96(FP), R9
+	SHLQ      $0x03, R9
+	VADDPD    (SI)(BX*8), Z0, Z0
+	VMOVUPD   Z0, (SI)(BX*8)
+	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
+	VADDPD    Z0, Z1, Z1
+	KORTESTB  K1, K1
+	JC        l1015
+	VMOVUPD   Z1, K1, 64(SI)(BX*8)
+	JMP       l1016
+
+l1015:
+	VMOVUPD Z1, 64(SI)(BX*8)
+
+l1016:
+	ADDQ      R9, SI
+	ADDQ      AX, DI
+	VADDPD    (SI)(BX*8), Z2, Z2
+	VMOVUPD   Z2, (SI)(BX*8)
+	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
+	VADDPD    Z0, Z3, Z3
+	KORTESTB  K1, K1
+	JC        l1017
+	VMOVUPD   Z3, K1, 64(SI)(BX*8)
+	JMP       l1018
+
+l1017:
+	VMOVUPD Z3, 64(SI)(BX*8)
+
+l1018:
+	ADDQ      R9, SI
+	ADDQ      AX, DI
+	VADDPD    (SI)(BX*8), Z4, Z4
+	VMOVUPD   Z4, (SI)(BX*8)
+	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
+	VADDPD    Z0, Z5, Z5
+	KORTESTB  K1, K1
+	JC        l1019
+	VMOVUPD   Z5, K1, 64(SI)(BX*8)
+	JMP       l1020
+
+l1019:
+	VMOVUPD Z5, 64(SI)(BX*8)
+
+l1020:
+	ADDQ R9, SI
+	ADDQ AX, DI
+	SUBQ $0x00000003, R8
+	CMPQ R8, $0x00000003
+	JGE  l1011
+
+l1012:
+	CMPQ R8, $0x00000002
+	JL   l1022
+
+l1021:
+	VMOVUPD c0000000000000000<>+0(SB), Z0
+	VMOVUPD c0000000000000000<>+0(SB), Z1
+	VMOVUPD c0000000000000000<>+0(SB), Z2
+	VMOVUPD c0000000000000000<>+0(SB), Z3
+	MOVQ    DI, R9
+	MOVQ    b_base+48(FP), R10
+	LEAQ    (R10)(BX*8), R10
+	MOVQ    inner+88(FP), R11
+	CMPQ    R11, $0x00000001
+	JL      l1024
+
+l1023:
+	VMOVUPD      (R10), Z4
+	VMOVUPD.Z    64(R10), K1, Z5
+	MOVQ         R9, R12
+	VBROADCASTSD (R12), Z6
+	ADDQ         AX, R12
+	VFMADD231PD  Z4, Z6, Z0
+	VFMADD231PD  Z5, Z6, Z1
+	VBROADCASTSD (R12), Z6
+	ADDQ         AX, R12
+	VFMADD231PD  Z4, Z6, Z2
+	VFMADD231PD  Z5, Z6, Z3
+	ADDQ         CX, R9
+	ADDQ         DX, R10
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l1023
+
+l1024:
+	MOVQ      cStride+96(FP), R9
+	SHLQ      $0x03, R9
+	VADDPD    (SI)(BX*8), Z0, Z0
+	VMOVUPD   Z0, (SI)(BX*8)
+	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
+	VADDPD    Z0, Z1, Z1
+	KORTESTB  K1, K1
+	JC        l1025
+	VMOVUPD   Z1, K1, 64(SI)(BX*8)
+	JMP       l1026
+
+l1025:
+	VMOVUPD Z1, 64(SI)(BX*8)
+
+l1026:
+	ADDQ      R9, SI
+	ADDQ      AX, DI
+	VADDPD    (SI)(BX*8), Z2, Z2
+	VMOVUPD   Z2, (SI)(BX*8)
+	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
+	VADDPD    Z0, Z3, Z3
+	KORTESTB  K1, K1
+	JC        l1027
+	VMOVUPD   Z3, K1, 64(SI)(BX*8)
+	JMP       l1028
+
+l1027:
+	VMOVUPD Z3, 64(SI)(BX*8)
+
+l1028:
+	ADDQ R9, SI
+	ADDQ AX, DI
+	SUBQ $0x00000002, R8
+	CMPQ R8, $0x00000002
+	JGE  l1021
+
+l1022:
 	CMPQ R8, $0x00000001
-	JL   l708
+	JL   l1030
 
-l707:
+l1029:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	MOVQ    DI, R9
@@ -9664,9 +14364,9 @@ l707:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l710
+	JL      l1032
 
-l709:
+l1031:
 	VMOVUPD      (R10), Z2
 	VMOVUPD.Z    64(R10), K1, Z3
 	MOVQ         R9, R12
@@ -9678,9 +14378,9 @@ l709:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l709
+	JGE          l1031
 
-l710:
+l1032:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -9688,26 +14388,26 @@ l710:
 	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z1, Z1
 	KORTESTB  K1, K1
-	JC        l711
+	JC        l1033
 	VMOVUPD   Z1, K1, 64(SI)(BX*8)
-	JMP       l712
+	JMP       l1034
 
-l711:
+l1033:
 	VMOVUPD Z1, 64(SI)(BX*8)
 
-l712:
+l1034:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000001, R8
 	CMPQ R8, $0x00000001
-	JGE  l707
+	JGE  l1029
 
-l708:
-	JMP l674
+l1030:
+	JMP l960
 
-l694:
+l998:
 	CMPQ  SI, $0x00000018
-	JG    l713
+	JG    l1035
 	SUBQ  $0x00000010, SI
 	MOVQ  $-1, DI
 	BZHIQ SI, DI, DI
@@ -9716,9 +14416,9 @@ l694:
 	MOVQ  a_base+24(FP), DI
 	MOVQ  rows+72(FP), R8
 	CMPQ  R8, $0x00000004
-	JL    l715
+	JL    l1037
 
-l714:
+l1036:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -9736,9 +14436,9 @@ l714:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l717
+	JL      l1039
 
-l716:
+l1038:
 	VMOVUPD      (R10), Z12
 	VMOVUPD      64(R10), Z13
 	VMOVUPD.Z    128(R10), K1, Z14
@@ -9767,9 +14467,9 @@ l716:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l716
+	JGE          l1038
 
-l717:
+l1039:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -9779,14 +14479,14 @@ l717:
 	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z2, Z2
 	KORTESTB  K1, K1
-	JC        l718
+	JC        l1040
 	VMOVUPD   Z2, K1, 128(SI)(BX*8)
-	JMP       l719
+	JMP       l1041
 
-l718:
+l1040:
 	VMOVUPD Z2, 128(SI)(BX*8)
 
-l719:
+l1041:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z3, Z3
@@ -9796,14 +14496,14 @@ l719:
 	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z5, Z5
 	KORTESTB  K1, K1
-	JC        l720
+	JC        l1042
 	VMOVUPD   Z5, K1, 128(SI)(BX*8)
-	JMP       l721
+	JMP       l1043
 
-l720:
+l1042:
 	VMOVUPD Z5, 128(SI)(BX*8)
 
-l721:
+l1043:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z6, Z6
@@ -9813,14 +14513,14 @@ l721:
 	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z8, Z8
 	KORTESTB  K1, K1
-	JC        l722
+	JC        l1044
 	VMOVUPD   Z8, K1, 128(SI)(BX*8)
-	JMP       l723
+	JMP       l1045
 
-l722:
+l1044:
 	VMOVUPD Z8, 128(SI)(BX*8)
 
-l723:
+l1045:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z9, Z9
@@ -9830,25 +14530,210 @@ l723:
 	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z11, Z11
 	KORTESTB  K1, K1
-	JC        l724
+	JC        l1046
 	VMOVUPD   Z11, K1, 128(SI)(BX*8)
-	JMP       l725
+	JMP       l1047
 
-l724:
+l1046:
 	VMOVUPD Z11, 128(SI)(BX*8)
 
-l725:
+l1047:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000004, R8
 	CMPQ R8, $0x00000004
-	JGE  l714
+	JGE  l1036
 
-l715:
+l1037:
+	CMPQ R8, $0x00000003
+	JL   l1049
+
+l1048:
+	VMOVUPD c0000000000000000<>+0(SB), Z0
+	VMOVUPD c0000000000000000<>+0(SB), Z1
+	VMOVUPD c0000000000000000<>+0(SB), Z2
+	VMOVUPD c0000000000000000<>+0(SB), Z3
+	VMOVUPD c0000000000000000<>+0(SB), Z4
+	VMOVUPD c0000000000000000<>+0(SB), Z5
+	VMOVUPD c0000000000000000<>+0(SB), Z6
+	VMOVUPD c0000000000000000<>+0(SB), Z7
+	VMOVUPD c0000000000000000<>+0(SB), Z8
+	MOVQ    DI, R9
+	MOVQ    b_base+48(FP), R10
+	LEAQ    (R10)(BX*8), R10
+	MOVQ    inner+88(FP), R11
+	CMPQ    R11, $0x00000001
+	JL      l1051
+
+l1050:
+	VMOVUPD      (R10), Z9
+	VMOVUPD      64(R10), Z10
+	VMOVUPD.Z    128(R10), K1, Z11
+	MOVQ         R9, R12
+	VBROADCASTSD (R12), Z12
+	ADDQ         AX, R12
+	VFMADD231PD  Z9, Z12, Z0
+	VFMADD231PD  Z10, Z12, Z1
+	VFMADD231PD  Z11, Z12, Z2
+	VBROADCASTSD (R12), Z12
+	ADDQ         AX, R12
+	VFMADD231PD  Z9, Z12, Z3
+	VFMADD231PD  Z10, Z12, Z4
+	VFMADD231PD  Z11, Z12, Z5
+	VBROADCASTSD (R12), Z12
+	ADDQ         AX, R12
+	VFMADD231PD  Z9, Z12, Z6
+	VFMADD231PD  Z10, Z12, Z7
+	VFMADD231PD  Z11, Z12, Z8
+	ADDQ         CX, R9
+	ADDQ         DX, R10
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l1050
+
+l1051:
+	MOVQ      cStride+96(FP), R9
+	SHLQ      $0x03, R9
+	VADDPD    (SI)(BX*8), Z0, Z0
+	VMOVUPD   Z0, (SI)(BX*8)
+	VADDPD    64(SI)(BX*8), Z1, Z1
+	VMOVUPD   Z1, 64(SI)(BX*8)
+	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
+	VADDPD    Z0, Z2, Z2
+	KORTESTB  K1, K1
+	JC        l1052
+	VMOVUPD   Z2, K1, 128(SI)(BX*8)
+	JMP       l1053
+
+l1052:
+	VMOVUPD Z2, 128(SI)(BX*8)
+
+l1053:
+	ADDQ      R9, SI
+	ADDQ      AX, DI
+	VADDPD    (SI)(BX*8), Z3, Z3
+	VMOVUPD   Z3, (SI)(BX*8)
+	VADDPD    64(SI)(BX*8), Z4, Z4
+	VMOVUPD   Z4, 64(SI)(BX*8)
+	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
+	VADDPD    Z0, Z5, Z5
+	KORTESTB  K1, K1
+	JC        l1054
+	VMOVUPD   Z5, K1, 128(SI)(BX*8)
+	JMP       l1055
+
+l1054:
+	VMOVUPD Z5, 128(SI)(BX*8)
+
+l1055:
+	ADDQ      R9, SI
+	ADDQ      AX, DI
+	VADDPD    (SI)(BX*8), Z6, Z6
+	VMOVUPD   Z6, (SI)(BX*8)
+	VADDPD    64(SI)(BX*8), Z7, Z7
+	VMOVUPD   Z7, 64(SI)(BX*8)
+	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
+	VADDPD    Z0, Z8, Z8
+	KORTESTB  K1, K1
+	JC        l1056
+	VMOVUPD   Z8, K1, 128(SI)(BX*8)
+	JMP       l1057
+
+l1056:
+	VMOVUPD Z8, 128(SI)(BX*8)
+
+l1057:
+	ADDQ R9, SI
+	ADDQ AX, DI
+	SUBQ $0x00000003, R8
+	CMPQ R8, $0x00000003
+	JGE  l1048
+
+l1049:
+	CMPQ R8, $0x00000002
+	JL   l1059
+
+l1058:
+	VMOVUPD c0000000000000000<>+0(SB), Z0
+	VMOVUPD c0000000000000000<>+0(SB), Z1
+	VMOVUPD c0000000000000000<>+0(SB), Z2
+	VMOVUPD c0000000000000000<>+0(SB), Z3
+	VMOVUPD c0000000000000000<>+0(SB), Z4
+	VMOVUPD c0000000000000000<>+0(SB), Z5
+	MOVQ    DI, R9
+	MOVQ    b_base+48(FP), R10
+	LEAQ    (R10)(BX*8), R10
+	MOVQ    inner+88(FP), R11
+	CMPQ    R11, $0x00000001
+	JL      l1061
+
+l1060:
+	VMOVUPD      (R10), Z6
+	VMOVUPD      64(R10), Z7
+	VMOVUPD.Z    128(R10), K1, Z8
+	MOVQ         R9, R12
+	VBROADCASTSD (R12), Z9
+	ADDQ         AX, R12
+	VFMADD231PD  Z6, Z9, Z0
+	VFMADD231PD  Z7, Z9, Z1
+	VFMADD231PD  Z8, Z9, Z2
+	VBROADCASTSD (R12), Z9
+	ADDQ         AX, R12
+	VFMADD231PD  Z6, Z9, Z3
+	VFMADD231PD  Z7, Z9, Z4
+	VFMADD231PD  Z8, Z9, Z5
+	ADDQ         CX, R9
+	ADDQ         DX, R10
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l1060
+
+l1061:
+	MOVQ      cStride+96(FP), R9
+	SHLQ      $0x03, R9
+	VADDPD    (SI)(BX*8), Z0, Z0
+	VMOVUPD   Z0, (SI)(BX*8)
+	VADDPD    64(SI)(BX*8), Z1, Z1
+	VMOVUPD   Z1, 64(SI)(BX*8)
+	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
+	VADDPD    Z0, Z2, Z2
+	KORTESTB  K1, K1
+	JC        l1062
+	VMOVUPD   Z2, K1, 128(SI)(BX*8)
+	JMP       l1063
+
+l1062:
+	VMOVUPD Z2, 128(SI)(BX*8)
+
+l1063:
+	ADDQ      R9, SI
+	ADDQ      AX, DI
+	VADDPD    (SI)(BX*8), Z3, Z3
+	VMOVUPD   Z3, (SI)(BX*8)
+	VADDPD    64(SI)(BX*8), Z4, Z4
+	VMOVUPD   Z4, 64(SI)(BX*8)
+	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
+	VADDPD    Z0, Z5, Z5
+	KORTESTB  K1, K1
+	JC        l1064
+	VMOVUPD   Z5, K1, 128(SI)(BX*8)
+	JMP       l1065
+
+l1064:
+	VMOVUPD Z5, 128(SI)(BX*8)
+
+l1065:
+	ADDQ R9, SI
+	ADDQ AX, DI
+	SUBQ $0x00000002, R8
+	CMPQ R8, $0x00000002
+	JGE  l1058
+
+l1059:
 	CMPQ R8, $0x00000001
-	JL   l727
+	JL   l1067
 
-l726:
+l1066:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -9857,9 +14742,9 @@ l726:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l729
+	JL      l1069
 
-l728:
+l1068:
 	VMOVUPD      (R10), Z3
 	VMOVUPD      64(R10), Z4
 	VMOVUPD.Z    128(R10), K1, Z5
@@ -9873,9 +14758,9 @@ l728:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l728
+	JGE          l1068
 
-l729:
+l1069:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -9885,24 +14770,24 @@ l729:
 	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z2, Z2
 	KORTESTB  K1, K1
-	JC        l730
+	JC        l1070
 	VMOVUPD   Z2, K1, 128(SI)(BX*8)
-	JMP       l731
+	JMP       l1071
 
-l730:
+l1070:
 	VMOVUPD Z2, 128(SI)(BX*8)
 
-l731:
+l1071:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000001, R8
 	CMPQ R8, $0x00000001
-	JGE  l726
+	JGE  l1066
 
-l727:
-	JMP l674
+l1067:
+	JMP l960
 
-l713:
+l1035:
 	MOVQ    $0x00000020, DI
 	CMPQ    SI, DI
 	CMOVQGT DI, SI
@@ -9914,9 +14799,9 @@ l713:
 	MOVQ    a_base+24(FP), DI
 	MOVQ    rows+72(FP), R8
 	CMPQ    R8, $0x00000004
-	JL      l734
+	JL      l1074
 
-l733:
+l1073:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -9938,9 +14823,9 @@ l733:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l736
+	JL      l1076
 
-l735:
+l1075:
 	VMOVUPD      (R10), Z16
 	VMOVUPD      64(R10), Z17
 	VMOVUPD      128(R10), Z18
@@ -9974,9 +14859,9 @@ l735:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l735
+	JGE          l1075
 
-l736:
+l1076:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -9988,14 +14873,14 @@ l736:
 	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
 	KORTESTB  K1, K1
-	JC        l737
+	JC        l1077
 	VMOVUPD   Z3, K1, 192(SI)(BX*8)
-	JMP       l738
+	JMP       l1078
 
-l737:
+l1077:
 	VMOVUPD Z3, 192(SI)(BX*8)
 
-l738:
+l1078:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z4, Z4
@@ -10007,14 +14892,14 @@ l738:
 	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z7, Z7
 	KORTESTB  K1, K1
-	JC        l739
+	JC        l1079
 	VMOVUPD   Z7, K1, 192(SI)(BX*8)
-	JMP       l740
+	JMP       l1080
 
-l739:
+l1079:
 	VMOVUPD Z7, 192(SI)(BX*8)
 
-l740:
+l1080:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z8, Z8
@@ -10026,14 +14911,14 @@ l740:
 	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z11, Z11
 	KORTESTB  K1, K1
-	JC        l741
+	JC        l1081
 	VMOVUPD   Z11, K1, 192(SI)(BX*8)
-	JMP       l742
+	JMP       l1082
 
-l741:
+l1081:
 	VMOVUPD Z11, 192(SI)(BX*8)
 
-l742:
+l1082:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z12, Z12
@@ -10045,25 +14930,232 @@ l742:
 	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z15, Z15
 	KORTESTB  K1, K1
-	JC        l743
+	JC        l1083
 	VMOVUPD   Z15, K1, 192(SI)(BX*8)
-	JMP       l744
+	JMP       l1084
 
-l743:
+l1083:
 	VMOVUPD Z15, 192(SI)(BX*8)
 
-l744:
+l1084:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000004, R8
 	CMPQ R8, $0x00000004
-	JGE  l733
+	JGE  l1073
 
-l734:
+l1074:
+	CMPQ R8, $0x00000003
+	JL   l1086
+
+l1085:
+	VMOVUPD c0000000000000000<>+0(SB), Z0
+	VMOVUPD c0000000000000000<>+0(SB), Z1
+	VMOVUPD c0000000000000000<>+0(SB), Z2
+	VMOVUPD c0000000000000000<>+0(SB), Z3
+	VMOVUPD c0000000000000000<>+0(SB), Z4
+	VMOVUPD c0000000000000000<>+0(SB), Z5
+	VMOVUPD c0000000000000000<>+0(SB), Z6
+	VMOVUPD c0000000000000000<>+0(SB), Z7
+	VMOVUPD c0000000000000000<>+0(SB), Z8
+	VMOVUPD c0000000000000000<>+0(SB), Z9
+	VMOVUPD c0000000000000000<>+0(SB), Z10
+	VMOVUPD c0000000000000000<>+0(SB), Z11
+	MOVQ    DI, R9
+	MOVQ    b_base+48(FP), R10
+	LEAQ    (R10)(BX*8), R10
+	MOVQ    inner+88(FP), R11
+	CMPQ    R11, $0x00000001
+	JL      l1088
+
+l1087:
+	VMOVUPD      (R10), Z12
+	VMOVUPD      64(R10), Z13
+	VMOVUPD      128(R10), Z14
+	VMOVUPD.Z    192(R10), K1, Z15
+	MOVQ         R9, R12
+	VBROADCASTSD (R12), Z16
+	ADDQ         AX, R12
+	VFMADD231PD  Z12, Z16, Z0
+	VFMADD231PD  Z13, Z16, Z1
+	VFMADD231PD  Z14, Z16, Z2
+	VFMADD231PD  Z15, Z16, Z3
+	VBROADCASTSD (R12), Z16
+	ADDQ         AX, R12
+	VFMADD231PD  Z12, Z16, Z4
+	VFMADD231PD  Z13, Z16, Z5
+	VFMADD231PD  Z14, Z16, Z6
+	VFMADD231PD  Z15, Z16, Z7
+	VBROADCASTSD (R12), Z16
+	ADDQ         AX, R12
+	VFMADD231PD  Z12, Z16, Z8
+	VFMADD231PD  Z13, Z16, Z9
+	VFMADD231PD  Z14, Z16, Z10
+	VFMADD231PD  Z15, Z16, Z11
+	ADDQ         CX, R9
+	ADDQ         DX, R10
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l1087
+
+l1088:
+	MOVQ      cStride+96(FP), R9
+	SHLQ      $0x03, R9
+	VADDPD    (SI)(BX*8), Z0, Z0
+	VMOVUPD   Z0, (SI)(BX*8)
+	VADDPD    64(SI)(BX*8), Z1, Z1
+	VMOVUPD   Z1, 64(SI)(BX*8)
+	VADDPD    128(SI)(BX*8), Z2, Z2
+	VMOVUPD   Z2, 128(SI)(BX*8)
+	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
+	VADDPD    Z0, Z3, Z3
+	KORTESTB  K1, K1
+	JC        l1089
+	VMOVUPD   Z3, K1, 192(SI)(BX*8)
+	JMP       l1090
+
+l1089:
+	VMOVUPD Z3, 192(SI)(BX*8)
+
+l1090:
+	ADDQ      R9, SI
+	ADDQ      AX, DI
+	VADDPD    (SI)(BX*8), Z4, Z4
+	VMOVUPD   Z4, (SI)(BX*8)
+	VADDPD    64(SI)(BX*8), Z5, Z5
+	VMOVUPD   Z5, 64(SI)(BX*8)
+	VADDPD    128(SI)(BX*8), Z6, Z6
+	VMOVUPD   Z6, 128(SI)(BX*8)
+	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
+	VADDPD    Z0, Z7, Z7
+	KORTESTB  K1, K1
+	JC        l1091
+	VMOVUPD   Z7, K1, 192(SI)(BX*8)
+	JMP       l1092
+
+l1091:
+	VMOVUPD Z7, 192(SI)(BX*8)
+
+l1092:
+	ADDQ      R9, SI
+	ADDQ      AX, DI
+	VADDPD    (SI)(BX*8), Z8, Z8
+	VMOVUPD   Z8, (SI)(BX*8)
+	VADDPD    64(SI)(BX*8), Z9, Z9
+	VMOVUPD   Z9, 64(SI)(BX*8)
+	VADDPD    128(SI)(BX*8), Z10, Z10
+	VMOVUPD   Z10, 128(SI)(BX*8)
+	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
+	VADDPD    Z0, Z11, Z11
+	KORTESTB  K1, K1
+	JC        l1093
+	VMOVUPD   Z11, K1, 192(SI)(BX*8)
+	JMP       l1094
+
+l1093:
+	VMOVUPD Z11, 192(SI)(BX*8)
+
+l1094:
+	ADDQ R9, SI
+	ADDQ AX, DI
+	SUBQ $0x00000003, R8
+	CMPQ R8, $0x00000003
+	JGE  l1085
+
+l1086:
+	CMPQ R8, $0x00000002
+	JL   l1096
+
+l1095:
+	VMOVUPD c0000000000000000<>+0(SB), Z0
+	VMOVUPD c0000000000000000<>+0(SB), Z1
+	VMOVUPD c0000000000000000<>+0(SB), Z2
+	VMOVUPD c0000000000000000<>+0(SB), Z3
+	VMOVUPD c0000000000000000<>+0(SB), Z4
+	VMOVUPD c0000000000000000<>+0(SB), Z5
+	VMOVUPD c0000000000000000<>+0(SB), Z6
+	VMOVUPD c0000000000000000<>+0(SB), Z7
+	MOVQ    DI, R9
+	MOVQ    b_base+48(FP), R10
+	LEAQ    (R10)(BX*8), R10
+	MOVQ    inner+88(FP), R11
+	CMPQ    R11, $0x00000001
+	JL      l1098
+
+l1097:
+	VMOVUPD      (R10), Z8
+	VMOVUPD      64(R10), Z9
+	VMOVUPD      128(R10), Z10
+	VMOVUPD.Z    192(R10), K1, Z11
+	MOVQ         R9, R12
+	VBROADCASTSD (R12), Z12
+	ADDQ         AX, R12
+	VFMADD231PD  Z8, Z12, Z0
+	VFMADD231PD  Z9, Z12, Z1
+	VFMADD231PD  Z10, Z12, Z2
+	VFMADD231PD  Z11, Z12, Z3
+	VBROADCASTSD (R12), Z12
+	ADDQ         AX, R12
+	VFMADD231PD  Z8, Z12, Z4
+	VFMADD231PD  Z9, Z12, Z5
+	VFMADD231PD  Z10, Z12, Z6
+	VFMADD231PD  Z11, Z12, Z7
+	ADDQ         CX, R9
+	ADDQ         DX, R10
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l1097
+
+l1098:
+	MOVQ      cStride+96(FP), R9
+	SHLQ      $0x03, R9
+	VADDPD    (SI)(BX*8), Z0, Z0
+	VMOVUPD   Z0, (SI)(BX*8)
+	VADDPD    64(SI)(BX*8), Z1, Z1
+	VMOVUPD   Z1, 64(SI)(BX*8)
+	VADDPD    128(SI)(BX*8), Z2, Z2
+	VMOVUPD   Z2, 128(SI)(BX*8)
+	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
+	VADDPD    Z0, Z3, Z3
+	KORTESTB  K1, K1
+	JC        l1099
+	VMOVUPD   Z3, K1, 192(SI)(BX*8)
+	JMP       l1100
+
+l1099:
+	VMOVUPD Z3, 192(SI)(BX*8)
+
+l1100:
+	ADDQ      R9, SI
+	ADDQ      AX, DI
+	VADDPD    (SI)(BX*8), Z4, Z4
+	VMOVUPD   Z4, (SI)(BX*8)
+	VADDPD    64(SI)(BX*8), Z5, Z5
+	VMOVUPD   Z5, 64(SI)(BX*8)
+	VADDPD    128(SI)(BX*8), Z6, Z6
+	VMOVUPD   Z6, 128(SI)(BX*8)
+	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
+	VADDPD    Z0, Z7, Z7
+	KORTESTB  K1, K1
+	JC        l1101
+	VMOVUPD   Z7, K1, 192(SI)(BX*8)
+	JMP       l1102
+
+l1101:
+	VMOVUPD Z7, 192(SI)(BX*8)
+
+l1102:
+	ADDQ R9, SI
+	ADDQ AX, DI
+	SUBQ $0x00000002, R8
+	CMPQ R8, $0x00000002
+	JGE  l1095
+
+l1096:
 	CMPQ R8, $0x00000001
-	JL   l746
+	JL   l1104
 
-l745:
+l1103:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -10073,9 +15165,9 @@ l745:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l748
+	JL      l1106
 
-l747:
+l1105:
 	VMOVUPD      (R10), Z4
 	VMOVUPD      64(R10), Z5
 	VMOVUPD      128(R10), Z6
@@ -10091,9 +15183,9 @@ l747:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l747
+	JGE          l1105
 
-l748:
+l1106:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -10105,25 +15197,25 @@ l748:
 	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
 	KORTESTB  K1, K1
-	JC        l749
+	JC        l1107
 	VMOVUPD   Z3, K1, 192(SI)(BX*8)
-	JMP       l750
+	JMP       l1108
 
-l749:
+l1107:
 	VMOVUPD Z3, 192(SI)(BX*8)
 
-l750:
+l1108:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000001, R8
 	CMPQ R8, $0x00000001
-	JGE  l745
+	JGE  l1103
 
-l746:
-l674:
+l1104:
+l960:
 	ADDQ $0x00000020, BX
 	CMPQ BX, columns+80(FP)
-	JL   l673
+	JL   l959
 	VZEROUPPER
 	RET
 
@@ -10133,110 +15225,119 @@ TEXT ·gatherAVX512(SB), NOSPLIT, $0-104
 	MOVQ x_len+8(FP), AX
 	MOVQ $0x00000000, CX
 
-l751:
+l1109:
 	MOVQ    AX, DX
 	SUBQ    CX, DX
 	CMPQ    DX, $0x00000008
-	JG      l753
+	JG      l1111
 	SUBQ    $0x00000000, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
 	KMOVB   BX, K1
-	MOVQ    starts_len+56(FP), DX
-	MOVQ    table_base+24(FP), BX
-	LEAQ    (BX)(CX*8), BX
-	MOVQ    starts_base+48(FP), SI
-	MOVQ    values_base+72(FP), DI
-	MOVQ    valueStep+96(FP), R8
-	SHLQ    $0x03, R8
+	MOVQ    x_base+0(FP), DX
+	MOVQ    starts_len+56(FP), BX
+	MOVQ    $0x00000000, SI
+	MOVQ    table_base+24(FP), DI
+	LEAQ    (DI)(CX*8), DI
+	MOVQ    starts_base+48(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    valueStep+96(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, SI
+	MOVQ    values_base+72(FP), R10
+	ADDQ    R10, SI
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
 	VMOVUPD c0000000000000000<>+0(SB), Z3
-	CMPQ    DX, $0x00000004
-	JL      l755
+	CMPQ    BX, $0x00000004
+	JL      l1113
 
-l754:
-	VBROADCASTSD (DI), Z4
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VMOVUPD.Z    (R9), K1, Z5
+l1112:
+	VBROADCASTSD (SI), Z4
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VMOVUPD.Z    (R10), K1, Z5
 	VFMADD231PD  Z5, Z4, Z0
-	VBROADCASTSD (DI), Z4
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VMOVUPD.Z    (R9), K1, Z5
+	VBROADCASTSD (SI), Z4
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VMOVUPD.Z    (R10), K1, Z5
 	VFMADD231PD  Z5, Z4, Z1
-	VBROADCASTSD (DI), Z4
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VMOVUPD.Z    (R9), K1, Z5
+	VBROADCASTSD (SI), Z4
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VMOVUPD.Z    (R10), K1, Z5
 	VFMADD231PD  Z5, Z4, Z2
-	VBROADCASTSD (DI), Z4
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VMOVUPD.Z    (R9), K1, Z5
+	VBROADCASTSD (SI), Z4
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VMOVUPD.Z    (R10), K1, Z5
 	VFMADD231PD  Z5, Z4, Z3
-	SUBQ         $0x00000004, DX
-	CMPQ         DX, $0x00000004
-	JGE          l754
+	SUBQ         $0x00000004, BX
+	CMPQ         BX, $0x00000004
+	JGE          l1112
 
-l755:
-	CMPQ DX, $0x00000001
-	JL   l757
+l1113:
+	CMPQ BX, $0x00000001
+	JL   l1115
 
-l756:
-	VBROADCASTSD (DI), Z4
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VMOVUPD.Z    (R9), K1, Z5
+l1114:
+	VBROADCASTSD (SI), Z4
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VMOVUPD.Z    (R10), K1, Z5
 	VFMADD231PD  Z5, Z4, Z0
-	SUBQ         $0x00000001, DX
-	CMPQ         DX, $0x00000001
-	JGE          l756
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l1114
 
-l757:
+l1115:
 	VADDPD    Z2, Z0, Z0
 	VADDPD    Z3, Z1, Z1
 	VADDPD    Z1, Z0, Z0
-	MOVQ      x_base+0(FP), DX
 	VMOVUPD.Z (DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l758
+	JC        l1116
 	VMOVUPD   Z0, K1, (DX)(CX*8)
-	JMP       l759
+	JMP       l1117
 
-l758:
+l1116:
 	VMOVUPD Z0, (DX)(CX*8)
 
-l759:
-	JMP l752
+l1117:
+	JMP l1110
 
-l753:
+l1111:
 	CMPQ    DX, $0x00000010
-	JG      l760
+	JG      l1118
 	SUBQ    $0x00000008, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
 	KMOVB   BX, K1
-	MOVQ    starts_len+56(FP), DX
-	MOVQ    table_base+24(FP), BX
-	LEAQ    (BX)(CX*8), BX
-	MOVQ    starts_base+48(FP), SI
-	MOVQ    values_base+72(FP), DI
-	MOVQ    valueStep+96(FP), R8
-	SHLQ    $0x03, R8
+	MOVQ    x_base+0(FP), DX
+	MOVQ    starts_len+56(FP), BX
+	MOVQ    $0x00000000, SI
+	MOVQ    table_base+24(FP), DI
+	LEAQ    (DI)(CX*8), DI
+	MOVQ    starts_base+48(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    valueStep+96(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, SI
+	MOVQ    values_base+72(FP), R10
+	ADDQ    R10, SI
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -10245,100 +15346,104 @@ l753:
 	VMOVUPD c0000000000000000<>+0(SB), Z5
 	VMOVUPD c0000000000000000<>+0(SB), Z6
 	VMOVUPD c0000000000000000<>+0(SB), Z7
-	CMPQ    DX, $0x00000004
-	JL      l762
+	CMPQ    BX, $0x00000004
+	JL      l1120
 
-l761:
-	VBROADCASTSD (DI), Z8
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Z8, Z0
-	VMOVUPD.Z    64(R9), K1, Z9
+l1119:
+	VBROADCASTSD (SI), Z8
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Z8, Z0
+	VMOVUPD.Z    64(R10), K1, Z9
 	VFMADD231PD  Z9, Z8, Z1
-	VBROADCASTSD (DI), Z8
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Z8, Z2
-	VMOVUPD.Z    64(R9), K1, Z9
+	VBROADCASTSD (SI), Z8
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Z8, Z2
+	VMOVUPD.Z    64(R10), K1, Z9
 	VFMADD231PD  Z9, Z8, Z3
-	VBROADCASTSD (DI), Z8
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Z8, Z4
-	VMOVUPD.Z    64(R9), K1, Z9
+	VBROADCASTSD (SI), Z8
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Z8, Z4
+	VMOVUPD.Z    64(R10), K1, Z9
 	VFMADD231PD  Z9, Z8, Z5
-	VBROADCASTSD (DI), Z8
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Z8, Z6
-	VMOVUPD.Z    64(R9), K1, Z9
+	VBROADCASTSD (SI), Z8
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Z8, Z6
+	VMOVUPD.Z    64(R10), K1, Z9
 	VFMADD231PD  Z9, Z8, Z7
-	SUBQ         $0x00000004, DX
-	CMPQ         DX, $0x00000004
-	JGE          l761
+	SUBQ         $0x00000004, BX
+	CMPQ         BX, $0x00000004
+	JGE          l1119
 
-l762:
-	CMPQ DX, $0x00000001
-	JL   l764
+l1120:
+	CMPQ BX, $0x00000001
+	JL   l1122
 
-l763:
-	VBROADCASTSD (DI), Z8
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Z8, Z0
-	VMOVUPD.Z    64(R9), K1, Z9
+l1121:
+	VBROADCASTSD (SI), Z8
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Z8, Z0
+	VMOVUPD.Z    64(R10), K1, Z9
 	VFMADD231PD  Z9, Z8, Z1
-	SUBQ         $0x00000001, DX
-	CMPQ         DX, $0x00000001
-	JGE          l763
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l1121
 
-l764:
+l1122:
 	VADDPD    Z4, Z0, Z0
 	VADDPD    Z5, Z1, Z1
 	VADDPD    Z6, Z2, Z2
 	VADDPD    Z7, Z3, Z3
 	VADDPD    Z2, Z0, Z0
 	VADDPD    Z3, Z1, Z1
-	MOVQ      x_base+0(FP), DX
 	VADDPD    (DX)(CX*8), Z0, Z0
 	VMOVUPD   Z0, (DX)(CX*8)
 	VMOVUPD.Z 64(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z1, Z1
 	KORTESTB  K1, K1
-	JC        l765
+	JC        l1123
 	VMOVUPD   Z1, K1, 64(DX)(CX*8)
-	JMP       l766
+	JMP       l1124
 
-l765:
+l1123:
 	VMOVUPD Z1, 64(DX)(CX*8)
 
-l766:
-	JMP l752
+l1124:
+	JMP l1110
 
-l760:
+l1118:
 	CMPQ    DX, $0x00000018
-	JG      l767
+	JG      l1125
 	SUBQ    $0x00000010, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
 	KMOVB   BX, K1
-	MOVQ    starts_len+56(FP), DX
-	MOVQ    table_base+24(FP), BX
-	LEAQ    (BX)(CX*8), BX
-	MOVQ    starts_base+48(FP), SI
-	MOVQ    values_base+72(FP), DI
-	MOVQ    valueStep+96(FP), R8
-	SHLQ    $0x03, R8
+	MOVQ    x_base+0(FP), DX
+	MOVQ    starts_len+56(FP), BX
+	MOVQ    $0x00000000, SI
+	MOVQ    table_base+24(FP), DI
+	LEAQ    (DI)(CX*8), DI
+	MOVQ    starts_base+48(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    valueStep+96(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, SI
+	MOVQ    values_base+72(FP), R10
+	ADDQ    R10, SI
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -10351,69 +15456,69 @@ l760:
 	VMOVUPD c0000000000000000<>+0(SB), Z9
 	VMOVUPD c0000000000000000<>+0(SB), Z10
 	VMOVUPD c0000000000000000<>+0(SB), Z11
-	CMPQ    DX, $0x00000004
-	JL      l769
+	CMPQ    BX, $0x00000004
+	JL      l1127
 
-l768:
-	VBROADCASTSD (DI), Z12
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Z12, Z0
-	VFMADD231PD  64(R9), Z12, Z1
-	VMOVUPD.Z    128(R9), K1, Z13
+l1126:
+	VBROADCASTSD (SI), Z12
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Z12, Z0
+	VFMADD231PD  64(R10), Z12, Z1
+	VMOVUPD.Z    128(R10), K1, Z13
 	VFMADD231PD  Z13, Z12, Z2
-	VBROADCASTSD (DI), Z12
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Z12, Z3
-	VFMADD231PD  64(R9), Z12, Z4
-	VMOVUPD.Z    128(R9), K1, Z13
+	VBROADCASTSD (SI), Z12
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Z12, Z3
+	VFMADD231PD  64(R10), Z12, Z4
+	VMOVUPD.Z    128(R10), K1, Z13
 	VFMADD231PD  Z13, Z12, Z5
-	VBROADCASTSD (DI), Z12
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Z12, Z6
-	VFMADD231PD  64(R9), Z12, Z7
-	VMOVUPD.Z    128(R9), K1, Z13
+	VBROADCASTSD (SI), Z12
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Z12, Z6
+	VFMADD231PD  64(R10), Z12, Z7
+	VMOVUPD.Z    128(R10), K1, Z13
 	VFMADD231PD  Z13, Z12, Z8
-	VBROADCASTSD (DI), Z12
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Z12, Z9
-	VFMADD231PD  64(R9), Z12, Z10
-	VMOVUPD.Z    128(R9), K1, Z13
+	VBROADCASTSD (SI), Z12
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Z12, Z9
+	VFMADD231PD  64(R10), Z12, Z10
+	VMOVUPD.Z    128(R10), K1, Z13
 	VFMADD231PD  Z13, Z12, Z11
-	SUBQ         $0x00000004, DX
-	CMPQ         DX, $0x00000004
-	JGE          l768
+	SUBQ         $0x00000004, BX
+	CMPQ         BX, $0x00000004
+	JGE          l1126
 
-l769:
-	CMPQ DX, $0x00000001
-	JL   l771
+l1127:
+	CMPQ BX, $0x00000001
+	JL   l1129
 
-l770:
-	VBROADCASTSD (DI), Z12
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Z12, Z0
-	VFMADD231PD  64(R9), Z12, Z1
-	VMOVUPD.Z    128(R9), K1, Z13
+l1128:
+	VBROADCASTSD (SI), Z12
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Z12, Z0
+	VFMADD231PD  64(R10), Z12, Z1
+	VMOVUPD.Z    128(R10), K1, Z13
 	VFMADD231PD  Z13, Z12, Z2
-	SUBQ         $0x00000001, DX
-	CMPQ         DX, $0x00000001
-	JGE          l770
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l1128
 
-l771:
+l1129:
 	VADDPD    Z6, Z0, Z0
 	VADDPD    Z7, Z1, Z1
 	VADDPD    Z8, Z2, Z2
@@ -10423,7 +15528,6 @@ l771:
 	VADDPD    Z3, Z0, Z0
 	VADDPD    Z4, Z1, Z1
 	VADDPD    Z5, Z2, Z2
-	MOVQ      x_base+0(FP), DX
 	VADDPD    (DX)(CX*8), Z0, Z0
 	VMOVUPD   Z0, (DX)(CX*8)
 	VADDPD    64(DX)(CX*8), Z1, Z1
@@ -10431,30 +15535,35 @@ l771:
 	VMOVUPD.Z 128(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z2, Z2
 	KORTESTB  K1, K1
-	JC        l772
+	JC        l1130
 	VMOVUPD   Z2, K1, 128(DX)(CX*8)
-	JMP       l773
+	JMP       l1131
 
-l772:
+l1130:
 	VMOVUPD Z2, 128(DX)(CX*8)
 
-l773:
-	JMP l752
+l1131:
+	JMP l1110
 
-l767:
+l1125:
 	CMPQ    DX, $0x00000020
-	JG      l774
+	JG      l1132
 	SUBQ    $0x00000018, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
 	KMOVB   BX, K1
-	MOVQ    starts_len+56(FP), DX
-	MOVQ    table_base+24(FP), BX
-	LEAQ    (BX)(CX*8), BX
-	MOVQ    starts_base+48(FP), SI
-	MOVQ    values_base+72(FP), DI
-	MOVQ    valueStep+96(FP), R8
-	SHLQ    $0x03, R8
+	MOVQ    x_base+0(FP), DX
+	MOVQ    starts_len+56(FP), BX
+	MOVQ    $0x00000000, SI
+	MOVQ    table_base+24(FP), DI
+	LEAQ    (DI)(CX*8), DI
+	MOVQ    starts_base+48(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    valueStep+96(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, SI
+	MOVQ    values_base+72(FP), R10
+	ADDQ    R10, SI
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -10471,74 +15580,74 @@ l767:
 	VMOVUPD c0000000000000000<>+0(SB), Z13
 	VMOVUPD c0000000000000000<>+0(SB), Z14
 	VMOVUPD c0000000000000000<>+0(SB), Z15
-	CMPQ    DX, $0x00000004
-	JL      l776
+	CMPQ    BX, $0x00000004
+	JL      l1134
 
-l775:
-	VBROADCASTSD (DI), Z16
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Z16, Z0
-	VFMADD231PD  64(R9), Z16, Z1
-	VFMADD231PD  128(R9), Z16, Z2
-	VMOVUPD.Z    192(R9), K1, Z17
+l1133:
+	VBROADCASTSD (SI), Z16
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Z16, Z0
+	VFMADD231PD  64(R10), Z16, Z1
+	VFMADD231PD  128(R10), Z16, Z2
+	VMOVUPD.Z    192(R10), K1, Z17
 	VFMADD231PD  Z17, Z16, Z3
-	VBROADCASTSD (DI), Z16
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Z16, Z4
-	VFMADD231PD  64(R9), Z16, Z5
-	VFMADD231PD  128(R9), Z16, Z6
-	VMOVUPD.Z    192(R9), K1, Z17
+	VBROADCASTSD (SI), Z16
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Z16, Z4
+	VFMADD231PD  64(R10), Z16, Z5
+	VFMADD231PD  128(R10), Z16, Z6
+	VMOVUPD.Z    192(R10), K1, Z17
 	VFMADD231PD  Z17, Z16, Z7
-	VBROADCASTSD (DI), Z16
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Z16, Z8
-	VFMADD231PD  64(R9), Z16, Z9
-	VFMADD231PD  128(R9), Z16, Z10
-	VMOVUPD.Z    192(R9), K1, Z17
+	VBROADCASTSD (SI), Z16
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Z16, Z8
+	VFMADD231PD  64(R10), Z16, Z9
+	VFMADD231PD  128(R10), Z16, Z10
+	VMOVUPD.Z    192(R10), K1, Z17
 	VFMADD231PD  Z17, Z16, Z11
-	VBROADCASTSD (DI), Z16
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Z16, Z12
-	VFMADD231PD  64(R9), Z16, Z13
-	VFMADD231PD  128(R9), Z16, Z14
-	VMOVUPD.Z    192(R9), K1, Z17
+	VBROADCASTSD (SI), Z16
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Z16, Z12
+	VFMADD231PD  64(R10), Z16, Z13
+	VFMADD231PD  128(R10), Z16, Z14
+	VMOVUPD.Z    192(R10), K1, Z17
 	VFMADD231PD  Z17, Z16, Z15
-	SUBQ         $0x00000004, DX
-	CMPQ         DX, $0x00000004
-	JGE          l775
+	SUBQ         $0x00000004, BX
+	CMPQ         BX, $0x00000004
+	JGE          l1133
 
-l776:
-	CMPQ DX, $0x00000001
-	JL   l778
+l1134:
+	CMPQ BX, $0x00000001
+	JL   l1136
 
-l777:
-	VBROADCASTSD (DI), Z16
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Z16, Z0
-	VFMADD231PD  64(R9), Z16, Z1
-	VFMADD231PD  128(R9), Z16, Z2
-	VMOVUPD.Z    192(R9), K1, Z17
+l1135:
+	VBROADCASTSD (SI), Z16
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Z16, Z0
+	VFMADD231PD  64(R10), Z16, Z1
+	VFMADD231PD  128(R10), Z16, Z2
+	VMOVUPD.Z    192(R10), K1, Z17
 	VFMADD231PD  Z17, Z16, Z3
-	SUBQ         $0x00000001, DX
-	CMPQ         DX, $0x00000001
-	JGE          l777
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l1135
 
-l778:
+l1136:
 	VADDPD    Z8, Z0, Z0
 	VADDPD    Z9, Z1, Z1
 	VADDPD    Z10, Z2, Z2
@@ -10551,7 +15660,6 @@ l778:
 	VADDPD    Z5, Z1, Z1
 	VADDPD    Z6, Z2, Z2
 	VADDPD    Z7, Z3, Z3
-	MOVQ      x_base+0(FP), DX
 	VADDPD    (DX)(CX*8), Z0, Z0
 	VMOVUPD   Z0, (DX)(CX*8)
 	VADDPD    64(DX)(CX*8), Z1, Z1
@@ -10561,30 +15669,35 @@ l778:
 	VMOVUPD.Z 192(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
 	KORTESTB  K1, K1
-	JC        l779
+	JC        l1137
 	VMOVUPD   Z3, K1, 192(DX)(CX*8)
-	JMP       l780
+	JMP       l1138
 
-l779:
+l1137:
 	VMOVUPD Z3, 192(DX)(CX*8)
 
-l780:
-	JMP l752
+l1138:
+	JMP l1110
 
-l774:
+l1132:
 	CMPQ    DX, $0x00000028
-	JG      l781
+	JG      l1139
 	SUBQ    $0x00000020, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
 	KMOVB   BX, K1
-	MOVQ    starts_len+56(FP), DX
-	MOVQ    table_base+24(FP), BX
-	LEAQ    (BX)(CX*8), BX
-	MOVQ    starts_base+48(FP), SI
-	MOVQ    values_base+72(FP), DI
-	MOVQ    valueStep+96(FP), R8
-	SHLQ    $0x03, R8
+	MOVQ    x_base+0(FP), DX
+	MOVQ    starts_len+56(FP), BX
+	MOVQ    $0x00000000, SI
+	MOVQ    table_base+24(FP), DI
+	LEAQ    (DI)(CX*8), DI
+	MOVQ    starts_base+48(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    valueStep+96(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, SI
+	MOVQ    values_base+72(FP), R10
+	ADDQ    R10, SI
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -10595,63 +15708,62 @@ l774:
 	VMOVUPD c0000000000000000<>+0(SB), Z7
 	VMOVUPD c0000000000000000<>+0(SB), Z8
 	VMOVUPD c0000000000000000<>+0(SB), Z9
-	CMPQ    DX, $0x00000002
-	JL      l783
+	CMPQ    BX, $0x00000002
+	JL      l1141
 
-l782:
-	VBROADCASTSD (DI), Z10
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Z10, Z0
-	VFMADD231PD  64(R9), Z10, Z1
-	VFMADD231PD  128(R9), Z10, Z2
-	VFMADD231PD  192(R9), Z10, Z3
-	VMOVUPD.Z    256(R9), K1, Z11
+l1140:
+	VBROADCASTSD (SI), Z10
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Z10, Z0
+	VFMADD231PD  64(R10), Z10, Z1
+	VFMADD231PD  128(R10), Z10, Z2
+	VFMADD231PD  192(R10), Z10, Z3
+	VMOVUPD.Z    256(R10), K1, Z11
 	VFMADD231PD  Z11, Z10, Z4
-	VBROADCASTSD (DI), Z10
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Z10, Z5
-	VFMADD231PD  64(R9), Z10, Z6
-	VFMADD231PD  128(R9), Z10, Z7
-	VFMADD231PD  192(R9), Z10, Z8
-	VMOVUPD.Z    256(R9), K1, Z11
+	VBROADCASTSD (SI), Z10
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Z10, Z5
+	VFMADD231PD  64(R10), Z10, Z6
+	VFMADD231PD  128(R10), Z10, Z7
+	VFMADD231PD  192(R10), Z10, Z8
+	VMOVUPD.Z    256(R10), K1, Z11
 	VFMADD231PD  Z11, Z10, Z9
-	SUBQ         $0x00000002, DX
-	CMPQ         DX, $0x00000002
-	JGE          l782
+	SUBQ         $0x00000002, BX
+	CMPQ         BX, $0x00000002
+	JGE          l1140
 
-l783:
-	CMPQ DX, $0x00000001
-	JL   l785
+l1141:
+	CMPQ BX, $0x00000001
+	JL   l1143
 
-l784:
-	VBROADCASTSD (DI), Z10
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Z10, Z0
-	VFMADD231PD  64(R9), Z10, Z1
-	VFMADD231PD  128(R9), Z10, Z2
-	VFMADD231PD  192(R9), Z10, Z3
-	VMOVUPD.Z    256(R9), K1, Z11
+l1142:
+	VBROADCASTSD (SI), Z10
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Z10, Z0
+	VFMADD231PD  64(R10), Z10, Z1
+	VFMADD231PD  128(R10), Z10, Z2
+	VFMADD231PD  192(R10), Z10, Z3
+	VMOVUPD.Z    256(R10), K1, Z11
 	VFMADD231PD  Z11, Z10, Z4
-	SUBQ         $0x00000001, DX
-	CMPQ         DX, $0x00000001
-	JGE          l784
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l1142
 
-l785:
+l1143:
 	VADDPD    Z5, Z0, Z0
 	VADDPD    Z6, Z1, Z1
 	VADDPD    Z7, Z2, Z2
 	VADDPD    Z8, Z3, Z3
 	VADDPD    Z9, Z4, Z4
-	MOVQ      x_base+0(FP), DX
 	VADDPD    (DX)(CX*8), Z0, Z0
 	VMOVUPD   Z0, (DX)(CX*8)
 	VADDPD    64(DX)(CX*8), Z1, Z1
@@ -10663,30 +15775,35 @@ l785:
 	VMOVUPD.Z 256(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z4, Z4
 	KORTESTB  K1, K1
-	JC        l786
+	JC        l1144
 	VMOVUPD   Z4, K1, 256(DX)(CX*8)
-	JMP       l787
+	JMP       l1145
 
-l786:
+l1144:
 	VMOVUPD Z4, 256(DX)(CX*8)
 
-l787:
-	JMP l752
+l1145:
+	JMP l1110
 
-l781:
+l1139:
 	CMPQ    DX, $0x00000030
-	JG      l788
+	JG      l1146
 	SUBQ    $0x00000028, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
 	KMOVB   BX, K1
-	MOVQ    starts_len+56(FP), DX
-	MOVQ    table_base+24(FP), BX
-	LEAQ    (BX)(CX*8), BX
-	MOVQ    starts_base+48(FP), SI
-	MOVQ    values_base+72(FP), DI
-	MOVQ    valueStep+96(FP), R8
-	SHLQ    $0x03, R8
+	MOVQ    x_base+0(FP), DX
+	MOVQ    starts_len+56(FP), BX
+	MOVQ    $0x00000000, SI
+	MOVQ    table_base+24(FP), DI
+	LEAQ    (DI)(CX*8), DI
+	MOVQ    starts_base+48(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    valueStep+96(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, SI
+	MOVQ    values_base+72(FP), R10
+	ADDQ    R10, SI
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -10699,67 +15816,66 @@ l781:
 	VMOVUPD c0000000000000000<>+0(SB), Z9
 	VMOVUPD c0000000000000000<>+0(SB), Z10
 	VMOVUPD c0000000000000000<>+0(SB), Z11
-	CMPQ    DX, $0x00000002
-	JL      l790
+	CMPQ    BX, $0x00000002
+	JL      l1148
 
-l789:
-	VBROADCASTSD (DI), Z12
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Z12, Z0
-	VFMADD231PD  64(R9), Z12, Z1
-	VFMADD231PD  128(R9), Z12, Z2
-	VFMADD231PD  192(R9), Z12, Z3
-	VFMADD231PD  256(R9), Z12, Z4
-	VMOVUPD.Z    320(R9), K1, Z13
+l1147:
+	VBROADCASTSD (SI), Z12
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Z12, Z0
+	VFMADD231PD  64(R10), Z12, Z1
+	VFMADD231PD  128(R10), Z12, Z2
+	VFMADD231PD  192(R10), Z12, Z3
+	VFMADD231PD  256(R10), Z12, Z4
+	VMOVUPD.Z    320(R10), K1, Z13
 	VFMADD231PD  Z13, Z12, Z5
-	VBROADCASTSD (DI), Z12
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Z12, Z6
-	VFMADD231PD  64(R9), Z12, Z7
-	VFMADD231PD  128(R9), Z12, Z8
-	VFMADD231PD  192(R9), Z12, Z9
-	VFMADD231PD  256(R9), Z12, Z10
-	VMOVUPD.Z    320(R9), K1, Z13
+	VBROADCASTSD (SI), Z12
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Z12, Z6
+	VFMADD231PD  64(R10), Z12, Z7
+	VFMADD231PD  128(R10), Z12, Z8
+	VFMADD231PD  192(R10), Z12, Z9
+	VFMADD231PD  256(R10), Z12, Z10
+	VMOVUPD.Z    320(R10), K1, Z13
 	VFMADD231PD  Z13, Z12, Z11
-	SUBQ         $0x00000002, DX
-	CMPQ         DX, $0x00000002
-	JGE          l789
+	SUBQ         $0x00000002, BX
+	CMPQ         BX, $0x00000002
+	JGE          l1147
 
-l790:
-	CMPQ DX, $0x00000001
-	JL   l792
+l1148:
+	CMPQ BX, $0x00000001
+	JL   l1150
 
-l791:
-	VBROADCASTSD (DI), Z12
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Z12, Z0
-	VFMADD231PD  64(R9), Z12, Z1
-	VFMADD231PD  128(R9), Z12, Z2
-	VFMADD231PD  192(R9), Z12, Z3
-	VFMADD231PD  256(R9), Z12, Z4
-	VMOVUPD.Z    320(R9), K1, Z13
+l1149:
+	VBROADCASTSD (SI), Z12
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Z12, Z0
+	VFMADD231PD  64(R10), Z12, Z1
+	VFMADD231PD  128(R10), Z12, Z2
+	VFMADD231PD  192(R10), Z12, Z3
+	VFMADD231PD  256(R10), Z12, Z4
+	VMOVUPD.Z    320(R10), K1, Z13
 	VFMADD231PD  Z13, Z12, Z5
-	SUBQ         $0x00000001, DX
-	CMPQ         DX, $0x00000001
-	JGE          l791
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l1149
 
-l792:
+l1150:
 	VADDPD    Z6, Z0, Z0
 	VADDPD    Z7, Z1, Z1
 	VADDPD    Z8, Z2, Z2
 	VADDPD    Z9, Z3, Z3
 	VADDPD    Z10, Z4, Z4
 	VADDPD    Z11, Z5, Z5
-	MOVQ      x_base+0(FP), DX
 	VADDPD    (DX)(CX*8), Z0, Z0
 	VMOVUPD   Z0, (DX)(CX*8)
 	VADDPD    64(DX)(CX*8), Z1, Z1
@@ -10773,30 +15889,35 @@ l792:
 	VMOVUPD.Z 320(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z5, Z5
 	KORTESTB  K1, K1
-	JC        l793
+	JC        l1151
 	VMOVUPD   Z5, K1, 320(DX)(CX*8)
-	JMP       l794
+	JMP       l1152
 
-l793:
+l1151:
 	VMOVUPD Z5, 320(DX)(CX*8)
 
-l794:
-	JMP l752
+l1152:
+	JMP l1110
 
-l788:
+l1146:
 	CMPQ    DX, $0x00000038
-	JG      l795
+	JG      l1153
 	SUBQ    $0x00000030, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
 	KMOVB   BX, K1
-	MOVQ    starts_len+56(FP), DX
-	MOVQ    table_base+24(FP), BX
-	LEAQ    (BX)(CX*8), BX
-	MOVQ    starts_base+48(FP), SI
-	MOVQ    values_base+72(FP), DI
-	MOVQ    valueStep+96(FP), R8
-	SHLQ    $0x03, R8
+	MOVQ    x_base+0(FP), DX
+	MOVQ    starts_len+56(FP), BX
+	MOVQ    $0x00000000, SI
+	MOVQ    table_base+24(FP), DI
+	LEAQ    (DI)(CX*8), DI
+	MOVQ    starts_base+48(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    valueStep+96(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, SI
+	MOVQ    values_base+72(FP), R10
+	ADDQ    R10, SI
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -10811,63 +15932,63 @@ l788:
 	VMOVUPD c0000000000000000<>+0(SB), Z11
 	VMOVUPD c0000000000000000<>+0(SB), Z12
 	VMOVUPD c0000000000000000<>+0(SB), Z13
-	CMPQ    DX, $0x00000002
-	JL      l797
+	CMPQ    BX, $0x00000002
+	JL      l1155
 
-l796:
-	VBROADCASTSD (DI), Z14
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Z14, Z0
-	VFMADD231PD  64(R9), Z14, Z1
-	VFMADD231PD  128(R9), Z14, Z2
-	VFMADD231PD  192(R9), Z14, Z3
-	VFMADD231PD  256(R9), Z14, Z4
-	VFMADD231PD  320(R9), Z14, Z5
-	VMOVUPD.Z    384(R9), K1, Z15
+l1154:
+	VBROADCASTSD (SI), Z14
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Z14, Z0
+	VFMADD231PD  64(R10), Z14, Z1
+	VFMADD231PD  128(R10), Z14, Z2
+	VFMADD231PD  192(R10), Z14, Z3
+	VFMADD231PD  256(R10), Z14, Z4
+	VFMADD231PD  320(R10), Z14, Z5
+	VMOVUPD.Z    384(R10), K1, Z15
 	VFMADD231PD  Z15, Z14, Z6
-	VBROADCASTSD (DI), Z14
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Z14, Z7
-	VFMADD231PD  64(R9), Z14, Z8
-	VFMADD231PD  128(R9), Z14, Z9
-	VFMADD231PD  192(R9), Z14, Z10
-	VFMADD231PD  256(R9), Z14, Z11
-	VFMADD231PD  320(R9), Z14, Z12
-	VMOVUPD.Z    384(R9), K1, Z15
+	VBROADCASTSD (SI), Z14
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Z14, Z7
+	VFMADD231PD  64(R10), Z14, Z8
+	VFMADD231PD  128(R10), Z14, Z9
+	VFMADD231PD  192(R10), Z14, Z10
+	VFMADD231PD  256(R10), Z14, Z11
+	VFMADD231PD  320(R10), Z14, Z12
+	VMOVUPD.Z    384(R10), K1, Z15
 	VFMADD231PD  Z15, Z14, Z13
-	SUBQ         $0x00000002, DX
-	CMPQ         DX, $0x00000002
-	JGE          l796
+	SUBQ         $0x00000002, BX
+	CMPQ         BX, $0x00000002
+	JGE          l1154
 
-l797:
-	CMPQ DX, $0x00000001
-	JL   l799
+l1155:
+	CMPQ BX, $0x00000001
+	JL   l1157
 
-l798:
-	VBROADCASTSD (DI), Z14
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Z14, Z0
-	VFMADD231PD  64(R9), Z14, Z1
-	VFMADD231PD  128(R9), Z14, Z2
-	VFMADD231PD  192(R9), Z14, Z3
-	VFMADD231PD  256(R9), Z14, Z4
-	VFMADD231PD  320(R9), Z14, Z5
-	VMOVUPD.Z    384(R9), K1, Z15
+l1156:
+	VBROADCASTSD (SI), Z14
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Z14, Z0
+	VFMADD231PD  64(R10), Z14, Z1
+	VFMADD231PD  128(R10), Z14, Z2
+	VFMADD231PD  192(R10), Z14, Z3
+	VFMADD231PD  256(R10), Z14, Z4
+	VFMADD231PD  320(R10), Z14, Z5
+	VMOVUPD.Z    384(R10), K1, Z15
 	VFMADD231PD  Z15, Z14, Z6
-	SUBQ         $0x00000001, DX
-	CMPQ         DX, $0x00000001
-	JGE          l798
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l1156
 
-l799:
+l1157:
 	VADDPD    Z7, Z0, Z0
 	VADDPD    Z8, Z1, Z1
 	VADDPD    Z9, Z2, Z2
@@ -10875,7 +15996,6 @@ l799:
 	VADDPD    Z11, Z4, Z4
 	VADDPD    Z12, Z5, Z5
 	VADDPD    Z13, Z6, Z6
-	MOVQ      x_base+0(FP), DX
 	VADDPD    (DX)(CX*8), Z0, Z0
 	VMOVUPD   Z0, (DX)(CX*8)
 	VADDPD    64(DX)(CX*8), Z1, Z1
@@ -10891,17 +16011,17 @@ l799:
 	VMOVUPD.Z 384(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z6, Z6
 	KORTESTB  K1, K1
-	JC        l800
+	JC        l1158
 	VMOVUPD   Z6, K1, 384(DX)(CX*8)
-	JMP       l801
+	JMP       l1159
 
-l800:
+l1158:
 	VMOVUPD Z6, 384(DX)(CX*8)
 
-l801:
-	JMP l752
+l1159:
+	JMP l1110
 
-l795:
+l1153:
 	MOVQ    $0x00000040, BX
 	CMPQ    DX, BX
 	CMOVQGT BX, DX
@@ -10909,13 +16029,18 @@ l795:
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
 	KMOVB   BX, K1
-	MOVQ    starts_len+56(FP), DX
-	MOVQ    table_base+24(FP), BX
-	LEAQ    (BX)(CX*8), BX
-	MOVQ    starts_base+48(FP), SI
-	MOVQ    values_base+72(FP), DI
-	MOVQ    valueStep+96(FP), R8
-	SHLQ    $0x03, R8
+	MOVQ    x_base+0(FP), DX
+	MOVQ    starts_len+56(FP), BX
+	MOVQ    $0x00000000, SI
+	MOVQ    table_base+24(FP), DI
+	LEAQ    (DI)(CX*8), DI
+	MOVQ    starts_base+48(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    valueStep+96(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, SI
+	MOVQ    values_base+72(FP), R10
+	ADDQ    R10, SI
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -10932,66 +16057,66 @@ l795:
 	VMOVUPD c0000000000000000<>+0(SB), Z13
 	VMOVUPD c0000000000000000<>+0(SB), Z14
 	VMOVUPD c0000000000000000<>+0(SB), Z15
-	CMPQ    DX, $0x00000002
-	JL      l804
+	CMPQ    BX, $0x00000002
+	JL      l1162
 
-l803:
-	VBROADCASTSD (DI), Z16
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Z16, Z0
-	VFMADD231PD  64(R9), Z16, Z1
-	VFMADD231PD  128(R9), Z16, Z2
-	VFMADD231PD  192(R9), Z16, Z3
-	VFMADD231PD  256(R9), Z16, Z4
-	VFMADD231PD  320(R9), Z16, Z5
-	VFMADD231PD  384(R9), Z16, Z6
-	VMOVUPD.Z    448(R9), K1, Z17
+l1161:
+	VBROADCASTSD (SI), Z16
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Z16, Z0
+	VFMADD231PD  64(R10), Z16, Z1
+	VFMADD231PD  128(R10), Z16, Z2
+	VFMADD231PD  192(R10), Z16, Z3
+	VFMADD231PD  256(R10), Z16, Z4
+	VFMADD231PD  320(R10), Z16, Z5
+	VFMADD231PD  384(R10), Z16, Z6
+	VMOVUPD.Z    448(R10), K1, Z17
 	VFMADD231PD  Z17, Z16, Z7
-	VBROADCASTSD (DI), Z16
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Z16, Z8
-	VFMADD231PD  64(R9), Z16, Z9
-	VFMADD231PD  128(R9), Z16, Z10
-	VFMADD231PD  192(R9), Z16, Z11
-	VFMADD231PD  256(R9), Z16, Z12
-	VFMADD231PD  320(R9), Z16, Z13
-	VFMADD231PD  384(R9), Z16, Z14
-	VMOVUPD.Z    448(R9), K1, Z17
+	VBROADCASTSD (SI), Z16
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Z16, Z8
+	VFMADD231PD  64(R10), Z16, Z9
+	VFMADD231PD  128(R10), Z16, Z10
+	VFMADD231PD  192(R10), Z16, Z11
+	VFMADD231PD  256(R10), Z16, Z12
+	VFMADD231PD  320(R10), Z16, Z13
+	VFMADD231PD  384(R10), Z16, Z14
+	VMOVUPD.Z    448(R10), K1, Z17
 	VFMADD231PD  Z17, Z16, Z15
-	SUBQ         $0x00000002, DX
-	CMPQ         DX, $0x00000002
-	JGE          l803
+	SUBQ         $0x00000002, BX
+	CMPQ         BX, $0x00000002
+	JGE          l1161
 
-l804:
-	CMPQ DX, $0x00000001
-	JL   l806
+l1162:
+	CMPQ BX, $0x00000001
+	JL   l1164
 
-l805:
-	VBROADCASTSD (DI), Z16
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VFMADD231PD  (R9), Z16, Z0
-	VFMADD231PD  64(R9), Z16, Z1
-	VFMADD231PD  128(R9), Z16, Z2
-	VFMADD231PD  192(R9), Z16, Z3
-	VFMADD231PD  256(R9), Z16, Z4
-	VFMADD231PD  320(R9), Z16, Z5
-	VFMADD231PD  384(R9), Z16, Z6
-	VMOVUPD.Z    448(R9), K1, Z17
+l1163:
+	VBROADCASTSD (SI), Z16
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VFMADD231PD  (R10), Z16, Z0
+	VFMADD231PD  64(R10), Z16, Z1
+	VFMADD231PD  128(R10), Z16, Z2
+	VFMADD231PD  192(R10), Z16, Z3
+	VFMADD231PD  256(R10), Z16, Z4
+	VFMADD231PD  320(R10), Z16, Z5
+	VFMADD231PD  384(R10), Z16, Z6
+	VMOVUPD.Z    448(R10), K1, Z17
 	VFMADD231PD  Z17, Z16, Z7
-	SUBQ         $0x00000001, DX
-	CMPQ         DX, $0x00000001
-	JGE          l805
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l1163
 
-l806:
+l1164:
 	VADDPD    Z8, Z0, Z0
 	VADDPD    Z9, Z1, Z1
 	VADDPD    Z10, Z2, Z2
@@ -11000,7 +16125,6 @@ l806:
 	VADDPD    Z13, Z5, Z5
 	VADDPD    Z14, Z6, Z6
 	VADDPD    Z15, Z7, Z7
-	MOVQ      x_base+0(FP), DX
 	VADDPD    (DX)(CX*8), Z0, Z0
 	VMOVUPD   Z0, (DX)(CX*8)
 	VADDPD    64(DX)(CX*8), Z1, Z1
@@ -11018,18 +16142,18 @@ l806:
 	VMOVUPD.Z 448(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z7, Z7
 	KORTESTB  K1, K1
-	JC        l807
+	JC        l1165
 	VMOVUPD   Z7, K1, 448(DX)(CX*8)
-	JMP       l808
+	JMP       l1166
 
-l807:
+l1165:
 	VMOVUPD Z7, 448(DX)(CX*8)
 
-l808:
-l752:
+l1166:
+l1110:
 	ADDQ $0x00000040, CX
 	CMPQ CX, AX
-	JL   l751
+	JL   l1109
 	VZEROUPPER
 	RET
 
@@ -11039,115 +16163,124 @@ TEXT ·minGatherAVX512(SB), NOSPLIT, $0-104
 	MOVQ x_len+8(FP), AX
 	MOVQ $0x00000000, CX
 
-l809:
+l1167:
 	MOVQ    AX, DX
 	SUBQ    CX, DX
 	CMPQ    DX, $0x00000008
-	JG      l811
+	JG      l1169
 	SUBQ    $0x00000000, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
 	KMOVB   BX, K1
-	MOVQ    starts_len+56(FP), DX
-	MOVQ    table_base+24(FP), BX
-	LEAQ    (BX)(CX*8), BX
-	MOVQ    starts_base+48(FP), SI
-	MOVQ    values_base+72(FP), DI
-	MOVQ    valueStep+96(FP), R8
-	SHLQ    $0x03, R8
+	MOVQ    x_base+0(FP), DX
+	MOVQ    starts_len+56(FP), BX
+	MOVQ    $0x00000000, SI
+	MOVQ    table_base+24(FP), DI
+	LEAQ    (DI)(CX*8), DI
+	MOVQ    starts_base+48(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    valueStep+96(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, SI
+	MOVQ    values_base+72(FP), R10
+	ADDQ    R10, SI
 	VMOVUPD c7ff0000000000000<>+0(SB), Z0
 	VMOVUPD c7ff0000000000000<>+0(SB), Z1
 	VMOVUPD c7ff0000000000000<>+0(SB), Z2
 	VMOVUPD c7ff0000000000000<>+0(SB), Z3
-	CMPQ    DX, $0x00000004
-	JL      l813
+	CMPQ    BX, $0x00000004
+	JL      l1171
 
-l812:
-	VBROADCASTSD (DI), Z4
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VMOVUPD.Z    (R9), K1, Z5
+l1170:
+	VBROADCASTSD (SI), Z4
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VMOVUPD.Z    (R10), K1, Z5
 	VADDPD       Z5, Z4, Z4
 	VMINPD       Z4, Z0, Z0
-	VBROADCASTSD (DI), Z4
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VMOVUPD.Z    (R9), K1, Z5
+	VBROADCASTSD (SI), Z4
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VMOVUPD.Z    (R10), K1, Z5
 	VADDPD       Z5, Z4, Z4
 	VMINPD       Z4, Z1, Z1
-	VBROADCASTSD (DI), Z4
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VMOVUPD.Z    (R9), K1, Z5
+	VBROADCASTSD (SI), Z4
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VMOVUPD.Z    (R10), K1, Z5
 	VADDPD       Z5, Z4, Z4
 	VMINPD       Z4, Z2, Z2
-	VBROADCASTSD (DI), Z4
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VMOVUPD.Z    (R9), K1, Z5
+	VBROADCASTSD (SI), Z4
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VMOVUPD.Z    (R10), K1, Z5
 	VADDPD       Z5, Z4, Z4
 	VMINPD       Z4, Z3, Z3
-	SUBQ         $0x00000004, DX
-	CMPQ         DX, $0x00000004
-	JGE          l812
+	SUBQ         $0x00000004, BX
+	CMPQ         BX, $0x00000004
+	JGE          l1170
 
-l813:
-	CMPQ DX, $0x00000001
-	JL   l815
+l1171:
+	CMPQ BX, $0x00000001
+	JL   l1173
 
-l814:
-	VBROADCASTSD (DI), Z4
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VMOVUPD.Z    (R9), K1, Z5
+l1172:
+	VBROADCASTSD (SI), Z4
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VMOVUPD.Z    (R10), K1, Z5
 	VADDPD       Z5, Z4, Z4
 	VMINPD       Z4, Z0, Z0
-	SUBQ         $0x00000001, DX
-	CMPQ         DX, $0x00000001
-	JGE          l814
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l1172
 
-l815:
+l1173:
 	VMINPD    Z2, Z0, Z0
 	VMINPD    Z3, Z1, Z1
 	VMINPD    Z1, Z0, Z0
-	MOVQ      x_base+0(FP), DX
 	VMOVUPD.Z (DX)(CX*8), K1, Z1
 	VMINPD    Z1, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l816
+	JC        l1174
 	VMOVUPD   Z0, K1, (DX)(CX*8)
-	JMP       l817
+	JMP       l1175
 
-l816:
+l1174:
 	VMOVUPD Z0, (DX)(CX*8)
 
-l817:
-	JMP l810
+l1175:
+	JMP l1168
 
-l811:
+l1169:
 	CMPQ    DX, $0x00000010
-	JG      l818
+	JG      l1176
 	SUBQ    $0x00000008, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
 	KMOVB   BX, K1
-	MOVQ    starts_len+56(FP), DX
-	MOVQ    table_base+24(FP), BX
-	LEAQ    (BX)(CX*8), BX
-	MOVQ    starts_base+48(FP), SI
-	MOVQ    values_base+72(FP), DI
-	MOVQ    valueStep+96(FP), R8
-	SHLQ    $0x03, R8
+	MOVQ    x_base+0(FP), DX
+	MOVQ    starts_len+56(FP), BX
+	MOVQ    $0x00000000, SI
+	MOVQ    table_base+24(FP), DI
+	LEAQ    (DI)(CX*8), DI
+	MOVQ    starts_base+48(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    valueStep+96(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, SI
+	MOVQ    values_base+72(FP), R10
+	ADDQ    R10, SI
 	VMOVUPD c7ff0000000000000<>+0(SB), Z0
 	VMOVUPD c7ff0000000000000<>+0(SB), Z1
 	VMOVUPD c7ff0000000000000<>+0(SB), Z2
@@ -11156,110 +16289,114 @@ l811:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z5
 	VMOVUPD c7ff0000000000000<>+0(SB), Z6
 	VMOVUPD c7ff0000000000000<>+0(SB), Z7
-	CMPQ    DX, $0x00000004
-	JL      l820
+	CMPQ    BX, $0x00000004
+	JL      l1178
 
-l819:
-	VBROADCASTSD (DI), Z8
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Z8, Z9
+l1177:
+	VBROADCASTSD (SI), Z8
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Z8, Z9
 	VMINPD       Z9, Z0, Z0
-	VMOVUPD.Z    64(R9), K1, Z9
+	VMOVUPD.Z    64(R10), K1, Z9
 	VADDPD       Z9, Z8, Z8
 	VMINPD       Z8, Z1, Z1
-	VBROADCASTSD (DI), Z8
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Z8, Z9
+	VBROADCASTSD (SI), Z8
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Z8, Z9
 	VMINPD       Z9, Z2, Z2
-	VMOVUPD.Z    64(R9), K1, Z9
+	VMOVUPD.Z    64(R10), K1, Z9
 	VADDPD       Z9, Z8, Z8
 	VMINPD       Z8, Z3, Z3
-	VBROADCASTSD (DI), Z8
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Z8, Z9
+	VBROADCASTSD (SI), Z8
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Z8, Z9
 	VMINPD       Z9, Z4, Z4
-	VMOVUPD.Z    64(R9), K1, Z9
+	VMOVUPD.Z    64(R10), K1, Z9
 	VADDPD       Z9, Z8, Z8
 	VMINPD       Z8, Z5, Z5
-	VBROADCASTSD (DI), Z8
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Z8, Z9
+	VBROADCASTSD (SI), Z8
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Z8, Z9
 	VMINPD       Z9, Z6, Z6
-	VMOVUPD.Z    64(R9), K1, Z9
+	VMOVUPD.Z    64(R10), K1, Z9
 	VADDPD       Z9, Z8, Z8
 	VMINPD       Z8, Z7, Z7
-	SUBQ         $0x00000004, DX
-	CMPQ         DX, $0x00000004
-	JGE          l819
+	SUBQ         $0x00000004, BX
+	CMPQ         BX, $0x00000004
+	JGE          l1177
 
-l820:
-	CMPQ DX, $0x00000001
-	JL   l822
+l1178:
+	CMPQ BX, $0x00000001
+	JL   l1180
 
-l821:
-	VBROADCASTSD (DI), Z8
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Z8, Z9
+l1179:
+	VBROADCASTSD (SI), Z8
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Z8, Z9
 	VMINPD       Z9, Z0, Z0
-	VMOVUPD.Z    64(R9), K1, Z9
+	VMOVUPD.Z    64(R10), K1, Z9
 	VADDPD       Z9, Z8, Z8
 	VMINPD       Z8, Z1, Z1
-	SUBQ         $0x00000001, DX
-	CMPQ         DX, $0x00000001
-	JGE          l821
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l1179
 
-l822:
+l1180:
 	VMINPD    Z4, Z0, Z0
 	VMINPD    Z5, Z1, Z1
 	VMINPD    Z6, Z2, Z2
 	VMINPD    Z7, Z3, Z3
 	VMINPD    Z2, Z0, Z0
 	VMINPD    Z3, Z1, Z1
-	MOVQ      x_base+0(FP), DX
 	VMINPD    (DX)(CX*8), Z0, Z0
 	VMOVUPD   Z0, (DX)(CX*8)
 	VMOVUPD.Z 64(DX)(CX*8), K1, Z0
 	VMINPD    Z0, Z1, Z1
 	KORTESTB  K1, K1
-	JC        l823
+	JC        l1181
 	VMOVUPD   Z1, K1, 64(DX)(CX*8)
-	JMP       l824
+	JMP       l1182
 
-l823:
+l1181:
 	VMOVUPD Z1, 64(DX)(CX*8)
 
-l824:
-	JMP l810
+l1182:
+	JMP l1168
 
-l818:
+l1176:
 	CMPQ    DX, $0x00000018
-	JG      l825
+	JG      l1183
 	SUBQ    $0x00000010, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
 	KMOVB   BX, K1
-	MOVQ    starts_len+56(FP), DX
-	MOVQ    table_base+24(FP), BX
-	LEAQ    (BX)(CX*8), BX
-	MOVQ    starts_base+48(FP), SI
-	MOVQ    values_base+72(FP), DI
-	MOVQ    valueStep+96(FP), R8
-	SHLQ    $0x03, R8
+	MOVQ    x_base+0(FP), DX
+	MOVQ    starts_len+56(FP), BX
+	MOVQ    $0x00000000, SI
+	MOVQ    table_base+24(FP), DI
+	LEAQ    (DI)(CX*8), DI
+	MOVQ    starts_base+48(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    valueStep+96(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, SI
+	MOVQ    values_base+72(FP), R10
+	ADDQ    R10, SI
 	VMOVUPD c7ff0000000000000<>+0(SB), Z0
 	VMOVUPD c7ff0000000000000<>+0(SB), Z1
 	VMOVUPD c7ff0000000000000<>+0(SB), Z2
@@ -11272,84 +16409,84 @@ l818:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z9
 	VMOVUPD c7ff0000000000000<>+0(SB), Z10
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
-	CMPQ    DX, $0x00000004
-	JL      l827
+	CMPQ    BX, $0x00000004
+	JL      l1185
 
-l826:
-	VBROADCASTSD (DI), Z12
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Z12, Z13
+l1184:
+	VBROADCASTSD (SI), Z12
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Z12, Z13
 	VMINPD       Z13, Z0, Z0
-	VADDPD       64(R9), Z12, Z13
+	VADDPD       64(R10), Z12, Z13
 	VMINPD       Z13, Z1, Z1
-	VMOVUPD.Z    128(R9), K1, Z13
+	VMOVUPD.Z    128(R10), K1, Z13
 	VADDPD       Z13, Z12, Z12
 	VMINPD       Z12, Z2, Z2
-	VBROADCASTSD (DI), Z12
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Z12, Z13
+	VBROADCASTSD (SI), Z12
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Z12, Z13
 	VMINPD       Z13, Z3, Z3
-	VADDPD       64(R9), Z12, Z13
+	VADDPD       64(R10), Z12, Z13
 	VMINPD       Z13, Z4, Z4
-	VMOVUPD.Z    128(R9), K1, Z13
+	VMOVUPD.Z    128(R10), K1, Z13
 	VADDPD       Z13, Z12, Z12
 	VMINPD       Z12, Z5, Z5
-	VBROADCASTSD (DI), Z12
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Z12, Z13
+	VBROADCASTSD (SI), Z12
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Z12, Z13
 	VMINPD       Z13, Z6, Z6
-	VADDPD       64(R9), Z12, Z13
+	VADDPD       64(R10), Z12, Z13
 	VMINPD       Z13, Z7, Z7
-	VMOVUPD.Z    128(R9), K1, Z13
+	VMOVUPD.Z    128(R10), K1, Z13
 	VADDPD       Z13, Z12, Z12
 	VMINPD       Z12, Z8, Z8
-	VBROADCASTSD (DI), Z12
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Z12, Z13
+	VBROADCASTSD (SI), Z12
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Z12, Z13
 	VMINPD       Z13, Z9, Z9
-	VADDPD       64(R9), Z12, Z13
+	VADDPD       64(R10), Z12, Z13
 	VMINPD       Z13, Z10, Z10
-	VMOVUPD.Z    128(R9), K1, Z13
+	VMOVUPD.Z    128(R10), K1, Z13
 	VADDPD       Z13, Z12, Z12
 	VMINPD       Z12, Z11, Z11
-	SUBQ         $0x00000004, DX
-	CMPQ         DX, $0x00000004
-	JGE          l826
+	SUBQ         $0x00000004, BX
+	CMPQ         BX, $0x00000004
+	JGE          l1184
 
-l827:
-	CMPQ DX, $0x00000001
-	JL   l829
+l1185:
+	CMPQ BX, $0x00000001
+	JL   l1187
 
-l828:
-	VBROADCASTSD (DI), Z12
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Z12, Z13
+l1186:
+	VBROADCASTSD (SI), Z12
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Z12, Z13
 	VMINPD       Z13, Z0, Z0
-	VADDPD       64(R9), Z12, Z13
+	VADDPD       64(R10), Z12, Z13
 	VMINPD       Z13, Z1, Z1
-	VMOVUPD.Z    128(R9), K1, Z13
+	VMOVUPD.Z    128(R10), K1, Z13
 	VADDPD       Z13, Z12, Z12
 	VMINPD       Z12, Z2, Z2
-	SUBQ         $0x00000001, DX
-	CMPQ         DX, $0x00000001
-	JGE          l828
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l1186
 
-l829:
+l1187:
 	VMINPD    Z6, Z0, Z0
 	VMINPD    Z7, Z1, Z1
 	VMINPD    Z8, Z2, Z2
@@ -11359,7 +16496,6 @@ l829:
 	VMINPD    Z3, Z0, Z0
 	VMINPD    Z4, Z1, Z1
 	VMINPD    Z5, Z2, Z2
-	MOVQ      x_base+0(FP), DX
 	VMINPD    (DX)(CX*8), Z0, Z0
 	VMOVUPD   Z0, (DX)(CX*8)
 	VMINPD    64(DX)(CX*8), Z1, Z1
@@ -11367,30 +16503,35 @@ l829:
 	VMOVUPD.Z 128(DX)(CX*8), K1, Z0
 	VMINPD    Z0, Z2, Z2
 	KORTESTB  K1, K1
-	JC        l830
+	JC        l1188
 	VMOVUPD   Z2, K1, 128(DX)(CX*8)
-	JMP       l831
+	JMP       l1189
 
-l830:
+l1188:
 	VMOVUPD Z2, 128(DX)(CX*8)
 
-l831:
-	JMP l810
+l1189:
+	JMP l1168
 
-l825:
+l1183:
 	CMPQ    DX, $0x00000020
-	JG      l832
+	JG      l1190
 	SUBQ    $0x00000018, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
 	KMOVB   BX, K1
-	MOVQ    starts_len+56(FP), DX
-	MOVQ    table_base+24(FP), BX
-	LEAQ    (BX)(CX*8), BX
-	MOVQ    starts_base+48(FP), SI
-	MOVQ    values_base+72(FP), DI
-	MOVQ    valueStep+96(FP), R8
-	SHLQ    $0x03, R8
+	MOVQ    x_base+0(FP), DX
+	MOVQ    starts_len+56(FP), BX
+	MOVQ    $0x00000000, SI
+	MOVQ    table_base+24(FP), DI
+	LEAQ    (DI)(CX*8), DI
+	MOVQ    starts_base+48(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    valueStep+96(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, SI
+	MOVQ    values_base+72(FP), R10
+	ADDQ    R10, SI
 	VMOVUPD c7ff0000000000000<>+0(SB), Z0
 	VMOVUPD c7ff0000000000000<>+0(SB), Z1
 	VMOVUPD c7ff0000000000000<>+0(SB), Z2
@@ -11407,94 +16548,94 @@ l825:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z13
 	VMOVUPD c7ff0000000000000<>+0(SB), Z14
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
-	CMPQ    DX, $0x00000004
-	JL      l834
+	CMPQ    BX, $0x00000004
+	JL      l1192
 
-l833:
-	VBROADCASTSD (DI), Z16
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Z16, Z17
+l1191:
+	VBROADCASTSD (SI), Z16
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Z16, Z17
 	VMINPD       Z17, Z0, Z0
-	VADDPD       64(R9), Z16, Z17
+	VADDPD       64(R10), Z16, Z17
 	VMINPD       Z17, Z1, Z1
-	VADDPD       128(R9), Z16, Z17
+	VADDPD       128(R10), Z16, Z17
 	VMINPD       Z17, Z2, Z2
-	VMOVUPD.Z    192(R9), K1, Z17
+	VMOVUPD.Z    192(R10), K1, Z17
 	VADDPD       Z17, Z16, Z16
 	VMINPD       Z16, Z3, Z3
-	VBROADCASTSD (DI), Z16
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Z16, Z17
+	VBROADCASTSD (SI), Z16
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Z16, Z17
 	VMINPD       Z17, Z4, Z4
-	VADDPD       64(R9), Z16, Z17
+	VADDPD       64(R10), Z16, Z17
 	VMINPD       Z17, Z5, Z5
-	VADDPD       128(R9), Z16, Z17
+	VADDPD       128(R10), Z16, Z17
 	VMINPD       Z17, Z6, Z6
-	VMOVUPD.Z    192(R9), K1, Z17
+	VMOVUPD.Z    192(R10), K1, Z17
 	VADDPD       Z17, Z16, Z16
 	VMINPD       Z16, Z7, Z7
-	VBROADCASTSD (DI), Z16
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Z16, Z17
+	VBROADCASTSD (SI), Z16
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Z16, Z17
 	VMINPD       Z17, Z8, Z8
-	VADDPD       64(R9), Z16, Z17
+	VADDPD       64(R10), Z16, Z17
 	VMINPD       Z17, Z9, Z9
-	VADDPD       128(R9), Z16, Z17
+	VADDPD       128(R10), Z16, Z17
 	VMINPD       Z17, Z10, Z10
-	VMOVUPD.Z    192(R9), K1, Z17
+	VMOVUPD.Z    192(R10), K1, Z17
 	VADDPD       Z17, Z16, Z16
 	VMINPD       Z16, Z11, Z11
-	VBROADCASTSD (DI), Z16
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Z16, Z17
+	VBROADCASTSD (SI), Z16
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Z16, Z17
 	VMINPD       Z17, Z12, Z12
-	VADDPD       64(R9), Z16, Z17
+	VADDPD       64(R10), Z16, Z17
 	VMINPD       Z17, Z13, Z13
-	VADDPD       128(R9), Z16, Z17
+	VADDPD       128(R10), Z16, Z17
 	VMINPD       Z17, Z14, Z14
-	VMOVUPD.Z    192(R9), K1, Z17
+	VMOVUPD.Z    192(R10), K1, Z17
 	VADDPD       Z17, Z16, Z16
 	VMINPD       Z16, Z15, Z15
-	SUBQ         $0x00000004, DX
-	CMPQ         DX, $0x00000004
-	JGE          l833
+	SUBQ         $0x00000004, BX
+	CMPQ         BX, $0x00000004
+	JGE          l1191
 
-l834:
-	CMPQ DX, $0x00000001
-	JL   l836
+l1192:
+	CMPQ BX, $0x00000001
+	JL   l1194
 
-l835:
-	VBROADCASTSD (DI), Z16
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Z16, Z17
+l1193:
+	VBROADCASTSD (SI), Z16
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Z16, Z17
 	VMINPD       Z17, Z0, Z0
-	VADDPD       64(R9), Z16, Z17
+	VADDPD       64(R10), Z16, Z17
 	VMINPD       Z17, Z1, Z1
-	VADDPD       128(R9), Z16, Z17
+	VADDPD       128(R10), Z16, Z17
 	VMINPD       Z17, Z2, Z2
-	VMOVUPD.Z    192(R9), K1, Z17
+	VMOVUPD.Z    192(R10), K1, Z17
 	VADDPD       Z17, Z16, Z16
 	VMINPD       Z16, Z3, Z3
-	SUBQ         $0x00000001, DX
-	CMPQ         DX, $0x00000001
-	JGE          l835
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l1193
 
-l836:
+l1194:
 	VMINPD    Z8, Z0, Z0
 	VMINPD    Z9, Z1, Z1
 	VMINPD    Z10, Z2, Z2
@@ -11507,7 +16648,6 @@ l836:
 	VMINPD    Z5, Z1, Z1
 	VMINPD    Z6, Z2, Z2
 	VMINPD    Z7, Z3, Z3
-	MOVQ      x_base+0(FP), DX
 	VMINPD    (DX)(CX*8), Z0, Z0
 	VMOVUPD   Z0, (DX)(CX*8)
 	VMINPD    64(DX)(CX*8), Z1, Z1
@@ -11517,30 +16657,35 @@ l836:
 	VMOVUPD.Z 192(DX)(CX*8), K1, Z0
 	VMINPD    Z0, Z3, Z3
 	KORTESTB  K1, K1
-	JC        l837
+	JC        l1195
 	VMOVUPD   Z3, K1, 192(DX)(CX*8)
-	JMP       l838
+	JMP       l1196
 
-l837:
+l1195:
 	VMOVUPD Z3, 192(DX)(CX*8)
 
-l838:
-	JMP l810
+l1196:
+	JMP l1168
 
-l832:
+l1190:
 	CMPQ    DX, $0x00000028
-	JG      l839
+	JG      l1197
 	SUBQ    $0x00000020, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
 	KMOVB   BX, K1
-	MOVQ    starts_len+56(FP), DX
-	MOVQ    table_base+24(FP), BX
-	LEAQ    (BX)(CX*8), BX
-	MOVQ    starts_base+48(FP), SI
-	MOVQ    values_base+72(FP), DI
-	MOVQ    valueStep+96(FP), R8
-	SHLQ    $0x03, R8
+	MOVQ    x_base+0(FP), DX
+	MOVQ    starts_len+56(FP), BX
+	MOVQ    $0x00000000, SI
+	MOVQ    table_base+24(FP), DI
+	LEAQ    (DI)(CX*8), DI
+	MOVQ    starts_base+48(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    valueStep+96(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, SI
+	MOVQ    values_base+72(FP), R10
+	ADDQ    R10, SI
 	VMOVUPD c7ff0000000000000<>+0(SB), Z0
 	VMOVUPD c7ff0000000000000<>+0(SB), Z1
 	VMOVUPD c7ff0000000000000<>+0(SB), Z2
@@ -11551,78 +16696,77 @@ l832:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z7
 	VMOVUPD c7ff0000000000000<>+0(SB), Z8
 	VMOVUPD c7ff0000000000000<>+0(SB), Z9
-	CMPQ    DX, $0x00000002
-	JL      l841
+	CMPQ    BX, $0x00000002
+	JL      l1199
 
-l840:
-	VBROADCASTSD (DI), Z10
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Z10, Z11
+l1198:
+	VBROADCASTSD (SI), Z10
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Z10, Z11
 	VMINPD       Z11, Z0, Z0
-	VADDPD       64(R9), Z10, Z11
+	VADDPD       64(R10), Z10, Z11
 	VMINPD       Z11, Z1, Z1
-	VADDPD       128(R9), Z10, Z11
+	VADDPD       128(R10), Z10, Z11
 	VMINPD       Z11, Z2, Z2
-	VADDPD       192(R9), Z10, Z11
+	VADDPD       192(R10), Z10, Z11
 	VMINPD       Z11, Z3, Z3
-	VMOVUPD.Z    256(R9), K1, Z11
+	VMOVUPD.Z    256(R10), K1, Z11
 	VADDPD       Z11, Z10, Z10
 	VMINPD       Z10, Z4, Z4
-	VBROADCASTSD (DI), Z10
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Z10, Z11
+	VBROADCASTSD (SI), Z10
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Z10, Z11
 	VMINPD       Z11, Z5, Z5
-	VADDPD       64(R9), Z10, Z11
+	VADDPD       64(R10), Z10, Z11
 	VMINPD       Z11, Z6, Z6
-	VADDPD       128(R9), Z10, Z11
+	VADDPD       128(R10), Z10, Z11
 	VMINPD       Z11, Z7, Z7
-	VADDPD       192(R9), Z10, Z11
+	VADDPD       192(R10), Z10, Z11
 	VMINPD       Z11, Z8, Z8
-	VMOVUPD.Z    256(R9), K1, Z11
+	VMOVUPD.Z    256(R10), K1, Z11
 	VADDPD       Z11, Z10, Z10
 	VMINPD       Z10, Z9, Z9
-	SUBQ         $0x00000002, DX
-	CMPQ         DX, $0x00000002
-	JGE          l840
+	SUBQ         $0x00000002, BX
+	CMPQ         BX, $0x00000002
+	JGE          l1198
 
-l841:
-	CMPQ DX, $0x00000001
-	JL   l843
+l1199:
+	CMPQ BX, $0x00000001
+	JL   l1201
 
-l842:
-	VBROADCASTSD (DI), Z10
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Z10, Z11
+l1200:
+	VBROADCASTSD (SI), Z10
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Z10, Z11
 	VMINPD       Z11, Z0, Z0
-	VADDPD       64(R9), Z10, Z11
+	VADDPD       64(R10), Z10, Z11
 	VMINPD       Z11, Z1, Z1
-	VADDPD       128(R9), Z10, Z11
+	VADDPD       128(R10), Z10, Z11
 	VMINPD       Z11, Z2, Z2
-	VADDPD       192(R9), Z10, Z11
+	VADDPD       192(R10), Z10, Z11
 	VMINPD       Z11, Z3, Z3
-	VMOVUPD.Z    256(R9), K1, Z11
+	VMOVUPD.Z    256(R10), K1, Z11
 	VADDPD       Z11, Z10, Z10
 	VMINPD       Z10, Z4, Z4
-	SUBQ         $0x00000001, DX
-	CMPQ         DX, $0x00000001
-	JGE          l842
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l1200
 
-l843:
+l1201:
 	VMINPD    Z5, Z0, Z0
 	VMINPD    Z6, Z1, Z1
 	VMINPD    Z7, Z2, Z2
 	VMINPD    Z8, Z3, Z3
 	VMINPD    Z9, Z4, Z4
-	MOVQ      x_base+0(FP), DX
 	VMINPD    (DX)(CX*8), Z0, Z0
 	VMOVUPD   Z0, (DX)(CX*8)
 	VMINPD    64(DX)(CX*8), Z1, Z1
@@ -11634,30 +16778,35 @@ l843:
 	VMOVUPD.Z 256(DX)(CX*8), K1, Z0
 	VMINPD    Z0, Z4, Z4
 	KORTESTB  K1, K1
-	JC        l844
+	JC        l1202
 	VMOVUPD   Z4, K1, 256(DX)(CX*8)
-	JMP       l845
+	JMP       l1203
 
-l844:
+l1202:
 	VMOVUPD Z4, 256(DX)(CX*8)
 
-l845:
-	JMP l810
+l1203:
+	JMP l1168
 
-l839:
+l1197:
 	CMPQ    DX, $0x00000030
-	JG      l846
+	JG      l1204
 	SUBQ    $0x00000028, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
 	KMOVB   BX, K1
-	MOVQ    starts_len+56(FP), DX
-	MOVQ    table_base+24(FP), BX
-	LEAQ    (BX)(CX*8), BX
-	MOVQ    starts_base+48(FP), SI
-	MOVQ    values_base+72(FP), DI
-	MOVQ    valueStep+96(FP), R8
-	SHLQ    $0x03, R8
+	MOVQ    x_base+0(FP), DX
+	MOVQ    starts_len+56(FP), BX
+	MOVQ    $0x00000000, SI
+	MOVQ    table_base+24(FP), DI
+	LEAQ    (DI)(CX*8), DI
+	MOVQ    starts_base+48(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    valueStep+96(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, SI
+	MOVQ    values_base+72(FP), R10
+	ADDQ    R10, SI
 	VMOVUPD c7ff0000000000000<>+0(SB), Z0
 	VMOVUPD c7ff0000000000000<>+0(SB), Z1
 	VMOVUPD c7ff0000000000000<>+0(SB), Z2
@@ -11670,85 +16819,84 @@ l839:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z9
 	VMOVUPD c7ff0000000000000<>+0(SB), Z10
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
-	CMPQ    DX, $0x00000002
-	JL      l848
+	CMPQ    BX, $0x00000002
+	JL      l1206
 
-l847:
-	VBROADCASTSD (DI), Z12
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Z12, Z13
+l1205:
+	VBROADCASTSD (SI), Z12
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Z12, Z13
 	VMINPD       Z13, Z0, Z0
-	VADDPD       64(R9), Z12, Z13
+	VADDPD       64(R10), Z12, Z13
 	VMINPD       Z13, Z1, Z1
-	VADDPD       128(R9), Z12, Z13
+	VADDPD       128(R10), Z12, Z13
 	VMINPD       Z13, Z2, Z2
-	VADDPD       192(R9), Z12, Z13
+	VADDPD       192(R10), Z12, Z13
 	VMINPD       Z13, Z3, Z3
-	VADDPD       256(R9), Z12, Z13
+	VADDPD       256(R10), Z12, Z13
 	VMINPD       Z13, Z4, Z4
-	VMOVUPD.Z    320(R9), K1, Z13
+	VMOVUPD.Z    320(R10), K1, Z13
 	VADDPD       Z13, Z12, Z12
 	VMINPD       Z12, Z5, Z5
-	VBROADCASTSD (DI), Z12
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Z12, Z13
+	VBROADCASTSD (SI), Z12
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Z12, Z13
 	VMINPD       Z13, Z6, Z6
-	VADDPD       64(R9), Z12, Z13
+	VADDPD       64(R10), Z12, Z13
 	VMINPD       Z13, Z7, Z7
-	VADDPD       128(R9), Z12, Z13
+	VADDPD       128(R10), Z12, Z13
 	VMINPD       Z13, Z8, Z8
-	VADDPD       192(R9), Z12, Z13
+	VADDPD       192(R10), Z12, Z13
 	VMINPD       Z13, Z9, Z9
-	VADDPD       256(R9), Z12, Z13
+	VADDPD       256(R10), Z12, Z13
 	VMINPD       Z13, Z10, Z10
-	VMOVUPD.Z    320(R9), K1, Z13
+	VMOVUPD.Z    320(R10), K1, Z13
 	VADDPD       Z13, Z12, Z12
 	VMINPD       Z12, Z11, Z11
-	SUBQ         $0x00000002, DX
-	CMPQ         DX, $0x00000002
-	JGE          l847
+	SUBQ         $0x00000002, BX
+	CMPQ         BX, $0x00000002
+	JGE          l1205
 
-l848:
-	CMPQ DX, $0x00000001
-	JL   l850
+l1206:
+	CMPQ BX, $0x00000001
+	JL   l1208
 
-l849:
-	VBROADCASTSD (DI), Z12
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Z12, Z13
+l1207:
+	VBROADCASTSD (SI), Z12
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Z12, Z13
 	VMINPD       Z13, Z0, Z0
-	VADDPD       64(R9), Z12, Z13
+	VADDPD       64(R10), Z12, Z13
 	VMINPD       Z13, Z1, Z1
-	VADDPD       128(R9), Z12, Z13
+	VADDPD       128(R10), Z12, Z13
 	VMINPD       Z13, Z2, Z2
-	VADDPD       192(R9), Z12, Z13
+	VADDPD       192(R10), Z12, Z13
 	VMINPD       Z13, Z3, Z3
-	VADDPD       256(R9), Z12, Z13
+	VADDPD       256(R10), Z12, Z13
 	VMINPD       Z13, Z4, Z4
-	VMOVUPD.Z    320(R9), K1, Z13
+	VMOVUPD.Z    320(R10), K1, Z13
 	VADDPD       Z13, Z12, Z12
 	VMINPD       Z12, Z5, Z5
-	SUBQ         $0x00000001, DX
-	CMPQ         DX, $0x00000001
-	JGE          l849
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l1207
 
-l850:
+l1208:
 	VMINPD    Z6, Z0, Z0
 	VMINPD    Z7, Z1, Z1
 	VMINPD    Z8, Z2, Z2
 	VMINPD    Z9, Z3, Z3
 	VMINPD    Z10, Z4, Z4
 	VMINPD    Z11, Z5, Z5
-	MOVQ      x_base+0(FP), DX
 	VMINPD    (DX)(CX*8), Z0, Z0
 	VMOVUPD   Z0, (DX)(CX*8)
 	VMINPD    64(DX)(CX*8), Z1, Z1
@@ -11762,30 +16910,35 @@ l850:
 	VMOVUPD.Z 320(DX)(CX*8), K1, Z0
 	VMINPD    Z0, Z5, Z5
 	KORTESTB  K1, K1
-	JC        l851
+	JC        l1209
 	VMOVUPD   Z5, K1, 320(DX)(CX*8)
-	JMP       l852
+	JMP       l1210
 
-l851:
+l1209:
 	VMOVUPD Z5, 320(DX)(CX*8)
 
-l852:
-	JMP l810
+l1210:
+	JMP l1168
 
-l846:
+l1204:
 	CMPQ    DX, $0x00000038
-	JG      l853
+	JG      l1211
 	SUBQ    $0x00000030, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
 	KMOVB   BX, K1
-	MOVQ    starts_len+56(FP), DX
-	MOVQ    table_base+24(FP), BX
-	LEAQ    (BX)(CX*8), BX
-	MOVQ    starts_base+48(FP), SI
-	MOVQ    values_base+72(FP), DI
-	MOVQ    valueStep+96(FP), R8
-	SHLQ    $0x03, R8
+	MOVQ    x_base+0(FP), DX
+	MOVQ    starts_len+56(FP), BX
+	MOVQ    $0x00000000, SI
+	MOVQ    table_base+24(FP), DI
+	LEAQ    (DI)(CX*8), DI
+	MOVQ    starts_base+48(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    valueStep+96(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, SI
+	MOVQ    values_base+72(FP), R10
+	ADDQ    R10, SI
 	VMOVUPD c7ff0000000000000<>+0(SB), Z0
 	VMOVUPD c7ff0000000000000<>+0(SB), Z1
 	VMOVUPD c7ff0000000000000<>+0(SB), Z2
@@ -11800,84 +16953,84 @@ l846:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
 	VMOVUPD c7ff0000000000000<>+0(SB), Z12
 	VMOVUPD c7ff0000000000000<>+0(SB), Z13
-	CMPQ    DX, $0x00000002
-	JL      l855
+	CMPQ    BX, $0x00000002
+	JL      l1213
 
-l854:
-	VBROADCASTSD (DI), Z14
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Z14, Z15
+l1212:
+	VBROADCASTSD (SI), Z14
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Z14, Z15
 	VMINPD       Z15, Z0, Z0
-	VADDPD       64(R9), Z14, Z15
+	VADDPD       64(R10), Z14, Z15
 	VMINPD       Z15, Z1, Z1
-	VADDPD       128(R9), Z14, Z15
+	VADDPD       128(R10), Z14, Z15
 	VMINPD       Z15, Z2, Z2
-	VADDPD       192(R9), Z14, Z15
+	VADDPD       192(R10), Z14, Z15
 	VMINPD       Z15, Z3, Z3
-	VADDPD       256(R9), Z14, Z15
+	VADDPD       256(R10), Z14, Z15
 	VMINPD       Z15, Z4, Z4
-	VADDPD       320(R9), Z14, Z15
+	VADDPD       320(R10), Z14, Z15
 	VMINPD       Z15, Z5, Z5
-	VMOVUPD.Z    384(R9), K1, Z15
+	VMOVUPD.Z    384(R10), K1, Z15
 	VADDPD       Z15, Z14, Z14
 	VMINPD       Z14, Z6, Z6
-	VBROADCASTSD (DI), Z14
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Z14, Z15
+	VBROADCASTSD (SI), Z14
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Z14, Z15
 	VMINPD       Z15, Z7, Z7
-	VADDPD       64(R9), Z14, Z15
+	VADDPD       64(R10), Z14, Z15
 	VMINPD       Z15, Z8, Z8
-	VADDPD       128(R9), Z14, Z15
+	VADDPD       128(R10), Z14, Z15
 	VMINPD       Z15, Z9, Z9
-	VADDPD       192(R9), Z14, Z15
+	VADDPD       192(R10), Z14, Z15
 	VMINPD       Z15, Z10, Z10
-	VADDPD       256(R9), Z14, Z15
+	VADDPD       256(R10), Z14, Z15
 	VMINPD       Z15, Z11, Z11
-	VADDPD       320(R9), Z14, Z15
+	VADDPD       320(R10), Z14, Z15
 	VMINPD       Z15, Z12, Z12
-	VMOVUPD.Z    384(R9), K1, Z15
+	VMOVUPD.Z    384(R10), K1, Z15
 	VADDPD       Z15, Z14, Z14
 	VMINPD       Z14, Z13, Z13
-	SUBQ         $0x00000002, DX
-	CMPQ         DX, $0x00000002
-	JGE          l854
+	SUBQ         $0x00000002, BX
+	CMPQ         BX, $0x00000002
+	JGE          l1212
 
-l855:
-	CMPQ DX, $0x00000001
-	JL   l857
+l1213:
+	CMPQ BX, $0x00000001
+	JL   l1215
 
-l856:
-	VBROADCASTSD (DI), Z14
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Z14, Z15
+l1214:
+	VBROADCASTSD (SI), Z14
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Z14, Z15
 	VMINPD       Z15, Z0, Z0
-	VADDPD       64(R9), Z14, Z15
+	VADDPD       64(R10), Z14, Z15
 	VMINPD       Z15, Z1, Z1
-	VADDPD       128(R9), Z14, Z15
+	VADDPD       128(R10), Z14, Z15
 	VMINPD       Z15, Z2, Z2
-	VADDPD       192(R9), Z14, Z15
+	VADDPD       192(R10), Z14, Z15
 	VMINPD       Z15, Z3, Z3
-	VADDPD       256(R9), Z14, Z15
+	VADDPD       256(R10), Z14, Z15
 	VMINPD       Z15, Z4, Z4
-	VADDPD       320(R9), Z14, Z15
+	VADDPD       320(R10), Z14, Z15
 	VMINPD       Z15, Z5, Z5
-	VMOVUPD.Z    384(R9), K1, Z15
+	VMOVUPD.Z    384(R10), K1, Z15
 	VADDPD       Z15, Z14, Z14
 	VMINPD       Z14, Z6, Z6
-	SUBQ         $0x00000001, DX
-	CMPQ         DX, $0x00000001
-	JGE          l856
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l1214
 
-l857:
+l1215:
 	VMINPD    Z7, Z0, Z0
 	VMINPD    Z8, Z1, Z1
 	VMINPD    Z9, Z2, Z2
@@ -11885,7 +17038,6 @@ l857:
 	VMINPD    Z11, Z4, Z4
 	VMINPD    Z12, Z5, Z5
 	VMINPD    Z13, Z6, Z6
-	MOVQ      x_base+0(FP), DX
 	VMINPD    (DX)(CX*8), Z0, Z0
 	VMOVUPD   Z0, (DX)(CX*8)
 	VMINPD    64(DX)(CX*8), Z1, Z1
@@ -11901,17 +17053,17 @@ l857:
 	VMOVUPD.Z 384(DX)(CX*8), K1, Z0
 	VMINPD    Z0, Z6, Z6
 	KORTESTB  K1, K1
-	JC        l858
+	JC        l1216
 	VMOVUPD   Z6, K1, 384(DX)(CX*8)
-	JMP       l859
+	JMP       l1217
 
-l858:
+l1216:
 	VMOVUPD Z6, 384(DX)(CX*8)
 
-l859:
-	JMP l810
+l1217:
+	JMP l1168
 
-l853:
+l1211:
 	MOVQ    $0x00000040, BX
 	CMPQ    DX, BX
 	CMOVQGT BX, DX
@@ -11919,13 +17071,18 @@ l853:
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
 	KMOVB   BX, K1
-	MOVQ    starts_len+56(FP), DX
-	MOVQ    table_base+24(FP), BX
-	LEAQ    (BX)(CX*8), BX
-	MOVQ    starts_base+48(FP), SI
-	MOVQ    values_base+72(FP), DI
-	MOVQ    valueStep+96(FP), R8
-	SHLQ    $0x03, R8
+	MOVQ    x_base+0(FP), DX
+	MOVQ    starts_len+56(FP), BX
+	MOVQ    $0x00000000, SI
+	MOVQ    table_base+24(FP), DI
+	LEAQ    (DI)(CX*8), DI
+	MOVQ    starts_base+48(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    valueStep+96(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, SI
+	MOVQ    values_base+72(FP), R10
+	ADDQ    R10, SI
 	VMOVUPD c7ff0000000000000<>+0(SB), Z0
 	VMOVUPD c7ff0000000000000<>+0(SB), Z1
 	VMOVUPD c7ff0000000000000<>+0(SB), Z2
@@ -11942,90 +17099,90 @@ l853:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z13
 	VMOVUPD c7ff0000000000000<>+0(SB), Z14
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
-	CMPQ    DX, $0x00000002
-	JL      l862
+	CMPQ    BX, $0x00000002
+	JL      l1220
 
-l861:
-	VBROADCASTSD (DI), Z16
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Z16, Z17
+l1219:
+	VBROADCASTSD (SI), Z16
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Z16, Z17
 	VMINPD       Z17, Z0, Z0
-	VADDPD       64(R9), Z16, Z17
+	VADDPD       64(R10), Z16, Z17
 	VMINPD       Z17, Z1, Z1
-	VADDPD       128(R9), Z16, Z17
+	VADDPD       128(R10), Z16, Z17
 	VMINPD       Z17, Z2, Z2
-	VADDPD       192(R9), Z16, Z17
+	VADDPD       192(R10), Z16, Z17
 	VMINPD       Z17, Z3, Z3
-	VADDPD       256(R9), Z16, Z17
+	VADDPD       256(R10), Z16, Z17
 	VMINPD       Z17, Z4, Z4
-	VADDPD       320(R9), Z16, Z17
+	VADDPD       320(R10), Z16, Z17
 	VMINPD       Z17, Z5, Z5
-	VADDPD       384(R9), Z16, Z17
+	VADDPD       384(R10), Z16, Z17
 	VMINPD       Z17, Z6, Z6
-	VMOVUPD.Z    448(R9), K1, Z17
+	VMOVUPD.Z    448(R10), K1, Z17
 	VADDPD       Z17, Z16, Z16
 	VMINPD       Z16, Z7, Z7
-	VBROADCASTSD (DI), Z16
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Z16, Z17
+	VBROADCASTSD (SI), Z16
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Z16, Z17
 	VMINPD       Z17, Z8, Z8
-	VADDPD       64(R9), Z16, Z17
+	VADDPD       64(R10), Z16, Z17
 	VMINPD       Z17, Z9, Z9
-	VADDPD       128(R9), Z16, Z17
+	VADDPD       128(R10), Z16, Z17
 	VMINPD       Z17, Z10, Z10
-	VADDPD       192(R9), Z16, Z17
+	VADDPD       192(R10), Z16, Z17
 	VMINPD       Z17, Z11, Z11
-	VADDPD       256(R9), Z16, Z17
+	VADDPD       256(R10), Z16, Z17
 	VMINPD       Z17, Z12, Z12
-	VADDPD       320(R9), Z16, Z17
+	VADDPD       320(R10), Z16, Z17
 	VMINPD       Z17, Z13, Z13
-	VADDPD       384(R9), Z16, Z17
+	VADDPD       384(R10), Z16, Z17
 	VMINPD       Z17, Z14, Z14
-	VMOVUPD.Z    448(R9), K1, Z17
+	VMOVUPD.Z    448(R10), K1, Z17
 	VADDPD       Z17, Z16, Z16
 	VMINPD       Z16, Z15, Z15
-	SUBQ         $0x00000002, DX
-	CMPQ         DX, $0x00000002
-	JGE          l861
+	SUBQ         $0x00000002, BX
+	CMPQ         BX, $0x00000002
+	JGE          l1219
 
-l862:
-	CMPQ DX, $0x00000001
-	JL   l864
+l1220:
+	CMPQ BX, $0x00000001
+	JL   l1222
 
-l863:
-	VBROADCASTSD (DI), Z16
-	MOVLQSX      (SI), R9
-	ADDQ         $0x04, SI
-	ADDQ         R8, DI
-	LEAQ         (BX)(R9*8), R9
-	VADDPD       (R9), Z16, Z17
+l1221:
+	VBROADCASTSD (SI), Z16
+	MOVLQSX      (R8), R10
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(R10*8), R10
+	VADDPD       (R10), Z16, Z17
 	VMINPD       Z17, Z0, Z0
-	VADDPD       64(R9), Z16, Z17
+	VADDPD       64(R10), Z16, Z17
 	VMINPD       Z17, Z1, Z1
-	VADDPD       128(R9), Z16, Z17
+	VADDPD       128(R10), Z16, Z17
 	VMINPD       Z17, Z2, Z2
-	VADDPD       192(R9), Z16, Z17
+	VADDPD       192(R10), Z16, Z17
 	VMINPD       Z17, Z3, Z3
-	VADDPD       256(R9), Z16, Z17
+	VADDPD       256(R10), Z16, Z17
 	VMINPD       Z17, Z4, Z4
-	VADDPD       320(R9), Z16, Z17
+	VADDPD       320(R10), Z16, Z17
 	VMINPD       Z17, Z5, Z5
-	VADDPD       384(R9), Z16, Z17
+	VADDPD       384(R10), Z16, Z17
 	VMINPD       Z17, Z6, Z6
-	VMOVUPD.Z    448(R9), K1, Z17
+	VMOVUPD.Z    448(R10), K1, Z17
 	VADDPD       Z17, Z16, Z16
 	VMINPD       Z16, Z7, Z7
-	SUBQ         $0x00000001, DX
-	CMPQ         DX, $0x00000001
-	JGE          l863
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l1221
 
-l864:
+l1222:
 	VMINPD    Z8, Z0, Z0
 	VMINPD    Z9, Z1, Z1
 	VMINPD    Z10, Z2, Z2
@@ -12034,7 +17191,6 @@ l864:
 	VMINPD    Z13, Z5, Z5
 	VMINPD    Z14, Z6, Z6
 	VMINPD    Z15, Z7, Z7
-	MOVQ      x_base+0(FP), DX
 	VMINPD    (DX)(CX*8), Z0, Z0
 	VMOVUPD   Z0, (DX)(CX*8)
 	VMINPD    64(DX)(CX*8), Z1, Z1
@@ -12052,18 +17208,627 @@ l864:
 	VMOVUPD.Z 448(DX)(CX*8), K1, Z0
 	VMINPD    Z0, Z7, Z7
 	KORTESTB  K1, K1
-	JC        l865
+	JC        l1223
 	VMOVUPD   Z7, K1, 448(DX)(CX*8)
-	JMP       l866
+	JMP       l1224
 
-l865:
+l1223:
 	VMOVUPD Z7, 448(DX)(CX*8)
 
-l866:
-l810:
+l1224:
+l1168:
 	ADDQ $0x00000040, CX
 	CMPQ CX, AX
-	JL   l809
+	JL   l1167
+	VZEROUPPER
+	RET
+
+// func gatherRowsAVX512(x []float64, table []float64, starts []int32, ends []int32, values []float64, valueStep int, first int, width int, stride int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV
+TEXT ·gatherRowsAVX512(SB), NOSPLIT, $0-152
+	MOVQ $0x00000000, AX
+
+l1225:
+	MOVQ  width+136(FP), CX
+	SUBQ  AX, CX
+	CMPQ  CX, $0x00000008
+	JG    l1227
+	SUBQ  $0x00000000, CX
+	MOVQ  $-1, DX
+	BZHIQ CX, DX, DX
+	KMOVB DX, K1
+	MOVQ  x_base+0(FP), CX
+	MOVQ  ends_base+72(FP), DX
+	MOVQ  first+128(FP), BX
+	MOVQ  table_base+24(FP), SI
+	LEAQ  (SI)(AX*8), SI
+	MOVQ  starts_base+48(FP), DI
+	LEAQ  (DI)(BX*4), DI
+	MOVQ  BX, R8
+	MOVQ  valueStep+120(FP), R9
+	SHLQ  $0x03, R9
+	IMULQ R9, R8
+	MOVQ  values_base+96(FP), R10
+	ADDQ  R10, R8
+	MOVQ  ends_len+80(FP), R10
+	CMPQ  R10, $0x00000001
+	JL    l1229
+
+l1228:
+	MOVLQSX (DX), R11
+	SUBQ    BX, R11
+	ADDQ    R11, BX
+	VMOVUPD c0000000000000000<>+0(SB), Z0
+	CMPQ    R11, $0x00000001
+	JL      l1231
+
+l1230:
+	VBROADCASTSD (R8), Z1
+	MOVLQSX      (DI), R12
+	ADDQ         $0x04, DI
+	ADDQ         R9, R8
+	LEAQ         (SI)(R12*8), R12
+	VMOVUPD.Z    (R12), K1, Z2
+	VFMADD231PD  Z2, Z1, Z0
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l1230
+
+l1231:
+	KORTESTB K1, K1
+	JC       l1232
+	VMOVUPD  Z0, K1, (CX)(AX*8)
+	JMP      l1233
+
+l1232:
+	VMOVUPD Z0, (CX)(AX*8)
+
+l1233:
+	ADDQ $0x04, DX
+	MOVQ stride+144(FP), R11
+	LEAQ (CX)(R11*8), CX
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JGE  l1228
+
+l1229:
+	JMP l1226
+
+l1227:
+	CMPQ  CX, $0x00000010
+	JG    l1234
+	SUBQ  $0x00000008, CX
+	MOVQ  $-1, DX
+	BZHIQ CX, DX, DX
+	KMOVB DX, K1
+	MOVQ  x_base+0(FP), CX
+	MOVQ  ends_base+72(FP), DX
+	MOVQ  first+128(FP), BX
+	MOVQ  table_base+24(FP), SI
+	LEAQ  (SI)(AX*8), SI
+	MOVQ  starts_base+48(FP), DI
+	LEAQ  (DI)(BX*4), DI
+	MOVQ  BX, R8
+	MOVQ  valueStep+120(FP), R9
+	SHLQ  $0x03, R9
+	IMULQ R9, R8
+	MOVQ  values_base+96(FP), R10
+	ADDQ  R10, R8
+	MOVQ  ends_len+80(FP), R10
+	CMPQ  R10, $0x00000001
+	JL    l1236
+
+l1235:
+	MOVLQSX (DX), R11
+	SUBQ    BX, R11
+	ADDQ    R11, BX
+	VMOVUPD c0000000000000000<>+0(SB), Z0
+	VMOVUPD c0000000000000000<>+0(SB), Z1
+	CMPQ    R11, $0x00000001
+	JL      l1238
+
+l1237:
+	VBROADCASTSD (R8), Z2
+	MOVLQSX      (DI), R12
+	ADDQ         $0x04, DI
+	ADDQ         R9, R8
+	LEAQ         (SI)(R12*8), R12
+	VFMADD231PD  (R12), Z2, Z0
+	VMOVUPD.Z    64(R12), K1, Z3
+	VFMADD231PD  Z3, Z2, Z1
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l1237
+
+l1238:
+	VMOVUPD  Z0, (CX)(AX*8)
+	KORTESTB K1, K1
+	JC       l1239
+	VMOVUPD  Z1, K1, 64(CX)(AX*8)
+	JMP      l1240
+
+l1239:
+	VMOVUPD Z1, 64(CX)(AX*8)
+
+l1240:
+	ADDQ $0x04, DX
+	MOVQ stride+144(FP), R11
+	LEAQ (CX)(R11*8), CX
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JGE  l1235
+
+l1236:
+	JMP l1226
+
+l1234:
+	CMPQ  CX, $0x00000018
+	JG    l1241
+	SUBQ  $0x00000010, CX
+	MOVQ  $-1, DX
+	BZHIQ CX, DX, DX
+	KMOVB DX, K1
+	MOVQ  x_base+0(FP), CX
+	MOVQ  ends_base+72(FP), DX
+	MOVQ  first+128(FP), BX
+	MOVQ  table_base+24(FP), SI
+	LEAQ  (SI)(AX*8), SI
+	MOVQ  starts_base+48(FP), DI
+	LEAQ  (DI)(BX*4), DI
+	MOVQ  BX, R8
+	MOVQ  valueStep+120(FP), R9
+	SHLQ  $0x03, R9
+	IMULQ R9, R8
+	MOVQ  values_base+96(FP), R10
+	ADDQ  R10, R8
+	MOVQ  ends_len+80(FP), R10
+	CMPQ  R10, $0x00000001
+	JL    l1243
+
+l1242:
+	MOVLQSX (DX), R11
+	SUBQ    BX, R11
+	ADDQ    R11, BX
+	VMOVUPD c0000000000000000<>+0(SB), Z0
+	VMOVUPD c0000000000000000<>+0(SB), Z1
+	VMOVUPD c0000000000000000<>+0(SB), Z2
+	CMPQ    R11, $0x00000001
+	JL      l1245
+
+l1244:
+	VBROADCASTSD (R8), Z3
+	MOVLQSX      (DI), R12
+	ADDQ         $0x04, DI
+	ADDQ         R9, R8
+	LEAQ         (SI)(R12*8), R12
+	VFMADD231PD  (R12), Z3, Z0
+	VFMADD231PD  64(R12), Z3, Z1
+	VMOVUPD.Z    128(R12), K1, Z4
+	VFMADD231PD  Z4, Z3, Z2
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l1244
+
+l1245:
+	VMOVUPD  Z0, (CX)(AX*8)
+	VMOVUPD  Z1, 64(CX)(AX*8)
+	KORTESTB K1, K1
+	JC       l1246
+	VMOVUPD  Z2, K1, 128(CX)(AX*8)
+	JMP      l1247
+
+l1246:
+	VMOVUPD Z2, 128(CX)(AX*8)
+
+l1247:
+	ADDQ $0x04, DX
+	MOVQ stride+144(FP), R11
+	LEAQ (CX)(R11*8), CX
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JGE  l1242
+
+l1243:
+	JMP l1226
+
+l1241:
+	CMPQ  CX, $0x00000020
+	JG    l1248
+	SUBQ  $0x00000018, CX
+	MOVQ  $-1, DX
+	BZHIQ CX, DX, DX
+	KMOVB DX, K1
+	MOVQ  x_base+0(FP), CX
+	MOVQ  ends_base+72(FP), DX
+	MOVQ  first+128(FP), BX
+	MOVQ  table_base+24(FP), SI
+	LEAQ  (SI)(AX*8), SI
+	MOVQ  starts_base+48(FP), DI
+	LEAQ  (DI)(BX*4), DI
+	MOVQ  BX, R8
+	MOVQ  valueStep+120(FP), R9
+	SHLQ  $0x03, R9
+	IMULQ R9, R8
+	MOVQ  values_base+96(FP), R10
+	ADDQ  R10, R8
+	MOVQ  ends_len+80(FP), R10
+	CMPQ  R10, $0x00000001
+	JL    l1250
+
+l1249:
+	MOVLQSX (DX), R11
+	SUBQ    BX, R11
+	ADDQ    R11, BX
+	VMOVUPD c0000000000000000<>+0(SB), Z0
+	VMOVUPD c0000000000000000<>+0(SB), Z1
+	VMOVUPD c0000000000000000<>+0(SB), Z2
+	VMOVUPD c0000000000000000<>+0(SB), Z3
+	CMPQ    R11, $0x00000001
+	JL      l1252
+
+l1251:
+	VBROADCASTSD (R8), Z4
+	MOVLQSX      (DI), R12
+	ADDQ         $0x04, DI
+	ADDQ         R9, R8
+	LEAQ         (SI)(R12*8), R12
+	VFMADD231PD  (R12), Z4, Z0
+	VFMADD231PD  64(R12), Z4, Z1
+	VFMADD231PD  128(R12), Z4, Z2
+	VMOVUPD.Z    192(R12), K1, Z5
+	VFMADD231PD  Z5, Z4, Z3
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l1251
+
+l1252:
+	VMOVUPD  Z0, (CX)(AX*8)
+	VMOVUPD  Z1, 64(CX)(AX*8)
+	VMOVUPD  Z2, 128(CX)(AX*8)
+	KORTESTB K1, K1
+	JC       l1253
+	VMOVUPD  Z3, K1, 192(CX)(AX*8)
+	JMP      l1254
+
+l1253:
+	VMOVUPD Z3, 192(CX)(AX*8)
+
+l1254:
+	ADDQ $0x04, DX
+	MOVQ stride+144(FP), R11
+	LEAQ (CX)(R11*8), CX
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JGE  l1249
+
+l1250:
+	JMP l1226
+
+l1248:
+	CMPQ  CX, $0x00000028
+	JG    l1255
+	SUBQ  $0x00000020, CX
+	MOVQ  $-1, DX
+	BZHIQ CX, DX, DX
+	KMOVB DX, K1
+	MOVQ  x_base+0(FP), CX
+	MOVQ  ends_base+72(FP), DX
+	MOVQ  first+128(FP), BX
+	MOVQ  table_base+24(FP), SI
+	LEAQ  (SI)(AX*8), SI
+	MOVQ  starts_base+48(FP), DI
+	LEAQ  (DI)(BX*4), DI
+	MOVQ  BX, R8
+	MOVQ  valueStep+120(FP), R9
+	SHLQ  $0x03, R9
+	IMULQ R9, R8
+	MOVQ  values_base+96(FP), R10
+	ADDQ  R10, R8
+	MOVQ  ends_len+80(FP), R10
+	CMPQ  R10, $0x00000001
+	JL    l1257
+
+l1256:
+	MOVLQSX (DX), R11
+	SUBQ    BX, R11
+	ADDQ    R11, BX
+	VMOVUPD c0000000000000000<>+0(SB), Z0
+	VMOVUPD c0000000000000000<>+0(SB), Z1
+	VMOVUPD c0000000000000000<>+0(SB), Z2
+	VMOVUPD c0000000000000000<>+0(SB), Z3
+	VMOVUPD c0000000000000000<>+0(SB), Z4
+	CMPQ    R11, $0x00000001
+	JL      l1259
+
+l1258:
+	VBROADCASTSD (R8), Z5
+	MOVLQSX      (DI), R12
+	ADDQ         $0x04, DI
+	ADDQ         R9, R8
+	LEAQ         (SI)(R12*8), R12
+	VFMADD231PD  (R12), Z5, Z0
+	VFMADD231PD  64(R12), Z5, Z1
+	VFMADD231PD  128(R12), Z5, Z2
+	VFMADD231PD  192(R12), Z5, Z3
+	VMOVUPD.Z    256(R12), K1, Z6
+	VFMADD231PD  Z6, Z5, Z4
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l1258
+
+l1259:
+	VMOVUPD  Z0, (CX)(AX*8)
+	VMOVUPD  Z1, 64(CX)(AX*8)
+	VMOVUPD  Z2, 128(CX)(AX*8)
+	VMOVUPD  Z3, 192(CX)(AX*8)
+	KORTESTB K1, K1
+	JC       l1260
+	VMOVUPD  Z4, K1, 256(CX)(AX*8)
+	JMP      l1261
+
+l1260:
+	VMOVUPD Z4, 256(CX)(AX*8)
+
+l1261:
+	ADDQ $0x04, DX
+	MOVQ stride+144(FP), R11
+	LEAQ (CX)(R11*8), CX
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JGE  l1256
+
+l1257:
+	JMP l1226
+
+l1255:
+	CMPQ  CX, $0x00000030
+	JG    l1262
+	SUBQ  $0x00000028, CX
+	MOVQ  $-1, DX
+	BZHIQ CX, DX, DX
+	KMOVB DX, K1
+	MOVQ  x_base+0(FP), CX
+	MOVQ  ends_base+72(FP), DX
+	MOVQ  first+128(FP), BX
+	MOVQ  table_base+24(FP), SI
+	LEAQ  (SI)(AX*8), SI
+	MOVQ  starts_base+48(FP), DI
+	LEAQ  (DI)(BX*4), DI
+	MOVQ  BX, R8
+	MOVQ  valueStep+120(FP), R9
+	SHLQ  $0x03, R9
+	IMULQ R9, R8
+	MOVQ  values_base+96(FP), R10
+	ADDQ  R10, R8
+	MOVQ  ends_len+80(FP), R10
+	CMPQ  R10, $0x00000001
+	JL    l1264
+
+l1263:
+	MOVLQSX (DX), R11
+	SUBQ    BX, R11
+	ADDQ    R11, BX
+	VMOVUPD c0000000000000000<>+0(SB), Z0
+	VMOVUPD c0000000000000000<>+0(SB), Z1
+	VMOVUPD c0000000000000000<>+0(SB), Z2
+	VMOVUPD c0000000000000000<>+0(SB), Z3
+	VMOVUPD c0000000000000000<>+0(SB), Z4
+	VMOVUPD c0000000000000000<>+0(SB), Z5
+	CMPQ    R11, $0x00000001
+	JL      l1266
+
+l1265:
+	VBROADCASTSD (R8), Z6
+	MOVLQSX      (DI), R12
+	ADDQ         $0x04, DI
+	ADDQ         R9, R8
+	LEAQ         (SI)(R12*8), R12
+	VFMADD231PD  (R12), Z6, Z0
+	VFMADD231PD  64(R12), Z6, Z1
+	VFMADD231PD  128(R12), Z6, Z2
+	VFMADD231PD  192(R12), Z6, Z3
+	VFMADD231PD  256(R12), Z6, Z4
+	VMOVUPD.Z    320(R12), K1, Z7
+	VFMADD231PD  Z7, Z6, Z5
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l1265
+
+l1266:
+	VMOVUPD  Z0, (CX)(AX*8)
+	VMOVUPD  Z1, 64(CX)(AX*8)
+	VMOVUPD  Z2, 128(CX)(AX*8)
+	VMOVUPD  Z3, 192(CX)(AX*8)
+	VMOVUPD  Z4, 256(CX)(AX*8)
+	KORTESTB K1, K1
+	JC       l1267
+	VMOVUPD  Z5, K1, 320(CX)(AX*8)
+	JMP      l1268
+
+l1267:
+	VMOVUPD Z5, 320(CX)(AX*8)
+
+l1268:
+	ADDQ $0x04, DX
+	MOVQ stride+144(FP), R11
+	LEAQ (CX)(R11*8), CX
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JGE  l1263
+
+l1264:
+	JMP l1226
+
+l1262:
+	CMPQ  CX, $0x00000038
+	JG    l1269
+	SUBQ  $0x00000030, CX
+	MOVQ  $-1, DX
+	BZHIQ CX, DX, DX
+	KMOVB DX, K1
+	MOVQ  x_base+0(FP), CX
+	MOVQ  ends_base+72(FP), DX
+	MOVQ  first+128(FP), BX
+	MOVQ  table_base+24(FP), SI
+	LEAQ  (SI)(AX*8), SI
+	MOVQ  starts_base+48(FP), DI
+	LEAQ  (DI)(BX*4), DI
+	MOVQ  BX, R8
+	MOVQ  valueStep+120(FP), R9
+	SHLQ  $0x03, R9
+	IMULQ R9, R8
+	MOVQ  values_base+96(FP), R10
+	ADDQ  R10, R8
+	MOVQ  ends_len+80(FP), R10
+	CMPQ  R10, $0x00000001
+	JL    l1271
+
+l1270:
+	MOVLQSX (DX), R11
+	SUBQ    BX, R11
+	ADDQ    R11, BX
+	VMOVUPD c0000000000000000<>+0(SB), Z0
+	VMOVUPD c0000000000000000<>+0(SB), Z1
+	VMOVUPD c0000000000000000<>+0(SB), Z2
+	VMOVUPD c0000000000000000<>+0(SB), Z3
+	VMOVUPD c0000000000000000<>+0(SB), Z4
+	VMOVUPD c0000000000000000<>+0(SB), Z5
+	VMOVUPD c0000000000000000<>+0(SB), Z6
+	CMPQ    R11, $0x00000001
+	JL      l1273
+
+l1272:
+	VBROADCASTSD (R8), Z7
+	MOVLQSX      (DI), R12
+	ADDQ         $0x04, DI
+	ADDQ         R9, R8
+	LEAQ         (SI)(R12*8), R12
+	VFMADD231PD  (R12), Z7, Z0
+	VFMADD231PD  64(R12), Z7, Z1
+	VFMADD231PD  128(R12), Z7, Z2
+	VFMADD231PD  192(R12), Z7, Z3
+	VFMADD231PD  256(R12), Z7, Z4
+	VFMADD231PD  320(R12), Z7, Z5
+	VMOVUPD.Z    384(R12), K1, Z8
+	VFMADD231PD  Z8, Z7, Z6
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l1272
+
+l1273:
+	VMOVUPD  Z0, (CX)(AX*8)
+	VMOVUPD  Z1, 64(CX)(AX*8)
+	VMOVUPD  Z2, 128(CX)(AX*8)
+	VMOVUPD  Z3, 192(CX)(AX*8)
+	VMOVUPD  Z4, 256(CX)(AX*8)
+	VMOVUPD  Z5, 320(CX)(AX*8)
+	KORTESTB K1, K1
+	JC       l1274
+	VMOVUPD  Z6, K1, 384(CX)(AX*8)
+	JMP      l1275
+
+l1274:
+	VMOVUPD Z6, 384(CX)(AX*8)
+
+l1275:
+	ADDQ $0x04, DX
+	MOVQ stride+144(FP), R11
+	LEAQ (CX)(R11*8), CX
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JGE  l1270
+
+l1271:
+	JMP l1226
+
+l1269:
+	MOVQ    $0x00000040, DX
+	CMPQ    CX, DX
+	CMOVQGT DX, CX
+	SUBQ    $0x00000038, CX
+	MOVQ    $-1, DX
+	BZHIQ   CX, DX, DX
+	KMOVB   DX, K1
+	MOVQ    x_base+0(FP), CX
+	MOVQ    ends_base+72(FP), DX
+	MOVQ    first+128(FP), BX
+	MOVQ    table_base+24(FP), SI
+	LEAQ    (SI)(AX*8), SI
+	MOVQ    starts_base+48(FP), DI
+	LEAQ    (DI)(BX*4), DI
+	MOVQ    BX, R8
+	MOVQ    valueStep+120(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, R8
+	MOVQ    values_base+96(FP), R10
+	ADDQ    R10, R8
+	MOVQ    ends_len+80(FP), R10
+	CMPQ    R10, $0x00000001
+	JL      l1278
+
+l1277:
+	MOVLQSX (DX), R11
+	SUBQ    BX, R11
+	ADDQ    R11, BX
+	VMOVUPD c0000000000000000<>+0(SB), Z0
+	VMOVUPD c0000000000000000<>+0(SB), Z1
+	VMOVUPD c0000000000000000<>+0(SB), Z2
+	VMOVUPD c0000000000000000<>+0(SB), Z3
+	VMOVUPD c0000000000000000<>+0(SB), Z4
+	VMOVUPD c0000000000000000<>+0(SB), Z5
+	VMOVUPD c0000000000000000<>+0(SB), Z6
+	VMOVUPD c0000000000000000<>+0(SB), Z7
+	CMPQ    R11, $0x00000001
+	JL      l1280
+
+l1279:
+	VBROADCASTSD (R8), Z8
+	MOVLQSX      (DI), R12
+	ADDQ         $0x04, DI
+	ADDQ         R9, R8
+	LEAQ         (SI)(R12*8), R12
+	VFMADD231PD  (R12), Z8, Z0
+	VFMADD231PD  64(R12), Z8, Z1
+	VFMADD231PD  128(R12), Z8, Z2
+	VFMADD231PD  192(R12), Z8, Z3
+	VFMADD231PD  256(R12), Z8, Z4
+	VFMADD231PD  320(R12), Z8, Z5
+	VFMADD231PD  384(R12), Z8, Z6
+	VMOVUPD.Z    448(R12), K1, Z9
+	VFMADD231PD  Z9, Z8, Z7
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l1279
+
+l1280:
+	VMOVUPD  Z0, (CX)(AX*8)
+	VMOVUPD  Z1, 64(CX)(AX*8)
+	VMOVUPD  Z2, 128(CX)(AX*8)
+	VMOVUPD  Z3, 192(CX)(AX*8)
+	VMOVUPD  Z4, 256(CX)(AX*8)
+	VMOVUPD  Z5, 320(CX)(AX*8)
+	VMOVUPD  Z6, 384(CX)(AX*8)
+	KORTESTB K1, K1
+	JC       l1281
+	VMOVUPD  Z7, K1, 448(CX)(AX*8)
+	JMP      l1282
+
+l1281:
+	VMOVUPD Z7, 448(CX)(AX*8)
+
+l1282:
+	ADDQ $0x04, DX
+	MOVQ stride+144(FP), R11
+	LEAQ (CX)(R11*8), CX
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JGE  l1277
+
+l1278:
+l1226:
+	ADDQ $0x00000040, AX
+	CMPQ AX, width+136(FP)
+	JL   l1225
 	VZEROUPPER
 	RET
 
@@ -12073,415 +17838,429 @@ TEXT ·scatterAVX512(SB), NOSPLIT, $0-104
 	MOVQ x_len+8(FP), AX
 	MOVQ $0x00000000, CX
 
-l867:
+l1283:
 	MOVQ      AX, DX
 	SUBQ      CX, DX
 	CMPQ      DX, $0x00000008
-	JG        l869
+	JG        l1285
 	SUBQ      $0x00000000, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
 	KMOVB     BX, K1
-	MOVQ      table_base+24(FP), DX
+	MOVQ      x_base+0(FP), DX
+	MOVQ      starts_len+56(FP), BX
+	MOVQ      $0x00000000, SI
+	MOVQ      table_base+24(FP), DI
+	LEAQ      (DI)(CX*8), DI
+	MOVQ      starts_base+48(FP), R8
+	LEAQ      (R8)(SI*4), R8
+	MOVQ      valueStep+96(FP), R9
+	SHLQ      $0x03, R9
+	IMULQ     R9, SI
+	MOVQ      values_base+72(FP), R10
+	ADDQ      R10, SI
 	LEAQ      (DX)(CX*8), DX
-	MOVQ      starts_base+48(FP), BX
-	MOVQ      values_base+72(FP), SI
-	MOVQ      valueStep+96(FP), DI
-	SHLQ      $0x03, DI
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD.Z (R8)(CX*8), K1, Z0
-	MOVQ      starts_len+56(FP), R8
-	CMPQ      R8, $0x00000001
-	JL        l871
+	VMOVUPD.Z (DX), K1, Z0
+	CMPQ      BX, $0x00000001
+	JL        l1287
 
-l870:
+l1286:
 	VBROADCASTSD (SI), Z1
-	MOVLQSX      (BX), R9
-	ADDQ         $0x04, BX
-	ADDQ         DI, SI
-	LEAQ         (DX)(R9*8), R9
-	VMOVUPD.Z    (R9), K1, Z2
+	MOVLQSX      (R8), DX
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(DX*8), DX
+	VMOVUPD.Z    (DX), K1, Z2
 	VFMADD231PD  Z0, Z1, Z2
 	KORTESTB     K1, K1
-	JC           l872
-	VMOVUPD      Z2, K1, (R9)
-	JMP          l873
+	JC           l1288
+	VMOVUPD      Z2, K1, (DX)
+	JMP          l1289
 
-l872:
-	VMOVUPD Z2, (R9)
+l1288:
+	VMOVUPD Z2, (DX)
 
-l873:
-	SUBQ $0x00000001, R8
-	CMPQ R8, $0x00000001
-	JGE  l870
+l1289:
+	SUBQ $0x00000001, BX
+	CMPQ BX, $0x00000001
+	JGE  l1286
 
-l871:
-	JMP l868
+l1287:
+	JMP l1284
 
-l869:
+l1285:
 	CMPQ      DX, $0x00000010
-	JG        l874
+	JG        l1290
 	SUBQ      $0x00000008, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
 	KMOVB     BX, K1
-	MOVQ      table_base+24(FP), DX
+	MOVQ      x_base+0(FP), DX
+	MOVQ      starts_len+56(FP), BX
+	MOVQ      $0x00000000, SI
+	MOVQ      table_base+24(FP), DI
+	LEAQ      (DI)(CX*8), DI
+	MOVQ      starts_base+48(FP), R8
+	LEAQ      (R8)(SI*4), R8
+	MOVQ      valueStep+96(FP), R9
+	SHLQ      $0x03, R9
+	IMULQ     R9, SI
+	MOVQ      values_base+72(FP), R10
+	ADDQ      R10, SI
 	LEAQ      (DX)(CX*8), DX
-	MOVQ      starts_base+48(FP), BX
-	MOVQ      values_base+72(FP), SI
-	MOVQ      valueStep+96(FP), DI
-	SHLQ      $0x03, DI
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD   (R8)(CX*8), Z0
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD.Z 64(R8)(CX*8), K1, Z1
-	MOVQ      starts_len+56(FP), R8
-	CMPQ      R8, $0x00000001
-	JL        l876
+	VMOVUPD   (DX), Z0
+	VMOVUPD.Z 64(DX), K1, Z1
+	CMPQ      BX, $0x00000001
+	JL        l1292
 
-l875:
+l1291:
 	VBROADCASTSD (SI), Z2
-	MOVLQSX      (BX), R9
-	ADDQ         $0x04, BX
-	ADDQ         DI, SI
-	LEAQ         (DX)(R9*8), R9
-	VMOVUPD      (R9), Z3
+	MOVLQSX      (R8), DX
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(DX*8), DX
+	VMOVUPD      (DX), Z3
 	VFMADD231PD  Z0, Z2, Z3
-	VMOVUPD      Z3, (R9)
-	VMOVUPD.Z    64(R9), K1, Z3
+	VMOVUPD      Z3, (DX)
+	VMOVUPD.Z    64(DX), K1, Z3
 	VFMADD231PD  Z1, Z2, Z3
 	KORTESTB     K1, K1
-	JC           l877
-	VMOVUPD      Z3, K1, 64(R9)
-	JMP          l878
+	JC           l1293
+	VMOVUPD      Z3, K1, 64(DX)
+	JMP          l1294
 
-l877:
-	VMOVUPD Z3, 64(R9)
+l1293:
+	VMOVUPD Z3, 64(DX)
 
-l878:
-	SUBQ $0x00000001, R8
-	CMPQ R8, $0x00000001
-	JGE  l875
+l1294:
+	SUBQ $0x00000001, BX
+	CMPQ BX, $0x00000001
+	JGE  l1291
 
-l876:
-	JMP l868
+l1292:
+	JMP l1284
 
-l874:
+l1290:
 	CMPQ      DX, $0x00000018
-	JG        l879
+	JG        l1295
 	SUBQ      $0x00000010, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
 	KMOVB     BX, K1
-	MOVQ      table_base+24(FP), DX
+	MOVQ      x_base+0(FP), DX
+	MOVQ      starts_len+56(FP), BX
+	MOVQ      $0x00000000, SI
+	MOVQ      table_base+24(FP), DI
+	LEAQ      (DI)(CX*8), DI
+	MOVQ      starts_base+48(FP), R8
+	LEAQ      (R8)(SI*4), R8
+	MOVQ      valueStep+96(FP), R9
+	SHLQ      $0x03, R9
+	IMULQ     R9, SI
+	MOVQ      values_base+72(FP), R10
+	ADDQ      R10, SI
 	LEAQ      (DX)(CX*8), DX
-	MOVQ      starts_base+48(FP), BX
-	MOVQ      values_base+72(FP), SI
-	MOVQ      valueStep+96(FP), DI
-	SHLQ      $0x03, DI
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD   (R8)(CX*8), Z0
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD   64(R8)(CX*8), Z1
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD.Z 128(R8)(CX*8), K1, Z2
-	MOVQ      starts_len+56(FP), R8
-	CMPQ      R8, $0x00000001
-	JL        l881
+	VMOVUPD   (DX), Z0
+	VMOVUPD   64(DX), Z1
+	VMOVUPD.Z 128(DX), K1, Z2
+	CMPQ      BX, $0x00000001
+	JL        l1297
 
-l880:
+l1296:
 	VBROADCASTSD (SI), Z3
-	MOVLQSX      (BX), R9
-	ADDQ         $0x04, BX
-	ADDQ         DI, SI
-	LEAQ         (DX)(R9*8), R9
-	VMOVUPD      (R9), Z4
+	MOVLQSX      (R8), DX
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(DX*8), DX
+	VMOVUPD      (DX), Z4
 	VFMADD231PD  Z0, Z3, Z4
-	VMOVUPD      Z4, (R9)
-	VMOVUPD      64(R9), Z4
+	VMOVUPD      Z4, (DX)
+	VMOVUPD      64(DX), Z4
 	VFMADD231PD  Z1, Z3, Z4
-	VMOVUPD      Z4, 64(R9)
-	VMOVUPD.Z    128(R9), K1, Z4
+	VMOVUPD      Z4, 64(DX)
+	VMOVUPD.Z    128(DX), K1, Z4
 	VFMADD231PD  Z2, Z3, Z4
 	KORTESTB     K1, K1
-	JC           l882
-	VMOVUPD      Z4, K1, 128(R9)
-	JMP          l883
+	JC           l1298
+	VMOVUPD      Z4, K1, 128(DX)
+	JMP          l1299
 
-l882:
-	VMOVUPD Z4, 128(R9)
+l1298:
+	VMOVUPD Z4, 128(DX)
 
-l883:
-	SUBQ $0x00000001, R8
-	CMPQ R8, $0x00000001
-	JGE  l880
+l1299:
+	SUBQ $0x00000001, BX
+	CMPQ BX, $0x00000001
+	JGE  l1296
 
-l881:
-	JMP l868
+l1297:
+	JMP l1284
 
-l879:
+l1295:
 	CMPQ      DX, $0x00000020
-	JG        l884
+	JG        l1300
 	SUBQ      $0x00000018, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
 	KMOVB     BX, K1
-	MOVQ      table_base+24(FP), DX
+	MOVQ      x_base+0(FP), DX
+	MOVQ      starts_len+56(FP), BX
+	MOVQ      $0x00000000, SI
+	MOVQ      table_base+24(FP), DI
+	LEAQ      (DI)(CX*8), DI
+	MOVQ      starts_base+48(FP), R8
+	LEAQ      (R8)(SI*4), R8
+	MOVQ      valueStep+96(FP), R9
+	SHLQ      $0x03, R9
+	IMULQ     R9, SI
+	MOVQ      values_base+72(FP), R10
+	ADDQ      R10, SI
 	LEAQ      (DX)(CX*8), DX
-	MOVQ      starts_base+48(FP), BX
-	MOVQ      values_base+72(FP), SI
-	MOVQ      valueStep+96(FP), DI
-	SHLQ      $0x03, DI
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD   (R8)(CX*8), Z0
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD   64(R8)(CX*8), Z1
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD   128(R8)(CX*8), Z2
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD.Z 192(R8)(CX*8), K1, Z3
-	MOVQ      starts_len+56(FP), R8
-	CMPQ      R8, $0x00000001
-	JL        l886
+	VMOVUPD   (DX), Z0
+	VMOVUPD   64(DX), Z1
+	VMOVUPD   128(DX), Z2
+	VMOVUPD.Z 192(DX), K1, Z3
+	CMPQ      BX, $0x00000001
+	JL        l1302
 
-l885:
+l1301:
 	VBROADCASTSD (SI), Z4
-	MOVLQSX      (BX), R9
-	ADDQ         $0x04, BX
-	ADDQ         DI, SI
-	LEAQ         (DX)(R9*8), R9
-	VMOVUPD      (R9), Z5
+	MOVLQSX      (R8), DX
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(DX*8), DX
+	VMOVUPD      (DX), Z5
 	VFMADD231PD  Z0, Z4, Z5
-	VMOVUPD      Z5, (R9)
-	VMOVUPD      64(R9), Z5
+	VMOVUPD      Z5, (DX)
+	VMOVUPD      64(DX), Z5
 	VFMADD231PD  Z1, Z4, Z5
-	VMOVUPD      Z5, 64(R9)
-	VMOVUPD      128(R9), Z5
+	VMOVUPD      Z5, 64(DX)
+	VMOVUPD      128(DX), Z5
 	VFMADD231PD  Z2, Z4, Z5
-	VMOVUPD      Z5, 128(R9)
-	VMOVUPD.Z    192(R9), K1, Z5
+	VMOVUPD      Z5, 128(DX)
+	VMOVUPD.Z    192(DX), K1, Z5
 	VFMADD231PD  Z3, Z4, Z5
 	KORTESTB     K1, K1
-	JC           l887
-	VMOVUPD      Z5, K1, 192(R9)
-	JMP          l888
+	JC           l1303
+	VMOVUPD      Z5, K1, 192(DX)
+	JMP          l1304
 
-l887:
-	VMOVUPD Z5, 192(R9)
+l1303:
+	VMOVUPD Z5, 192(DX)
 
-l888:
-	SUBQ $0x00000001, R8
-	CMPQ R8, $0x00000001
-	JGE  l885
+l1304:
+	SUBQ $0x00000001, BX
+	CMPQ BX, $0x00000001
+	JGE  l1301
 
-l886:
-	JMP l868
+l1302:
+	JMP l1284
 
-l884:
+l1300:
 	CMPQ      DX, $0x00000028
-	JG        l889
+	JG        l1305
 	SUBQ      $0x00000020, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
 	KMOVB     BX, K1
-	MOVQ      table_base+24(FP), DX
+	MOVQ      x_base+0(FP), DX
+	MOVQ      starts_len+56(FP), BX
+	MOVQ      $0x00000000, SI
+	MOVQ      table_base+24(FP), DI
+	LEAQ      (DI)(CX*8), DI
+	MOVQ      starts_base+48(FP), R8
+	LEAQ      (R8)(SI*4), R8
+	MOVQ      valueStep+96(FP), R9
+	SHLQ      $0x03, R9
+	IMULQ     R9, SI
+	MOVQ      values_base+72(FP), R10
+	ADDQ      R10, SI
 	LEAQ      (DX)(CX*8), DX
-	MOVQ      starts_base+48(FP), BX
-	MOVQ      values_base+72(FP), SI
-	MOVQ      valueStep+96(FP), DI
-	SHLQ      $0x03, DI
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD   (R8)(CX*8), Z0
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD   64(R8)(CX*8), Z1
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD   128(R8)(CX*8), Z2
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD   192(R8)(CX*8), Z3
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD.Z 256(R8)(CX*8), K1, Z4
-	MOVQ      starts_len+56(FP), R8
-	CMPQ      R8, $0x00000001
-	JL        l891
+	VMOVUPD   (DX), Z0
+	VMOVUPD   64(DX), Z1
+	VMOVUPD   128(DX), Z2
+	VMOVUPD   192(DX), Z3
+	VMOVUPD.Z 256(DX), K1, Z4
+	CMPQ      BX, $0x00000001
+	JL        l1307
 
-l890:
+l1306:
 	VBROADCASTSD (SI), Z5
-	MOVLQSX      (BX), R9
-	ADDQ         $0x04, BX
-	ADDQ         DI, SI
-	LEAQ         (DX)(R9*8), R9
-	VMOVUPD      (R9), Z6
+	MOVLQSX      (R8), DX
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(DX*8), DX
+	VMOVUPD      (DX), Z6
 	VFMADD231PD  Z0, Z5, Z6
-	VMOVUPD      Z6, (R9)
-	VMOVUPD      64(R9), Z6
+	VMOVUPD      Z6, (DX)
+	VMOVUPD      64(DX), Z6
 	VFMADD231PD  Z1, Z5, Z6
-	VMOVUPD      Z6, 64(R9)
-	VMOVUPD      128(R9), Z6
+	VMOVUPD      Z6, 64(DX)
+	VMOVUPD      128(DX), Z6
 	VFMADD231PD  Z2, Z5, Z6
-	VMOVUPD      Z6, 128(R9)
-	VMOVUPD      192(R9), Z6
+	VMOVUPD      Z6, 128(DX)
+	VMOVUPD      192(DX), Z6
 	VFMADD231PD  Z3, Z5, Z6
-	VMOVUPD      Z6, 192(R9)
-	VMOVUPD.Z    256(R9), K1, Z6
+	VMOVUPD      Z6, 192(DX)
+	VMOVUPD.Z    256(DX), K1, Z6
 	VFMADD231PD  Z4, Z5, Z6
 	KORTESTB     K1, K1
-	JC           l892
-	VMOVUPD      Z6, K1, 256(R9)
-	JMP          l893
+	JC           l1308
+	VMOVUPD      Z6, K1, 256(DX)
+	JMP          l1309
 
-l892:
-	VMOVUPD Z6, 256(R9)
+l1308:
+	VMOVUPD Z6, 256(DX)
 
-l893:
-	SUBQ $0x00000001, R8
-	CMPQ R8, $0x00000001
-	JGE  l890
+l1309:
+	SUBQ $0x00000001, BX
+	CMPQ BX, $0x00000001
+	JGE  l1306
 
-l891:
-	JMP l868
+l1307:
+	JMP l1284
 
-l889:
+l1305:
 	CMPQ      DX, $0x00000030
-	JG        l894
+	JG        l1310
 	SUBQ      $0x00000028, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
 	KMOVB     BX, K1
-	MOVQ      table_base+24(FP), DX
+	MOVQ      x_base+0(FP), DX
+	MOVQ      starts_len+56(FP), BX
+	MOVQ      $0x00000000, SI
+	MOVQ      table_base+24(FP), DI
+	LEAQ      (DI)(CX*8), DI
+	MOVQ      starts_base+48(FP), R8
+	LEAQ      (R8)(SI*4), R8
+	MOVQ      valueStep+96(FP), R9
+	SHLQ      $0x03, R9
+	IMULQ     R9, SI
+	MOVQ      values_base+72(FP), R10
+	ADDQ      R10, SI
 	LEAQ      (DX)(CX*8), DX
-	MOVQ      starts_base+48(FP), BX
-	MOVQ      values_base+72(FP), SI
-	MOVQ      valueStep+96(FP), DI
-	SHLQ      $0x03, DI
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD   (R8)(CX*8), Z0
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD   64(R8)(CX*8), Z1
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD   128(R8)(CX*8), Z2
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD   192(R8)(CX*8), Z3
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD   256(R8)(CX*8), Z4
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD.Z 320(R8)(CX*8), K1, Z5
-	MOVQ      starts_len+56(FP), R8
-	CMPQ      R8, $0x00000001
-	JL        l896
+	VMOVUPD   (DX), Z0
+	VMOVUPD   64(DX), Z1
+	VMOVUPD   128(DX), Z2
+	VMOVUPD   192(DX), Z3
+	VMOVUPD   256(DX), Z4
+	VMOVUPD.Z 320(DX), K1, Z5
+	CMPQ      BX, $0x00000001
+	JL        l1312
 
-l895:
+l1311:
 	VBROADCASTSD (SI), Z6
-	MOVLQSX      (BX), R9
-	ADDQ         $0x04, BX
-	ADDQ         DI, SI
-	LEAQ         (DX)(R9*8), R9
-	VMOVUPD      (R9), Z7
+	MOVLQSX      (R8), DX
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(DX*8), DX
+	VMOVUPD      (DX), Z7
 	VFMADD231PD  Z0, Z6, Z7
-	VMOVUPD      Z7, (R9)
-	VMOVUPD      64(R9), Z7
+	VMOVUPD      Z7, (DX)
+	VMOVUPD      64(DX), Z7
 	VFMADD231PD  Z1, Z6, Z7
-	VMOVUPD      Z7, 64(R9)
-	VMOVUPD      128(R9), Z7
+	VMOVUPD      Z7, 64(DX)
+	VMOVUPD      128(DX), Z7
 	VFMADD231PD  Z2, Z6, Z7
-	VMOVUPD      Z7, 128(R9)
-	VMOVUPD      192(R9), Z7
+	VMOVUPD      Z7, 128(DX)
+	VMOVUPD      192(DX), Z7
 	VFMADD231PD  Z3, Z6, Z7
-	VMOVUPD      Z7, 192(R9)
-	VMOVUPD      256(R9), Z7
+	VMOVUPD      Z7, 192(DX)
+	VMOVUPD      256(DX), Z7
 	VFMADD231PD  Z4, Z6, Z7
-	VMOVUPD      Z7, 256(R9)
-	VMOVUPD.Z    320(R9), K1, Z7
+	VMOVUPD      Z7, 256(DX)
+	VMOVUPD.Z    320(DX), K1, Z7
 	VFMADD231PD  Z5, Z6, Z7
 	KORTESTB     K1, K1
-	JC           l897
-	VMOVUPD      Z7, K1, 320(R9)
-	JMP          l898
+	JC           l1313
+	VMOVUPD      Z7, K1, 320(DX)
+	JMP          l1314
 
-l897:
-	VMOVUPD Z7, 320(R9)
+l1313:
+	VMOVUPD Z7, 320(DX)
 
-l898:
-	SUBQ $0x00000001, R8
-	CMPQ R8, $0x00000001
-	JGE  l895
+l1314:
+	SUBQ $0x00000001, BX
+	CMPQ BX, $0x00000001
+	JGE  l1311
 
-l896:
-	JMP l868
+l1312:
+	JMP l1284
 
-l894:
+l1310:
 	CMPQ      DX, $0x00000038
-	JG        l899
+	JG        l1315
 	SUBQ      $0x00000030, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
 	KMOVB     BX, K1
-	MOVQ      table_base+24(FP), DX
+	MOVQ      x_base+0(FP), DX
+	MOVQ      starts_len+56(FP), BX
+	MOVQ      $0x00000000, SI
+	MOVQ      table_base+24(FP), DI
+	LEAQ      (DI)(CX*8), DI
+	MOVQ      starts_base+48(FP), R8
+	LEAQ      (R8)(SI*4), R8
+	MOVQ      valueStep+96(FP), R9
+	SHLQ      $0x03, R9
+	IMULQ     R9, SI
+	MOVQ      values_base+72(FP), R10
+	ADDQ      R10, SI
 	LEAQ      (DX)(CX*8), DX
-	MOVQ      starts_base+48(FP), BX
-	MOVQ      values_base+72(FP), SI
-	MOVQ      valueStep+96(FP), DI
-	SHLQ      $0x03, DI
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD   (R8)(CX*8), Z0
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD   64(R8)(CX*8), Z1
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD   128(R8)(CX*8), Z2
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD   192(R8)(CX*8), Z3
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD   256(R8)(CX*8), Z4
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD   320(R8)(CX*8), Z5
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD.Z 384(R8)(CX*8), K1, Z6
-	MOVQ      starts_len+56(FP), R8
-	CMPQ      R8, $0x00000001
-	JL        l901
+	VMOVUPD   (DX), Z0
+	VMOVUPD   64(DX), Z1
+	VMOVUPD   128(DX), Z2
+	VMOVUPD   192(DX), Z3
+	VMOVUPD   256(DX), Z4
+	VMOVUPD   320(DX), Z5
+	VMOVUPD.Z 384(DX), K1, Z6
+	CMPQ      BX, $0x00000001
+	JL        l1317
 
-l900:
+l1316:
 	VBROADCASTSD (SI), Z7
-	MOVLQSX      (BX), R9
-	ADDQ         $0x04, BX
-	ADDQ         DI, SI
-	LEAQ         (DX)(R9*8), R9
-	VMOVUPD      (R9), Z8
+	MOVLQSX      (R8), DX
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(DX*8), DX
+	VMOVUPD      (DX), Z8
 	VFMADD231PD  Z0, Z7, Z8
-	VMOVUPD      Z8, (R9)
-	VMOVUPD      64(R9), Z8
+	VMOVUPD      Z8, (DX)
+	VMOVUPD      64(DX), Z8
 	VFMADD231PD  Z1, Z7, Z8
-	VMOVUPD      Z8, 64(R9)
-	VMOVUPD      128(R9), Z8
+	VMOVUPD      Z8, 64(DX)
+	VMOVUPD      128(DX), Z8
 	VFMADD231PD  Z2, Z7, Z8
-	VMOVUPD      Z8, 128(R9)
-	VMOVUPD      192(R9), Z8
+	VMOVUPD      Z8, 128(DX)
+	VMOVUPD      192(DX), Z8
 	VFMADD231PD  Z3, Z7, Z8
-	VMOVUPD      Z8, 192(R9)
-	VMOVUPD      256(R9), Z8
+	VMOVUPD      Z8, 192(DX)
+	VMOVUPD      256(DX), Z8
 	VFMADD231PD  Z4, Z7, Z8
-	VMOVUPD      Z8, 256(R9)
-	VMOVUPD      320(R9), Z8
+	VMOVUPD      Z8, 256(DX)
+	VMOVUPD      320(DX), Z8
 	VFMADD231PD  Z5, Z7, Z8
-	VMOVUPD      Z8, 320(R9)
-	VMOVUPD.Z    384(R9), K1, Z8
+	VMOVUPD      Z8, 320(DX)
+	VMOVUPD.Z    384(DX), K1, Z8
 	VFMADD231PD  Z6, Z7, Z8
 	KORTESTB     K1, K1
-	JC           l902
-	VMOVUPD      Z8, K1, 384(R9)
-	JMP          l903
+	JC           l1318
+	VMOVUPD      Z8, K1, 384(DX)
+	JMP          l1319
 
-l902:
-	VMOVUPD Z8, 384(R9)
+l1318:
+	VMOVUPD Z8, 384(DX)
 
-l903:
-	SUBQ $0x00000001, R8
-	CMPQ R8, $0x00000001
-	JGE  l900
+l1319:
+	SUBQ $0x00000001, BX
+	CMPQ BX, $0x00000001
+	JGE  l1316
 
-l901:
-	JMP l868
+l1317:
+	JMP l1284
 
-l899:
+l1315:
 	MOVQ      $0x00000040, BX
 	CMPQ      DX, BX
 	CMOVQGT   BX, DX
@@ -12489,79 +18268,722 @@ l899:
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
 	KMOVB     BX, K1
-	MOVQ      table_base+24(FP), DX
+	MOVQ      x_base+0(FP), DX
+	MOVQ      starts_len+56(FP), BX
+	MOVQ      $0x00000000, SI
+	MOVQ      table_base+24(FP), DI
+	LEAQ      (DI)(CX*8), DI
+	MOVQ      starts_base+48(FP), R8
+	LEAQ      (R8)(SI*4), R8
+	MOVQ      valueStep+96(FP), R9
+	SHLQ      $0x03, R9
+	IMULQ     R9, SI
+	MOVQ      values_base+72(FP), R10
+	ADDQ      R10, SI
 	LEAQ      (DX)(CX*8), DX
-	MOVQ      starts_base+48(FP), BX
-	MOVQ      values_base+72(FP), SI
-	MOVQ      valueStep+96(FP), DI
-	SHLQ      $0x03, DI
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD   (R8)(CX*8), Z0
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD   64(R8)(CX*8), Z1
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD   128(R8)(CX*8), Z2
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD   192(R8)(CX*8), Z3
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD   256(R8)(CX*8), Z4
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD   320(R8)(CX*8), Z5
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD   384(R8)(CX*8), Z6
-	MOVQ      x_base+0(FP), R8
-	VMOVUPD.Z 448(R8)(CX*8), K1, Z7
-	MOVQ      starts_len+56(FP), R8
-	CMPQ      R8, $0x00000001
-	JL        l906
+	VMOVUPD   (DX), Z0
+	VMOVUPD   64(DX), Z1
+	VMOVUPD   128(DX), Z2
+	VMOVUPD   192(DX), Z3
+	VMOVUPD   256(DX), Z4
+	VMOVUPD   320(DX), Z5
+	VMOVUPD   384(DX), Z6
+	VMOVUPD.Z 448(DX), K1, Z7
+	CMPQ      BX, $0x00000001
+	JL        l1322
 
-l905:
+l1321:
 	VBROADCASTSD (SI), Z8
-	MOVLQSX      (BX), R9
-	ADDQ         $0x04, BX
-	ADDQ         DI, SI
-	LEAQ         (DX)(R9*8), R9
-	VMOVUPD      (R9), Z9
+	MOVLQSX      (R8), DX
+	ADDQ         $0x04, R8
+	ADDQ         R9, SI
+	LEAQ         (DI)(DX*8), DX
+	VMOVUPD      (DX), Z9
 	VFMADD231PD  Z0, Z8, Z9
-	VMOVUPD      Z9, (R9)
-	VMOVUPD      64(R9), Z9
+	VMOVUPD      Z9, (DX)
+	VMOVUPD      64(DX), Z9
 	VFMADD231PD  Z1, Z8, Z9
-	VMOVUPD      Z9, 64(R9)
-	VMOVUPD      128(R9), Z9
+	VMOVUPD      Z9, 64(DX)
+	VMOVUPD      128(DX), Z9
 	VFMADD231PD  Z2, Z8, Z9
-	VMOVUPD      Z9, 128(R9)
-	VMOVUPD      192(R9), Z9
+	VMOVUPD      Z9, 128(DX)
+	VMOVUPD      192(DX), Z9
 	VFMADD231PD  Z3, Z8, Z9
-	VMOVUPD      Z9, 192(R9)
-	VMOVUPD      256(R9), Z9
+	VMOVUPD      Z9, 192(DX)
+	VMOVUPD      256(DX), Z9
 	VFMADD231PD  Z4, Z8, Z9
-	VMOVUPD      Z9, 256(R9)
-	VMOVUPD      320(R9), Z9
+	VMOVUPD      Z9, 256(DX)
+	VMOVUPD      320(DX), Z9
 	VFMADD231PD  Z5, Z8, Z9
-	VMOVUPD      Z9, 320(R9)
-	VMOVUPD      384(R9), Z9
+	VMOVUPD      Z9, 320(DX)
+	VMOVUPD      384(DX), Z9
 	VFMADD231PD  Z6, Z8, Z9
-	VMOVUPD      Z9, 384(R9)
-	VMOVUPD.Z    448(R9), K1, Z9
+	VMOVUPD      Z9, 384(DX)
+	VMOVUPD.Z    448(DX), K1, Z9
 	VFMADD231PD  Z7, Z8, Z9
 	KORTESTB     K1, K1
-	JC           l907
-	VMOVUPD      Z9, K1, 448(R9)
-	JMP          l908
+	JC           l1323
+	VMOVUPD      Z9, K1, 448(DX)
+	JMP          l1324
 
-l907:
-	VMOVUPD Z9, 448(R9)
+l1323:
+	VMOVUPD Z9, 448(DX)
 
-l908:
-	SUBQ $0x00000001, R8
-	CMPQ R8, $0x00000001
-	JGE  l905
+l1324:
+	SUBQ $0x00000001, BX
+	CMPQ BX, $0x00000001
+	JGE  l1321
 
-l906:
-l868:
+l1322:
+l1284:
 	ADDQ $0x00000040, CX
 	CMPQ CX, AX
-	JL   l867
+	JL   l1283
+	VZEROUPPER
+	RET
+
+// func scatterRowsAVX512(x []float64, table []float64, starts []int32, ends []int32, values []float64, valueStep int, first int, width int, stride int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV
+TEXT ·scatterRowsAVX512(SB), NOSPLIT, $0-152
+	MOVQ $0x00000000, AX
+
+l1325:
+	MOVQ  width+136(FP), CX
+	SUBQ  AX, CX
+	CMPQ  CX, $0x00000008
+	JG    l1327
+	SUBQ  $0x00000000, CX
+	MOVQ  $-1, DX
+	BZHIQ CX, DX, DX
+	KMOVB DX, K1
+	MOVQ  x_base+0(FP), CX
+	MOVQ  ends_base+72(FP), DX
+	MOVQ  first+128(FP), BX
+	MOVQ  table_base+24(FP), SI
+	LEAQ  (SI)(AX*8), SI
+	MOVQ  starts_base+48(FP), DI
+	LEAQ  (DI)(BX*4), DI
+	MOVQ  BX, R8
+	MOVQ  valueStep+120(FP), R9
+	SHLQ  $0x03, R9
+	IMULQ R9, R8
+	MOVQ  values_base+96(FP), R10
+	ADDQ  R10, R8
+	MOVQ  ends_len+80(FP), R10
+	CMPQ  R10, $0x00000001
+	JL    l1329
+
+l1328:
+	MOVLQSX   (DX), R11
+	SUBQ      BX, R11
+	ADDQ      R11, BX
+	LEAQ      (CX)(AX*8), R12
+	VMOVUPD.Z (R12), K1, Z0
+	CMPQ      R11, $0x00000001
+	JL        l1331
+
+l1330:
+	VBROADCASTSD (R8), Z1
+	MOVLQSX      (DI), R12
+	ADDQ         $0x04, DI
+	ADDQ         R9, R8
+	LEAQ         (SI)(R12*8), R12
+	VMOVUPD.Z    (R12), K1, Z2
+	VFMADD231PD  Z0, Z1, Z2
+	KORTESTB     K1, K1
+	JC           l1332
+	VMOVUPD      Z2, K1, (R12)
+	JMP          l1333
+
+l1332:
+	VMOVUPD Z2, (R12)
+
+l1333:
+	SUBQ $0x00000001, R11
+	CMPQ R11, $0x00000001
+	JGE  l1330
+
+l1331:
+	ADDQ $0x04, DX
+	MOVQ stride+144(FP), R11
+	LEAQ (CX)(R11*8), CX
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JGE  l1328
+
+l1329:
+	JMP l1326
+
+l1327:
+	CMPQ  CX, $0x00000010
+	JG    l1334
+	SUBQ  $0x00000008, CX
+	MOVQ  $-1, DX
+	BZHIQ CX, DX, DX
+	KMOVB DX, K1
+	MOVQ  x_base+0(FP), CX
+	MOVQ  ends_base+72(FP), DX
+	MOVQ  first+128(FP), BX
+	MOVQ  table_base+24(FP), SI
+	LEAQ  (SI)(AX*8), SI
+	MOVQ  starts_base+48(FP), DI
+	LEAQ  (DI)(BX*4), DI
+	MOVQ  BX, R8
+	MOVQ  valueStep+120(FP), R9
+	SHLQ  $0x03, R9
+	IMULQ R9, R8
+	MOVQ  values_base+96(FP), R10
+	ADDQ  R10, R8
+	MOVQ  ends_len+80(FP), R10
+	CMPQ  R10, $0x00000001
+	JL    l1336
+
+l1335:
+	MOVLQSX   (DX), R11
+	SUBQ      BX, R11
+	ADDQ      R11, BX
+	LEAQ      (CX)(AX*8), R12
+	VMOVUPD   (R12), Z0
+	VMOVUPD.Z 64(R12), K1, Z1
+	CMPQ      R11, $0x00000001
+	JL        l1338
+
+l1337:
+	VBROADCASTSD (R8), Z2
+	MOVLQSX      (DI), R12
+	ADDQ         $0x04, DI
+	ADDQ         R9, R8
+	LEAQ         (SI)(R12*8), R12
+	VMOVUPD      (R12), Z3
+	VFMADD231PD  Z0, Z2, Z3
+	VMOVUPD      Z3, (R12)
+	VMOVUPD.Z    64(R12), K1, Z3
+	VFMADD231PD  Z1, Z2, Z3
+	KORTESTB     K1, K1
+	JC           l1339
+	VMOVUPD      Z3, K1, 64(R12)
+	JMP          l1340
+
+l1339:
+	VMOVUPD Z3, 64(R12)
+
+l1340:
+	SUBQ $0x00000001, R11
+	CMPQ R11, $0x00000001
+	JGE  l1337
+
+l1338:
+	ADDQ $0x04, DX
+	MOVQ stride+144(FP), R11
+	LEAQ (CX)(R11*8), CX
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JGE  l1335
+
+l1336:
+	JMP l1326
+
+l1334:
+	CMPQ  CX, $0x00000018
+	JG    l1341
+	SUBQ  $0x00000010, CX
+	MOVQ  $-1, DX
+	BZHIQ CX, DX, DX
+	KMOVB DX, K1
+	MOVQ  x_base+0(FP), CX
+	MOVQ  ends_base+72(FP), DX
+	MOVQ  first+128(FP), BX
+	MOVQ  table_base+24(FP), SI
+	LEAQ  (SI)(AX*8), SI
+	MOVQ  starts_base+48(FP), DI
+	LEAQ  (DI)(BX*4), DI
+	MOVQ  BX, R8
+	MOVQ  valueStep+120(FP), R9
+	SHLQ  $0x03, R9
+	IMULQ R9, R8
+	MOVQ  values_base+96(FP), R10
+	ADDQ  R10, R8
+	MOVQ  ends_len+80(FP), R10
+	CMPQ  R10, $0x00000001
+	JL    l1343
+
+l1342:
+	MOVLQSX   (DX), R11
+	SUBQ      BX, R11
+	ADDQ      R11, BX
+	LEAQ      (CX)(AX*8), R12
+	VMOVUPD   (R12), Z0
+	VMOVUPD   64(R12), Z1
+	VMOVUPD.Z 128(R12), K1, Z2
+	CMPQ      R11, $0x00000001
+	JL        l1345
+
+l1344:
+	VBROADCASTSD (R8), Z3
+	MOVLQSX      (DI), R12
+	ADDQ         $0x04, DI
+	ADDQ         R9, R8
+	LEAQ         (SI)(R12*8), R12
+	VMOVUPD      (R12), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	VMOVUPD      Z4, (R12)
+	VMOVUPD      64(R12), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VMOVUPD      Z4, 64(R12)
+	VMOVUPD.Z    128(R12), K1, Z4
+	VFMADD231PD  Z2, Z3, Z4
+	KORTESTB     K1, K1
+	JC           l1346
+	VMOVUPD      Z4, K1, 128(R12)
+	JMP          l1347
+
+l1346:
+	VMOVUPD Z4, 128(R12)
+
+l1347:
+	SUBQ $0x00000001, R11
+	CMPQ R11, $0x00000001
+	JGE  l1344
+
+l1345:
+	ADDQ $0x04, DX
+	MOVQ stride+144(FP), R11
+	LEAQ (CX)(R11*8), CX
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JGE  l1342
+
+l1343:
+	JMP l1326
+
+l1341:
+	CMPQ  CX, $0x00000020
+	JG    l1348
+	SUBQ  $0x00000018, CX
+	MOVQ  $-1, DX
+	BZHIQ CX, DX, DX
+	KMOVB DX, K1
+	MOVQ  x_base+0(FP), CX
+	MOVQ  ends_base+72(FP), DX
+	MOVQ  first+128(FP), BX
+	MOVQ  table_base+24(FP), SI
+	LEAQ  (SI)(AX*8), SI
+	MOVQ  starts_base+48(FP), DI
+	LEAQ  (DI)(BX*4), DI
+	MOVQ  BX, R8
+	MOVQ  valueStep+120(FP), R9
+	SHLQ  $0x03, R9
+	IMULQ R9, R8
+	MOVQ  values_base+96(FP), R10
+	ADDQ  R10, R8
+	MOVQ  ends_len+80(FP), R10
+	CMPQ  R10, $0x00000001
+	JL    l1350
+
+l1349:
+	MOVLQSX   (DX), R11
+	SUBQ      BX, R11
+	ADDQ      R11, BX
+	LEAQ      (CX)(AX*8), R12
+	VMOVUPD   (R12), Z0
+	VMOVUPD   64(R12), Z1
+	VMOVUPD   128(R12), Z2
+	VMOVUPD.Z 192(R12), K1, Z3
+	CMPQ      R11, $0x00000001
+	JL        l1352
+
+l1351:
+	VBROADCASTSD (R8), Z4
+	MOVLQSX      (DI), R12
+	ADDQ         $0x04, DI
+	ADDQ         R9, R8
+	LEAQ         (SI)(R12*8), R12
+	VMOVUPD      (R12), Z5
+	VFMADD231PD  Z0, Z4, Z5
+	VMOVUPD      Z5, (R12)
+	VMOVUPD      64(R12), Z5
+	VFMADD231PD  Z1, Z4, Z5
+	VMOVUPD      Z5, 64(R12)
+	VMOVUPD      128(R12), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VMOVUPD      Z5, 128(R12)
+	VMOVUPD.Z    192(R12), K1, Z5
+	VFMADD231PD  Z3, Z4, Z5
+	KORTESTB     K1, K1
+	JC           l1353
+	VMOVUPD      Z5, K1, 192(R12)
+	JMP          l1354
+
+l1353:
+	VMOVUPD Z5, 192(R12)
+
+l1354:
+	SUBQ $0x00000001, R11
+	CMPQ R11, $0x00000001
+	JGE  l1351
+
+l1352:
+	ADDQ $0x04, DX
+	MOVQ stride+144(FP), R11
+	LEAQ (CX)(R11*8), CX
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JGE  l1349
+
+l1350:
+	JMP l1326
+
+l1348:
+	CMPQ  CX, $0x00000028
+	JG    l1355
+	SUBQ  $0x00000020, CX
+	MOVQ  $-1, DX
+	BZHIQ CX, DX, DX
+	KMOVB DX, K1
+	MOVQ  x_base+0(FP), CX
+	MOVQ  ends_base+72(FP), DX
+	MOVQ  first+128(FP), BX
+	MOVQ  table_base+24(FP), SI
+	LEAQ  (SI)(AX*8), SI
+	MOVQ  starts_base+48(FP), DI
+	LEAQ  (DI)(BX*4), DI
+	MOVQ  BX, R8
+	MOVQ  valueStep+120(FP), R9
+	SHLQ  $0x03, R9
+	IMULQ R9, R8
+	MOVQ  values_base+96(FP), R10
+	ADDQ  R10, R8
+	MOVQ  ends_len+80(FP), R10
+	CMPQ  R10, $0x00000001
+	JL    l1357
+
+l1356:
+	MOVLQSX   (DX), R11
+	SUBQ      BX, R11
+	ADDQ      R11, BX
+	LEAQ      (CX)(AX*8), R12
+	VMOVUPD   (R12), Z0
+	VMOVUPD   64(R12), Z1
+	VMOVUPD   128(R12), Z2
+	VMOVUPD   192(R12), Z3
+	VMOVUPD.Z 256(R12), K1, Z4
+	CMPQ      R11, $0x00000001
+	JL        l1359
+
+l1358:
+	VBROADCASTSD (R8), Z5
+	MOVLQSX      (DI), R12
+	ADDQ         $0x04, DI
+	ADDQ         R9, R8
+	LEAQ         (SI)(R12*8), R12
+	VMOVUPD      (R12), Z6
+	VFMADD231PD  Z0, Z5, Z6
+	VMOVUPD      Z6, (R12)
+	VMOVUPD      64(R12), Z6
+	VFMADD231PD  Z1, Z5, Z6
+	VMOVUPD      Z6, 64(R12)
+	VMOVUPD      128(R12), Z6
+	VFMADD231PD  Z2, Z5, Z6
+	VMOVUPD      Z6, 128(R12)
+	VMOVUPD      192(R12), Z6
+	VFMADD231PD  Z3, Z5, Z6
+	VMOVUPD      Z6, 192(R12)
+	VMOVUPD.Z    256(R12), K1, Z6
+	VFMADD231PD  Z4, Z5, Z6
+	KORTESTB     K1, K1
+	JC           l1360
+	VMOVUPD      Z6, K1, 256(R12)
+	JMP          l1361
+
+l1360:
+	VMOVUPD Z6, 256(R12)
+
+l1361:
+	SUBQ $0x00000001, R11
+	CMPQ R11, $0x00000001
+	JGE  l1358
+
+l1359:
+	ADDQ $0x04, DX
+	MOVQ stride+144(FP), R11
+	LEAQ (CX)(R11*8), CX
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JGE  l1356
+
+l1357:
+	JMP l1326
+
+l1355:
+	CMPQ  CX, $0x00000030
+	JG    l1362
+	SUBQ  $0x00000028, CX
+	MOVQ  $-1, DX
+	BZHIQ CX, DX, DX
+	KMOVB DX, K1
+	MOVQ  x_base+0(FP), CX
+	MOVQ  ends_base+72(FP), DX
+	MOVQ  first+128(FP), BX
+	MOVQ  table_base+24(FP), SI
+	LEAQ  (SI)(AX*8), SI
+	MOVQ  starts_base+48(FP), DI
+	LEAQ  (DI)(BX*4), DI
+	MOVQ  BX, R8
+	MOVQ  valueStep+120(FP), R9
+	SHLQ  $0x03, R9
+	IMULQ R9, R8
+	MOVQ  values_base+96(FP), R10
+	ADDQ  R10, R8
+	MOVQ  ends_len+80(FP), R10
+	CMPQ  R10, $0x00000001
+	JL    l1364
+
+l1363:
+	MOVLQSX   (DX), R11
+	SUBQ      BX, R11
+	ADDQ      R11, BX
+	LEAQ      (CX)(AX*8), R12
+	VMOVUPD   (R12), Z0
+	VMOVUPD   64(R12), Z1
+	VMOVUPD   128(R12), Z2
+	VMOVUPD   192(R12), Z3
+	VMOVUPD   256(R12), Z4
+	VMOVUPD.Z 320(R12), K1, Z5
+	CMPQ      R11, $0x00000001
+	JL        l1366
+
+l1365:
+	VBROADCASTSD (R8), Z6
+	MOVLQSX      (DI), R12
+	ADDQ         $0x04, DI
+	ADDQ         R9, R8
+	LEAQ         (SI)(R12*8), R12
+	VMOVUPD      (R12), Z7
+	VFMADD231PD  Z0, Z6, Z7
+	VMOVUPD      Z7, (R12)
+	VMOVUPD      64(R12), Z7
+	VFMADD231PD  Z1, Z6, Z7
+	VMOVUPD      Z7, 64(R12)
+	VMOVUPD      128(R12), Z7
+	VFMADD231PD  Z2, Z6, Z7
+	VMOVUPD      Z7, 128(R12)
+	VMOVUPD      192(R12), Z7
+	VFMADD231PD  Z3, Z6, Z7
+	VMOVUPD      Z7, 192(R12)
+	VMOVUPD      256(R12), Z7
+	VFMADD231PD  Z4, Z6, Z7
+	VMOVUPD      Z7, 256(R12)
+	VMOVUPD.Z    320(R12), K1, Z7
+	VFMADD231PD  Z5, Z6, Z7
+	KORTESTB     K1, K1
+	JC           l1367
+	VMOVUPD      Z7, K1, 320(R12)
+	JMP          l1368
+
+l1367:
+	VMOVUPD Z7, 320(R12)
+
+l1368:
+	SUBQ $0x00000001, R11
+	CMPQ R11, $0x00000001
+	JGE  l1365
+
+l1366:
+	ADDQ $0x04, DX
+	MOVQ stride+144(FP), R11
+	LEAQ (CX)(R11*8), CX
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JGE  l1363
+
+l1364:
+	JMP l1326
+
+l1362:
+	CMPQ  CX, $0x00000038
+	JG    l1369
+	SUBQ  $0x00000030, CX
+	MOVQ  $-1, DX
+	BZHIQ CX, DX, DX
+	KMOVB DX, K1
+	MOVQ  x_base+0(FP), CX
+	MOVQ  ends_base+72(FP), DX
+	MOVQ  first+128(FP), BX
+	MOVQ  table_base+24(FP), SI
+	LEAQ  (SI)(AX*8), SI
+	MOVQ  starts_base+48(FP), DI
+	LEAQ  (DI)(BX*4), DI
+	MOVQ  BX, R8
+	MOVQ  valueStep+120(FP), R9
+	SHLQ  $0x03, R9
+	IMULQ R9, R8
+	MOVQ  values_base+96(FP), R10
+	ADDQ  R10, R8
+	MOVQ  ends_len+80(FP), R10
+	CMPQ  R10, $0x00000001
+	JL    l1371
+
+l1370:
+	MOVLQSX   (DX), R11
+	SUBQ      BX, R11
+	ADDQ      R11, BX
+	LEAQ      (CX)(AX*8), R12
+	VMOVUPD   (R12), Z0
+	VMOVUPD   64(R12), Z1
+	VMOVUPD   128(R12), Z2
+	VMOVUPD   192(R12), Z3
+	VMOVUPD   256(R12), Z4
+	VMOVUPD   320(R12), Z5
+	VMOVUPD.Z 384(R12), K1, Z6
+	CMPQ      R11, $0x00000001
+	JL        l1373
+
+l1372:
+	VBROADCASTSD (R8), Z7
+	MOVLQSX      (DI), R12
+	ADDQ         $0x04, DI
+	ADDQ         R9, R8
+	LEAQ         (SI)(R12*8), R12
+	VMOVUPD      (R12), Z8
+	VFMADD231PD  Z0, Z7, Z8
+	VMOVUPD      Z8, (R12)
+	VMOVUPD      64(R12), Z8
+	VFMADD231PD  Z1, Z7, Z8
+	VMOVUPD      Z8, 64(R12)
+	VMOVUPD      128(R12), Z8
+	VFMADD231PD  Z2, Z7, Z8
+	VMOVUPD      Z8, 128(R12)
+	VMOVUPD      192(R12), Z8
+	VFMADD231PD  Z3, Z7, Z8
+	VMOVUPD      Z8, 192(R12)
+	VMOVUPD      256(R12), Z8
+	VFMADD231PD  Z4, Z7, Z8
+	VMOVUPD      Z8, 256(R12)
+	VMOVUPD      320(R12), Z8
+	VFMADD231PD  Z5, Z7, Z8
+	VMOVUPD      Z8, 320(R12)
+	VMOVUPD.Z    384(R12), K1, Z8
+	VFMADD231PD  Z6, Z7, Z8
+	KORTESTB     K1, K1
+	JC           l1374
+	VMOVUPD      Z8, K1, 384(R12)
+	JMP          l1375
+
+l1374:
+	VMOVUPD Z8, 384(R12)
+
+l1375:
+	SUBQ $0x00000001, R11
+	CMPQ R11, $0x00000001
+	JGE  l1372
+
+l1373:
+	ADDQ $0x04, DX
+	MOVQ stride+144(FP), R11
+	LEAQ (CX)(R11*8), CX
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JGE  l1370
+
+l1371:
+	JMP l1326
+
+l1369:
+	MOVQ    $0x00000040, DX
+	CMPQ    CX, DX
+	CMOVQGT DX, CX
+	SUBQ    $0x00000038, CX
+	MOVQ    $-1, DX
+	BZHIQ   CX, DX, DX
+	KMOVB   DX, K1
+	MOVQ    x_base+0(FP), CX
+	MOVQ    ends_base+72(FP), DX
+	MOVQ    first+128(FP), BX
+	MOVQ    table_base+24(FP), SI
+	LEAQ    (SI)(AX*8), SI
+	MOVQ    starts_base+48(FP), DI
+	LEAQ    (DI)(BX*4), DI
+	MOVQ    BX, R8
+	MOVQ    valueStep+120(FP), R9
+	SHLQ    $0x03, R9
+	IMULQ   R9, R8
+	MOVQ    values_base+96(FP), R10
+	ADDQ    R10, R8
+	MOVQ    ends_len+80(FP), R10
+	CMPQ    R10, $0x00000001
+	JL      l1378
+
+l1377:
+	MOVLQSX   (DX), R11
+	SUBQ      BX, R11
+	ADDQ      R11, BX
+	LEAQ      (CX)(AX*8), R12
+	VMOVUPD   (R12), Z0
+	VMOVUPD   64(R12), Z1
+	VMOVUPD   128(R12), Z2
+	VMOVUPD   192(R12), Z3
+	VMOVUPD   256(R12), Z4
+	VMOVUPD   320(R12), Z5
+	VMOVUPD   384(R12), Z6
+	VMOVUPD.Z 448(R12), K1, Z7
+	CMPQ      R11, $0x00000001
+	JL        l1380
+
+l1379:
+	VBROADCASTSD (R8), Z8
+	MOVLQSX      (DI), R12
+	ADDQ         $0x04, DI
+	ADDQ         R9, R8
+	LEAQ         (SI)(R12*8), R12
+	VMOVUPD      (R12), Z9
+	VFMADD231PD  Z0, Z8, Z9
+	VMOVUPD      Z9, (R12)
+	VMOVUPD      64(R12), Z9
+	VFMADD231PD  Z1, Z8, Z9
+	VMOVUPD      Z9, 64(R12)
+	VMOVUPD      128(R12), Z9
+	VFMADD231PD  Z2, Z8, Z9
+	VMOVUPD      Z9, 128(R12)
+	VMOVUPD      192(R12), Z9
+	VFMADD231PD  Z3, Z8, Z9
+	VMOVUPD      Z9, 192(R12)
+	VMOVUPD      256(R12), Z9
+	VFMADD231PD  Z4, Z8, Z9
+	VMOVUPD      Z9, 256(R12)
+	VMOVUPD      320(R12), Z9
+	VFMADD231PD  Z5, Z8, Z9
+	VMOVUPD      Z9, 320(R12)
+	VMOVUPD      384(R12), Z9
+	VFMADD231PD  Z6, Z8, Z9
+	VMOVUPD      Z9, 384(R12)
+	VMOVUPD.Z    448(R12), K1, Z9
+	VFMADD231PD  Z7, Z8, Z9
+	KORTESTB     K1, K1
+	JC           l1381
+	VMOVUPD      Z9, K1, 448(R12)
+	JMP          l1382
+
+l1381:
+	VMOVUPD Z9, 448(R12)
+
+l1382:
+	SUBQ $0x00000001, R11
+	CMPQ R11, $0x00000001
+	JGE  l1379
+
+l1380:
+	ADDQ $0x04, DX
+	MOVQ stride+144(FP), R11
+	LEAQ (CX)(R11*8), CX
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JGE  l1377
+
+l1378:
+l1326:
+	ADDQ $0x00000040, AX
+	CMPQ AX, width+136(FP)
+	JL   l1325
 	VZEROUPPER
 	RET
 
@@ -12574,665 +18996,1324 @@ TEXT ·prefetchAVX512(SB), NOSPLIT, $0-56
 	ADDQ $0x07, DX
 	MOVQ starts_len+32(FP), BX
 	CMPQ BX, $0x00000001
-	JL   l910
+	JL   l1384
 
-l909:
+l1383:
 	MOVLQSX (CX), SI
 	ADDQ    $0x04, CX
 	MOVQ    DX, DI
 	CMPQ    DI, $0x00000008
-	JL      l912
+	JL      l1386
 
-l911:
+l1385:
 	PREFETCHT0 (AX)(SI*8)
 	ADDQ       $0x08, SI
 	SUBQ       $0x00000008, DI
 	CMPQ       DI, $0x00000008
-	JGE        l911
+	JGE        l1385
 
-l912:
+l1386:
 	SUBQ $0x00000001, BX
 	CMPQ BX, $0x00000001
-	JGE  l909
+	JGE  l1383
 
-l910:
+l1384:
 	VZEROUPPER
 	RET
 
-// func relayAVX512(slots []float64, unary []float64, tables []float64, scratch []float64, links []int32, turns []int32, slotOf []int32, tableOf []int32, first int, count int, direction int, k int) float64
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV, MMX+, SSE2
-TEXT ·relayAVX512(SB), NOSPLIT, $0-232
-	MOVQ    first+192(FP), AX
-	MOVQ    k+216(FP), CX
-	MOVQ    slots_base+0(FP), DX
-	VMOVUPD c7ff0000000000000<>+0(SB), Z0
-	VMOVUPD c0000000000000000<>+0(SB), Z1
-	MOVQ    count+200(FP), BX
-	CMPQ    BX, $0x00000001
-	JL      l914
+// func relayAVX512(slots []float64, unary []float64, tables []float64, scratch []float64, links []int32, turns []int32, slotOf []int32, tableOf []int32, factorOf []int32, chosen []int32, x []int, first int, count int, direction int, lead int, k int) float64
+// Requires: AVX, AVX512DQ, AVX512F, BMI, BMI2, CMOV, MMX+, SSE2
+TEXT ·relayAVX512(SB), NOSPLIT, $0-312
+	MOVQ    first+264(FP), AX
+	VMOVUPD c0000000000000000<>+0(SB), Z0
+	MOVQ    $0x00000000, CX
 
-l913:
-	MOVQ    links_base+96(FP), SI
-	MOVLQSX (SI)(AX*4), SI
-	MOVQ    links_base+96(FP), DI
-	MOVLQSX 4(DI)(AX*4), DI
-	MOVQ    AX, R8
-	VMOVUPD c7ff0000000000000<>+0(SB), Z2
-	IMULQ   CX, R8
-	MOVQ    unary_base+24(FP), R9
-	LEAQ    (R9)(R8*8), R8
-	MOVQ    scratch_base+72(FP), R9
-	MOVQ    $0x00000000, R10
-	MOVQ    CX, R11
-	CMPQ    R11, $0x00000008
-	JL      l916
+l1387:
+	MOVQ  k+296(FP), DX
+	SUBQ  CX, DX
+	CMPQ  DX, $0x00000008
+	JG    l1389
+	SUBQ  $0x00000000, DX
+	MOVQ  $-1, BX
+	BZHIQ DX, BX, BX
+	KMOVB BX, K1
+	MOVQ  count+272(FP), DX
+	CMPQ  DX, $0x00000001
+	JL    l1391
 
-l915:
-	VMOVUPD    (R8)(R10*8), Z3
-	MOVQ       direction+208(FP), R12
-	SHLQ       $0x07, R12
-	LEAQ       (R8)(R12*8), R12
-	PREFETCHT0 (R12)(R10*8)
-	MOVQ       SI, R12
-	JMP        l918
+l1390:
+	MOVQ       links_base+96(FP), BX
+	MOVLQSX    (BX)(AX*4), BX
+	MOVQ       turns_base+120(FP), SI
+	MOVLQSX    (SI)(AX*4), SI
+	MOVQ       links_base+96(FP), DI
+	MOVLQSX    4(DI)(AX*4), DI
+	MOVQ       BX, R8
+	MOVQ       SI, R9
+	MOVQ       SI, R10
+	MOVQ       DI, R11
+	CMPQ       direction+280(FP), $0x00
+	CMOVQLT    SI, R8
+	CMOVQLT    DI, R9
+	CMOVQLT    BX, R10
+	CMOVQLT    SI, R11
+	MOVQ       AX, BX
+	MOVQ       direction+280(FP), SI
+	IMULQ      k+296(FP), BX
+	MOVQ       unary_base+24(FP), DI
+	LEAQ       (DI)(BX*8), BX
+	SHLQ       $0x07, SI
+	LEAQ       (BX)(SI*8), SI
+	PREFETCHT0 (SI)
+	VMOVUPD.Z  (BX), K1, Z1
+	MOVQ       R10, BX
+	JMP        l1393
 
-l917:
-	MOVQ       slotOf_base+144(FP), R13
-	MOVLQSX    (R13)(R12*4), R13
-	LEAQ       (DX)(R13*8), R13
-	VADDPD     (R13)(R10*8), Z3, Z3
-	MOVQ       direction+208(FP), R13
-	SHLQ       $0x05, R13
-	ADDQ       R12, R13
-	MOVQ       slotOf_len+152(FP), R14
-	CMPQ       R13, R14
-	MOVQ       $0x00000000, R14
-	CMOVQCC    R14, R13
-	MOVQ       slotOf_base+144(FP), R14
-	MOVLQSX    (R14)(R13*4), R13
-	LEAQ       (DX)(R13*8), R13
-	PREFETCHT0 (R13)(R10*8)
-	INCQ       R12
+l1392:
+	MOVQ       slotOf_base+144(FP), SI
+	LEAQ       (SI)(BX*4), SI
+	MOVQ       slots_base+0(FP), DI
+	MOVLQSX    (SI), R12
+	LEAQ       (DI)(R12*8), DI
+	VMOVUPD.Z  (DI), K1, Z2
+	VADDPD     Z2, Z1, Z1
+	MOVQ       lead+288(FP), DI
+	MOVQ       slots_base+0(FP), R12
+	MOVLQSX    (SI)(DI*4), SI
+	LEAQ       (R12)(SI*8), SI
+	PREFETCHT0 (SI)
+	INCQ       BX
 
-l918:
-	CMPQ    R12, DI
-	JL      l917
-	VMOVUPD Z3, (R9)(R10*8)
-	VMINPD  Z3, Z2, Z2
-	ADDQ    $0x00000008, R10
-	SUBQ    $0x00000008, R11
-	CMPQ    R11, $0x00000008
-	JGE     l915
+l1393:
+	CMPQ    BX, R11
+	JL      l1392
+	MOVQ    x_len+248(FP), BX
+	CMPQ    BX, $0x00
+	JZ      l1394
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD Z1, (BX)
+	MOVQ    R8, BX
+	JMP     l1396
 
-l916:
-	TESTQ      R11, R11
-	JZ         l919
-	MOVQ       $-1, R12
-	BZHIQ      R11, R12, R12
-	KMOVB      R12, K1
-	VMOVUPD.Z  (R8)(R10*8), K1, Z3
-	MOVQ       direction+208(FP), R11
-	SHLQ       $0x07, R11
-	LEAQ       (R8)(R11*8), R8
-	PREFETCHT0 (R8)(R10*8)
-	MOVQ       SI, R8
-	JMP        l921
+l1395:
+	MOVQ      factorOf_base+192(FP), SI
+	MOVLQSX   (SI)(BX*4), SI
+	MOVQ      chosen_base+216(FP), DI
+	MOVQ      tables_base+48(FP), R12
+	MOVLQSX   (DI)(SI*4), SI
+	LEAQ      (R12)(SI*8), SI
+	VMOVUPD.Z (SI), K1, Z2
+	VADDPD    Z2, Z1, Z1
+	INCQ      BX
 
-l920:
-	MOVQ       slotOf_base+144(FP), R11
-	MOVLQSX    (R11)(R8*4), R11
-	LEAQ       (DX)(R11*8), R11
-	VMOVUPD.Z  (R11)(R10*8), K1, Z4
-	VADDPD     Z4, Z3, Z3
-	MOVQ       direction+208(FP), R11
-	SHLQ       $0x05, R11
-	ADDQ       R8, R11
-	MOVQ       slotOf_len+152(FP), R12
-	CMPQ       R11, R12
-	MOVQ       $0x00000000, R12
-	CMOVQCC    R12, R11
-	MOVQ       slotOf_base+144(FP), R12
-	MOVLQSX    (R12)(R11*4), R11
-	LEAQ       (DX)(R11*8), R11
-	PREFETCHT0 (R11)(R10*8)
-	INCQ       R8
+l1396:
+	CMPQ       BX, R9
+	JL         l1395
+	VMOVUPD    c7ff0000000000000<>+0(SB), Z2
+	VBLENDMPD  Z1, Z2, K1, Z1
+	VMINPD     Z1, Z2, Z2
+	VSHUFF64X2 $0x4e, Z2, Z2, Z3
+	VMINPD     Z3, Z2, Z2
+	VSHUFF64X2 $0xb1, Z2, Z2, Z3
+	VMINPD     Z3, Z2, Z2
+	VPERMILPD  $0x55, Z2, Z3
+	VMINPD     Z3, Z2, Z2
+	MOVQ       $0x00000000, BX
+	VCMPPD     $0x00, Z2, Z1, K2
+	KMOVB      K2, SI
+	SHLQ       $0x00, SI
+	ORQ        SI, BX
+	TZCNTQ     BX, BX
+	MOVQ       x_base+240(FP), SI
+	MOVQ       BX, (SI)(AX*8)
+	IMULQ      k+296(FP), BX
+	MOVQ       R10, SI
+	JMP        l1398
 
-l921:
-	CMPQ      R8, DI
-	JL        l920
-	VMOVUPD   Z3, (R9)(R10*8)
-	VBLENDMPD Z3, Z0, K1, Z3
-	VMINPD    Z3, Z2, Z2
-	ADDQ      $0x00000008, R10
+l1397:
+	MOVQ    tableOf_base+168(FP), DI
+	MOVLQSX (DI)(SI*4), DI
+	ADDQ    BX, DI
+	MOVQ    factorOf_base+192(FP), R12
+	MOVLQSX (R12)(SI*4), R12
+	MOVQ    chosen_base+216(FP), R13
+	MOVL    DI, (R13)(R12*4)
+	INCQ    SI
 
-l919:
-	VSHUFF64X2   $0x4e, Z2, Z2, Z3
-	VMINPD       Z3, Z2, Z2
-	VSHUFF64X2   $0xb1, Z2, Z2, Z3
-	VMINPD       Z3, Z2, Z2
-	VPERMILPD    $0x55, Z2, Z3
-	VMINPD       Z3, Z2, Z2
-	VADDPD       Z2, Z1, Z1
-	MOVQ         turns_base+120(FP), R8
-	MOVLQSX      (R8)(AX*4), R8
-	MOVQ         R8, R9
-	MOVQ         DI, R10
-	SUBQ         SI, R9
-	SUBQ         R8, R10
-	CMPQ         R9, R10
-	CMOVQGT      R9, R10
-	VMOVUPD      c0000000000000000<>+0(SB), Z3
-	VCVTSI2SDQ   R10, X3, X3
-	VMOVSD       c3ff0000000000000<>+0(SB), X4
-	VDIVSD       X3, X4, X3
+l1398:
+	CMPQ    SI, R11
+	JL      l1397
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD (BX), Z1
+
+l1394:
+	MOVQ R8, BX
+	JMP  l1400
+
+l1399:
+	MOVQ       slotOf_base+144(FP), SI
+	LEAQ       (SI)(BX*4), SI
+	MOVQ       slots_base+0(FP), DI
+	MOVLQSX    (SI), R12
+	LEAQ       (DI)(R12*8), DI
+	VMOVUPD.Z  (DI), K1, Z2
+	VADDPD     Z2, Z1, Z1
+	MOVQ       lead+288(FP), DI
+	MOVQ       slots_base+0(FP), R12
+	MOVLQSX    (SI)(DI*4), SI
+	LEAQ       (R12)(SI*8), SI
+	PREFETCHT0 (SI)
+	INCQ       BX
+
+l1400:
+	CMPQ         BX, R9
+	JL           l1399
+	MOVQ         scratch_base+72(FP), BX
+	VMOVUPD      Z1, (BX)
+	VMOVUPD      c7ff0000000000000<>+0(SB), Z2
+	VBLENDMPD    Z1, Z2, K1, Z1
+	VMINPD       Z1, Z2, Z2
+	VSHUFF64X2   $0x4e, Z2, Z2, Z1
+	VMINPD       Z1, Z2, Z2
+	VSHUFF64X2   $0xb1, Z2, Z2, Z1
+	VMINPD       Z1, Z2, Z2
+	VPERMILPD    $0x55, Z2, Z1
+	VMINPD       Z1, Z2, Z2
+	MOVQ         R9, BX
+	MOVQ         R11, SI
+	SUBQ         R8, BX
+	SUBQ         R10, SI
+	CMPQ         SI, BX
+	CMOVQGT      SI, BX
+	VMOVUPD      c0000000000000000<>+0(SB), Z1
+	VMOVUPD      c3ff0000000000000<>+0(SB), Z3
+	VCVTSI2SDQ   BX, X1, X1
+	VDIVSD       X1, X3, X3
 	VBROADCASTSD X3, Z3
-	CMPQ         direction+208(FP), $0x00
-	CMOVQGT      R8, SI
-	CMOVQLT      R8, DI
-	JMP          l923
+	VADDPD       Z2, Z0, Z0
+	VMINPD       c7fefffffffffffff<>+0(SB), Z2, Z2
+	VMULPD       Z3, Z2, Z2
+	MOVQ         R10, BX
+	JMP          l1402
 
-l922:
-	MOVQ    slotOf_base+144(FP), R8
-	MOVLQSX (R8)(SI*4), R8
-	LEAQ    (DX)(R8*8), R8
-	MOVQ    scratch_base+72(FP), R9
-	LEAQ    256(R9), R10
-	MOVQ    $0x00000000, R11
-	MOVQ    CX, R12
-	CMPQ    R12, $0x00000008
-	JL      l925
+l1401:
+	MOVQ        slotOf_base+144(FP), SI
+	MOVQ        slots_base+0(FP), DI
+	MOVLQSX     (SI)(BX*4), SI
+	LEAQ        (DI)(SI*8), SI
+	MOVQ        scratch_base+72(FP), DI
+	VMOVUPD     (DI), Z1
+	VMOVUPD.Z   (SI), K1, Z4
+	VFMSUB213PD Z4, Z3, Z1
+	VMINPD      c7ff0000000000000<>+0(SB), Z1, Z1
+	VMOVUPD     Z1, 256(DI)
+	ADDQ        $0x00000100, DI
+	MOVQ        tableOf_base+168(FP), R8
+	MOVQ        tables_base+48(FP), R9
+	MOVLQSX     (R8)(BX*4), R8
+	LEAQ        (R9)(R8*8), R8
+	MOVQ        k+296(FP), R9
+	MOVQ        k+296(FP), R10
+	SHLQ        $0x03, R10
+	LEAQ        (R8)(CX*8), R8
+	SUBQ        R10, R8
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z1
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z4
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z5
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z6
+	CMPQ        R9, $0x00000004
+	JL          l1404
 
-l924:
-	VMOVUPD     (R9)(R11*8), Z4
-	VCMPPD      $0x11, Z0, Z4, K1
-	VSUBPD      Z2, Z4, Z4
-	VFMSUB213PD (R8)(R11*8), Z3, Z4
-	VBLENDMPD   Z4, Z0, K1, Z4
-	VMOVUPD     Z4, (R10)(R11*8)
-	ADDQ        $0x00000008, R11
-	SUBQ        $0x00000008, R12
-	CMPQ        R12, $0x00000008
-	JGE         l924
+l1403:
+	VBROADCASTSD (DI), Z7
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Z7, Z7
+	VMINPD       Z7, Z1, Z1
+	VBROADCASTSD (DI), Z7
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Z7, Z7
+	VMINPD       Z7, Z4, Z4
+	VBROADCASTSD (DI), Z7
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Z7, Z7
+	VMINPD       Z7, Z5, Z5
+	VBROADCASTSD (DI), Z7
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Z7, Z7
+	VMINPD       Z7, Z6, Z6
+	SUBQ         $0x00000004, R9
+	CMPQ         R9, $0x00000004
+	JGE          l1403
 
-l925:
-	TESTQ       R12, R12
-	JZ          l926
-	MOVQ        $-1, R13
-	BZHIQ       R12, R13, R13
-	KMOVB       R13, K1
-	VMOVUPD     (R9)(R11*8), Z4
-	VCMPPD      $0x11, Z0, Z4, K2
-	VSUBPD      Z2, Z4, Z4
-	VMOVUPD.Z   (R8)(R11*8), K1, Z5
-	VFMSUB213PD Z5, Z3, Z4
-	VBLENDMPD   Z4, Z0, K2, Z4
-	VMOVUPD     Z4, (R10)(R11*8)
-	ADDQ        $0x00000008, R11
+l1404:
+	CMPQ R9, $0x00000001
+	JL   l1406
 
-l926:
-	MOVQ $0x00000000, R9
+l1405:
+	VBROADCASTSD (DI), Z7
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Z7, Z7
+	VMINPD       Z7, Z1, Z1
+	SUBQ         $0x00000001, R9
+	CMPQ         R9, $0x00000001
+	JGE          l1405
 
-l927:
-	MOVQ    CX, R10
-	SUBQ    R9, R10
-	CMPQ    R10, $0x00000008
-	JG      l929
-	SUBQ    $0x00000000, R10
-	MOVQ    $-1, R11
-	BZHIQ   R10, R11, R11
-	KMOVB   R11, K1
-	MOVQ    tables_base+48(FP), R10
-	MOVQ    tableOf_base+168(FP), R11
-	MOVLQSX (R11)(SI*4), R11
-	LEAQ    (R10)(R11*8), R10
-	MOVQ    scratch_base+72(FP), R11
-	LEAQ    256(R11), R11
-	MOVQ    k+216(FP), R12
-	SHLQ    $0x03, R12
-	LEAQ    (R10)(R9*8), R10
-	SUBQ    R12, R10
-	VMOVUPD c7ff0000000000000<>+0(SB), Z4
-	VMOVUPD c7ff0000000000000<>+0(SB), Z5
-	VMOVUPD c7ff0000000000000<>+0(SB), Z6
-	VMOVUPD c7ff0000000000000<>+0(SB), Z7
-	MOVQ    CX, R13
-	CMPQ    R13, $0x00000004
-	JL      l931
-
-l930:
-	VBROADCASTSD (R11), Z8
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VMOVUPD.Z    (R10), K1, Z9
-	VADDPD       Z9, Z8, Z8
-	VMINPD       Z8, Z4, Z4
-	VBROADCASTSD (R11), Z8
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VMOVUPD.Z    (R10), K1, Z9
-	VADDPD       Z9, Z8, Z8
-	VMINPD       Z8, Z5, Z5
-	VBROADCASTSD (R11), Z8
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VMOVUPD.Z    (R10), K1, Z9
-	VADDPD       Z9, Z8, Z8
-	VMINPD       Z8, Z6, Z6
-	VBROADCASTSD (R11), Z8
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VMOVUPD.Z    (R10), K1, Z9
-	VADDPD       Z9, Z8, Z8
-	VMINPD       Z8, Z7, Z7
-	SUBQ         $0x00000004, R13
-	CMPQ         R13, $0x00000004
-	JGE          l930
-
-l931:
-	CMPQ R13, $0x00000001
-	JL   l933
-
-l932:
-	VBROADCASTSD (R11), Z8
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VMOVUPD.Z    (R10), K1, Z9
-	VADDPD       Z9, Z8, Z8
-	VMINPD       Z8, Z4, Z4
-	SUBQ         $0x00000001, R13
-	CMPQ         R13, $0x00000001
-	JGE          l932
-
-l933:
+l1406:
+	VMINPD   Z5, Z1, Z1
 	VMINPD   Z6, Z4, Z4
-	VMINPD   Z7, Z5, Z5
-	VMINPD   Z5, Z4, Z4
+	VMINPD   Z4, Z1, Z1
+	VSUBPD   Z2, Z1, Z1
 	KORTESTB K1, K1
-	JC       l934
-	VMOVUPD  Z4, K1, (R8)(R9*8)
-	JMP      l935
+	JC       l1407
+	VMOVUPD  Z1, K1, (SI)
+	JMP      l1408
 
-l934:
-	VMOVUPD Z4, (R8)(R9*8)
+l1407:
+	VMOVUPD Z1, (SI)
 
-l935:
-	JMP l928
+l1408:
+	INCQ BX
 
-l929:
-	CMPQ    R10, $0x00000010
-	JG      l936
-	SUBQ    $0x00000008, R10
-	MOVQ    $-1, R11
-	BZHIQ   R10, R11, R11
-	KMOVB   R11, K1
-	MOVQ    tables_base+48(FP), R10
-	MOVQ    tableOf_base+168(FP), R11
-	MOVLQSX (R11)(SI*4), R11
-	LEAQ    (R10)(R11*8), R10
-	MOVQ    scratch_base+72(FP), R11
-	LEAQ    256(R11), R11
-	MOVQ    k+216(FP), R12
-	SHLQ    $0x03, R12
-	LEAQ    (R10)(R9*8), R10
-	SUBQ    R12, R10
-	VMOVUPD c7ff0000000000000<>+0(SB), Z4
-	VMOVUPD c7ff0000000000000<>+0(SB), Z5
-	VMOVUPD c7ff0000000000000<>+0(SB), Z6
-	VMOVUPD c7ff0000000000000<>+0(SB), Z7
-	VMOVUPD c7ff0000000000000<>+0(SB), Z8
-	VMOVUPD c7ff0000000000000<>+0(SB), Z9
-	VMOVUPD c7ff0000000000000<>+0(SB), Z10
-	VMOVUPD c7ff0000000000000<>+0(SB), Z11
-	MOVQ    CX, R13
-	CMPQ    R13, $0x00000004
-	JL      l938
+l1402:
+	CMPQ BX, R11
+	JL   l1401
+	ADDQ direction+280(FP), AX
+	SUBQ $0x00000001, DX
+	CMPQ DX, $0x00000001
+	JGE  l1390
 
-l937:
-	VBROADCASTSD (R11), Z12
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VADDPD       (R10), Z12, Z13
-	VMINPD       Z13, Z4, Z4
-	VMOVUPD.Z    64(R10), K1, Z13
-	VADDPD       Z13, Z12, Z12
+l1391:
+	JMP l1388
+
+l1389:
+	CMPQ  DX, $0x00000010
+	JG    l1409
+	SUBQ  $0x00000008, DX
+	MOVQ  $-1, BX
+	BZHIQ DX, BX, BX
+	KMOVB BX, K1
+	MOVQ  count+272(FP), DX
+	CMPQ  DX, $0x00000001
+	JL    l1411
+
+l1410:
+	MOVQ       links_base+96(FP), BX
+	MOVLQSX    (BX)(AX*4), BX
+	MOVQ       turns_base+120(FP), SI
+	MOVLQSX    (SI)(AX*4), SI
+	MOVQ       links_base+96(FP), DI
+	MOVLQSX    4(DI)(AX*4), DI
+	MOVQ       BX, R8
+	MOVQ       SI, R9
+	MOVQ       SI, R10
+	MOVQ       DI, R11
+	CMPQ       direction+280(FP), $0x00
+	CMOVQLT    SI, R8
+	CMOVQLT    DI, R9
+	CMOVQLT    BX, R10
+	CMOVQLT    SI, R11
+	MOVQ       AX, BX
+	MOVQ       direction+280(FP), SI
+	IMULQ      k+296(FP), BX
+	MOVQ       unary_base+24(FP), DI
+	LEAQ       (DI)(BX*8), BX
+	SHLQ       $0x07, SI
+	LEAQ       (BX)(SI*8), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	VMOVUPD    (BX), Z1
+	VMOVUPD.Z  64(BX), K1, Z2
+	MOVQ       R10, BX
+	JMP        l1413
+
+l1412:
+	MOVQ       slotOf_base+144(FP), SI
+	LEAQ       (SI)(BX*4), SI
+	MOVQ       slots_base+0(FP), DI
+	MOVLQSX    (SI), R12
+	LEAQ       (DI)(R12*8), DI
+	VADDPD     (DI), Z1, Z1
+	VMOVUPD.Z  64(DI), K1, Z3
+	VADDPD     Z3, Z2, Z2
+	MOVQ       lead+288(FP), DI
+	MOVQ       slots_base+0(FP), R12
+	MOVLQSX    (SI)(DI*4), SI
+	LEAQ       (R12)(SI*8), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	INCQ       BX
+
+l1413:
+	CMPQ    BX, R11
+	JL      l1412
+	MOVQ    x_len+248(FP), BX
+	CMPQ    BX, $0x00
+	JZ      l1414
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD Z1, (BX)
+	VMOVUPD Z2, 64(BX)
+	MOVQ    R8, BX
+	JMP     l1416
+
+l1415:
+	MOVQ      factorOf_base+192(FP), SI
+	MOVLQSX   (SI)(BX*4), SI
+	MOVQ      chosen_base+216(FP), DI
+	MOVQ      tables_base+48(FP), R12
+	MOVLQSX   (DI)(SI*4), SI
+	LEAQ      (R12)(SI*8), SI
+	VADDPD    (SI), Z1, Z1
+	VMOVUPD.Z 64(SI), K1, Z3
+	VADDPD    Z3, Z2, Z2
+	INCQ      BX
+
+l1416:
+	CMPQ       BX, R9
+	JL         l1415
+	VMOVUPD    c7ff0000000000000<>+0(SB), Z3
+	VBLENDMPD  Z2, Z3, K1, Z2
+	VMINPD     Z1, Z3, Z3
+	VMINPD     Z2, Z3, Z3
+	VSHUFF64X2 $0x4e, Z3, Z3, Z4
+	VMINPD     Z4, Z3, Z3
+	VSHUFF64X2 $0xb1, Z3, Z3, Z4
+	VMINPD     Z4, Z3, Z3
+	VPERMILPD  $0x55, Z3, Z4
+	VMINPD     Z4, Z3, Z3
+	MOVQ       $0x00000000, BX
+	VCMPPD     $0x00, Z3, Z1, K2
+	KMOVB      K2, SI
+	SHLQ       $0x00, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Z3, Z2, K2
+	KMOVB      K2, SI
+	SHLQ       $0x08, SI
+	ORQ        SI, BX
+	TZCNTQ     BX, BX
+	MOVQ       x_base+240(FP), SI
+	MOVQ       BX, (SI)(AX*8)
+	IMULQ      k+296(FP), BX
+	MOVQ       R10, SI
+	JMP        l1418
+
+l1417:
+	MOVQ    tableOf_base+168(FP), DI
+	MOVLQSX (DI)(SI*4), DI
+	ADDQ    BX, DI
+	MOVQ    factorOf_base+192(FP), R12
+	MOVLQSX (R12)(SI*4), R12
+	MOVQ    chosen_base+216(FP), R13
+	MOVL    DI, (R13)(R12*4)
+	INCQ    SI
+
+l1418:
+	CMPQ    SI, R11
+	JL      l1417
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD (BX), Z1
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 64(BX), Z2
+
+l1414:
+	MOVQ R8, BX
+	JMP  l1420
+
+l1419:
+	MOVQ       slotOf_base+144(FP), SI
+	LEAQ       (SI)(BX*4), SI
+	MOVQ       slots_base+0(FP), DI
+	MOVLQSX    (SI), R12
+	LEAQ       (DI)(R12*8), DI
+	VADDPD     (DI), Z1, Z1
+	VMOVUPD.Z  64(DI), K1, Z3
+	VADDPD     Z3, Z2, Z2
+	MOVQ       lead+288(FP), DI
+	MOVQ       slots_base+0(FP), R12
+	MOVLQSX    (SI)(DI*4), SI
+	LEAQ       (R12)(SI*8), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	INCQ       BX
+
+l1420:
+	CMPQ         BX, R9
+	JL           l1419
+	MOVQ         scratch_base+72(FP), BX
+	VMOVUPD      Z1, (BX)
+	VMOVUPD      Z2, 64(BX)
+	VMOVUPD      c7ff0000000000000<>+0(SB), Z3
+	VBLENDMPD    Z2, Z3, K1, Z2
+	VMINPD       Z1, Z3, Z3
+	VMINPD       Z2, Z3, Z3
+	VSHUFF64X2   $0x4e, Z3, Z3, Z1
+	VMINPD       Z1, Z3, Z3
+	VSHUFF64X2   $0xb1, Z3, Z3, Z1
+	VMINPD       Z1, Z3, Z3
+	VPERMILPD    $0x55, Z3, Z1
+	VMINPD       Z1, Z3, Z3
+	MOVQ         R9, BX
+	MOVQ         R11, SI
+	SUBQ         R8, BX
+	SUBQ         R10, SI
+	CMPQ         SI, BX
+	CMOVQGT      SI, BX
+	VMOVUPD      c0000000000000000<>+0(SB), Z1
+	VMOVUPD      c3ff0000000000000<>+0(SB), Z2
+	VCVTSI2SDQ   BX, X1, X1
+	VDIVSD       X1, X2, X2
+	VBROADCASTSD X2, Z2
+	VADDPD       Z3, Z0, Z0
+	VMINPD       c7fefffffffffffff<>+0(SB), Z3, Z3
+	VMULPD       Z2, Z3, Z3
+	MOVQ         R10, BX
+	JMP          l1422
+
+l1421:
+	MOVQ        slotOf_base+144(FP), SI
+	MOVQ        slots_base+0(FP), DI
+	MOVLQSX     (SI)(BX*4), SI
+	LEAQ        (DI)(SI*8), SI
+	MOVQ        scratch_base+72(FP), DI
+	VMOVUPD     (DI), Z1
+	VFMSUB213PD (SI), Z2, Z1
+	VMINPD      c7ff0000000000000<>+0(SB), Z1, Z1
+	VMOVUPD     Z1, 256(DI)
+	VMOVUPD     64(DI), Z1
+	VMOVUPD.Z   64(SI), K1, Z4
+	VFMSUB213PD Z4, Z2, Z1
+	VMINPD      c7ff0000000000000<>+0(SB), Z1, Z1
+	VMOVUPD     Z1, 320(DI)
+	ADDQ        $0x00000100, DI
+	MOVQ        tableOf_base+168(FP), R8
+	MOVQ        tables_base+48(FP), R9
+	MOVLQSX     (R8)(BX*4), R8
+	LEAQ        (R9)(R8*8), R8
+	MOVQ        k+296(FP), R9
+	MOVQ        k+296(FP), R10
+	SHLQ        $0x03, R10
+	LEAQ        (R8)(CX*8), R8
+	SUBQ        R10, R8
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z1
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z4
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z5
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z6
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z7
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z8
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z9
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z10
+	CMPQ        R9, $0x00000004
+	JL          l1424
+
+l1423:
+	VBROADCASTSD (DI), Z11
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Z11, Z12
+	VMINPD       Z12, Z1, Z1
+	VADDPD       64(R8), Z11, Z11
+	VMINPD       Z11, Z4, Z4
+	VBROADCASTSD (DI), Z11
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Z11, Z12
 	VMINPD       Z12, Z5, Z5
-	VBROADCASTSD (R11), Z12
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VADDPD       (R10), Z12, Z13
-	VMINPD       Z13, Z6, Z6
-	VMOVUPD.Z    64(R10), K1, Z13
-	VADDPD       Z13, Z12, Z12
+	VADDPD       64(R8), Z11, Z11
+	VMINPD       Z11, Z6, Z6
+	VBROADCASTSD (DI), Z11
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Z11, Z12
 	VMINPD       Z12, Z7, Z7
-	VBROADCASTSD (R11), Z12
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VADDPD       (R10), Z12, Z13
-	VMINPD       Z13, Z8, Z8
-	VMOVUPD.Z    64(R10), K1, Z13
-	VADDPD       Z13, Z12, Z12
+	VADDPD       64(R8), Z11, Z11
+	VMINPD       Z11, Z8, Z8
+	VBROADCASTSD (DI), Z11
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Z11, Z12
 	VMINPD       Z12, Z9, Z9
-	VBROADCASTSD (R11), Z12
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VADDPD       (R10), Z12, Z13
-	VMINPD       Z13, Z10, Z10
-	VMOVUPD.Z    64(R10), K1, Z13
-	VADDPD       Z13, Z12, Z12
-	VMINPD       Z12, Z11, Z11
-	SUBQ         $0x00000004, R13
-	CMPQ         R13, $0x00000004
-	JGE          l937
+	VADDPD       64(R8), Z11, Z11
+	VMINPD       Z11, Z10, Z10
+	SUBQ         $0x00000004, R9
+	CMPQ         R9, $0x00000004
+	JGE          l1423
 
-l938:
-	CMPQ R13, $0x00000001
-	JL   l940
+l1424:
+	CMPQ R9, $0x00000001
+	JL   l1426
 
-l939:
-	VBROADCASTSD (R11), Z12
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VADDPD       (R10), Z12, Z13
-	VMINPD       Z13, Z4, Z4
-	VMOVUPD.Z    64(R10), K1, Z13
-	VADDPD       Z13, Z12, Z12
-	VMINPD       Z12, Z5, Z5
-	SUBQ         $0x00000001, R13
-	CMPQ         R13, $0x00000001
-	JGE          l939
+l1425:
+	VBROADCASTSD (DI), Z11
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Z11, Z12
+	VMINPD       Z12, Z1, Z1
+	VADDPD       64(R8), Z11, Z11
+	VMINPD       Z11, Z4, Z4
+	SUBQ         $0x00000001, R9
+	CMPQ         R9, $0x00000001
+	JGE          l1425
 
-l940:
+l1426:
+	VMINPD   Z7, Z1, Z1
 	VMINPD   Z8, Z4, Z4
 	VMINPD   Z9, Z5, Z5
 	VMINPD   Z10, Z6, Z6
-	VMINPD   Z11, Z7, Z7
+	VMINPD   Z5, Z1, Z1
 	VMINPD   Z6, Z4, Z4
-	VMINPD   Z7, Z5, Z5
-	VMOVUPD  Z4, (R8)(R9*8)
+	VSUBPD   Z3, Z1, Z1
+	VMOVUPD  Z1, (SI)
+	VSUBPD   Z3, Z4, Z4
 	KORTESTB K1, K1
-	JC       l941
-	VMOVUPD  Z5, K1, 64(R8)(R9*8)
-	JMP      l942
+	JC       l1427
+	VMOVUPD  Z4, K1, 64(SI)
+	JMP      l1428
 
-l941:
-	VMOVUPD Z5, 64(R8)(R9*8)
+l1427:
+	VMOVUPD Z4, 64(SI)
 
-l942:
-	JMP l928
+l1428:
+	INCQ BX
 
-l936:
-	CMPQ    R10, $0x00000018
-	JG      l943
-	SUBQ    $0x00000010, R10
-	MOVQ    $-1, R11
-	BZHIQ   R10, R11, R11
-	KMOVB   R11, K1
-	MOVQ    tables_base+48(FP), R10
-	MOVQ    tableOf_base+168(FP), R11
-	MOVLQSX (R11)(SI*4), R11
-	LEAQ    (R10)(R11*8), R10
-	MOVQ    scratch_base+72(FP), R11
-	LEAQ    256(R11), R11
-	MOVQ    k+216(FP), R12
-	SHLQ    $0x03, R12
-	LEAQ    (R10)(R9*8), R10
-	SUBQ    R12, R10
-	VMOVUPD c7ff0000000000000<>+0(SB), Z4
-	VMOVUPD c7ff0000000000000<>+0(SB), Z5
-	VMOVUPD c7ff0000000000000<>+0(SB), Z6
-	VMOVUPD c7ff0000000000000<>+0(SB), Z7
-	VMOVUPD c7ff0000000000000<>+0(SB), Z8
-	VMOVUPD c7ff0000000000000<>+0(SB), Z9
-	VMOVUPD c7ff0000000000000<>+0(SB), Z10
-	VMOVUPD c7ff0000000000000<>+0(SB), Z11
-	VMOVUPD c7ff0000000000000<>+0(SB), Z12
-	VMOVUPD c7ff0000000000000<>+0(SB), Z13
-	VMOVUPD c7ff0000000000000<>+0(SB), Z14
-	VMOVUPD c7ff0000000000000<>+0(SB), Z15
-	MOVQ    CX, R13
-	CMPQ    R13, $0x00000004
-	JL      l945
+l1422:
+	CMPQ BX, R11
+	JL   l1421
+	ADDQ direction+280(FP), AX
+	SUBQ $0x00000001, DX
+	CMPQ DX, $0x00000001
+	JGE  l1410
 
-l944:
-	VBROADCASTSD (R11), Z16
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VADDPD       (R10), Z16, Z17
-	VMINPD       Z17, Z4, Z4
-	VADDPD       64(R10), Z16, Z17
-	VMINPD       Z17, Z5, Z5
-	VMOVUPD.Z    128(R10), K1, Z17
-	VADDPD       Z17, Z16, Z16
+l1411:
+	JMP l1388
+
+l1409:
+	CMPQ  DX, $0x00000018
+	JG    l1429
+	SUBQ  $0x00000010, DX
+	MOVQ  $-1, BX
+	BZHIQ DX, BX, BX
+	KMOVB BX, K1
+	MOVQ  count+272(FP), DX
+	CMPQ  DX, $0x00000001
+	JL    l1431
+
+l1430:
+	MOVQ       links_base+96(FP), BX
+	MOVLQSX    (BX)(AX*4), BX
+	MOVQ       turns_base+120(FP), SI
+	MOVLQSX    (SI)(AX*4), SI
+	MOVQ       links_base+96(FP), DI
+	MOVLQSX    4(DI)(AX*4), DI
+	MOVQ       BX, R8
+	MOVQ       SI, R9
+	MOVQ       SI, R10
+	MOVQ       DI, R11
+	CMPQ       direction+280(FP), $0x00
+	CMOVQLT    SI, R8
+	CMOVQLT    DI, R9
+	CMOVQLT    BX, R10
+	CMOVQLT    SI, R11
+	MOVQ       AX, BX
+	MOVQ       direction+280(FP), SI
+	IMULQ      k+296(FP), BX
+	MOVQ       unary_base+24(FP), DI
+	LEAQ       (DI)(BX*8), BX
+	SHLQ       $0x07, SI
+	LEAQ       (BX)(SI*8), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	PREFETCHT0 128(SI)
+	VMOVUPD    (BX), Z1
+	VMOVUPD    64(BX), Z2
+	VMOVUPD.Z  128(BX), K1, Z3
+	MOVQ       R10, BX
+	JMP        l1433
+
+l1432:
+	MOVQ       slotOf_base+144(FP), SI
+	LEAQ       (SI)(BX*4), SI
+	MOVQ       slots_base+0(FP), DI
+	MOVLQSX    (SI), R12
+	LEAQ       (DI)(R12*8), DI
+	VADDPD     (DI), Z1, Z1
+	VADDPD     64(DI), Z2, Z2
+	VMOVUPD.Z  128(DI), K1, Z4
+	VADDPD     Z4, Z3, Z3
+	MOVQ       lead+288(FP), DI
+	MOVQ       slots_base+0(FP), R12
+	MOVLQSX    (SI)(DI*4), SI
+	LEAQ       (R12)(SI*8), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	PREFETCHT0 128(SI)
+	INCQ       BX
+
+l1433:
+	CMPQ    BX, R11
+	JL      l1432
+	MOVQ    x_len+248(FP), BX
+	CMPQ    BX, $0x00
+	JZ      l1434
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD Z1, (BX)
+	VMOVUPD Z2, 64(BX)
+	VMOVUPD Z3, 128(BX)
+	MOVQ    R8, BX
+	JMP     l1436
+
+l1435:
+	MOVQ      factorOf_base+192(FP), SI
+	MOVLQSX   (SI)(BX*4), SI
+	MOVQ      chosen_base+216(FP), DI
+	MOVQ      tables_base+48(FP), R12
+	MOVLQSX   (DI)(SI*4), SI
+	LEAQ      (R12)(SI*8), SI
+	VADDPD    (SI), Z1, Z1
+	VADDPD    64(SI), Z2, Z2
+	VMOVUPD.Z 128(SI), K1, Z4
+	VADDPD    Z4, Z3, Z3
+	INCQ      BX
+
+l1436:
+	CMPQ       BX, R9
+	JL         l1435
+	VMOVUPD    c7ff0000000000000<>+0(SB), Z4
+	VBLENDMPD  Z3, Z4, K1, Z3
+	VMINPD     Z1, Z4, Z4
+	VMINPD     Z2, Z4, Z4
+	VMINPD     Z3, Z4, Z4
+	VSHUFF64X2 $0x4e, Z4, Z4, Z5
+	VMINPD     Z5, Z4, Z4
+	VSHUFF64X2 $0xb1, Z4, Z4, Z5
+	VMINPD     Z5, Z4, Z4
+	VPERMILPD  $0x55, Z4, Z5
+	VMINPD     Z5, Z4, Z4
+	MOVQ       $0x00000000, BX
+	VCMPPD     $0x00, Z4, Z1, K2
+	KMOVB      K2, SI
+	SHLQ       $0x00, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Z4, Z2, K2
+	KMOVB      K2, SI
+	SHLQ       $0x08, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Z4, Z3, K2
+	KMOVB      K2, SI
+	SHLQ       $0x10, SI
+	ORQ        SI, BX
+	TZCNTQ     BX, BX
+	MOVQ       x_base+240(FP), SI
+	MOVQ       BX, (SI)(AX*8)
+	IMULQ      k+296(FP), BX
+	MOVQ       R10, SI
+	JMP        l1438
+
+l1437:
+	MOVQ    tableOf_base+168(FP), DI
+	MOVLQSX (DI)(SI*4), DI
+	ADDQ    BX, DI
+	MOVQ    factorOf_base+192(FP), R12
+	MOVLQSX (R12)(SI*4), R12
+	MOVQ    chosen_base+216(FP), R13
+	MOVL    DI, (R13)(R12*4)
+	INCQ    SI
+
+l1438:
+	CMPQ    SI, R11
+	JL      l1437
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD (BX), Z1
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 64(BX), Z2
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 128(BX), Z3
+
+l1434:
+	MOVQ R8, BX
+	JMP  l1440
+
+l1439:
+	MOVQ       slotOf_base+144(FP), SI
+	LEAQ       (SI)(BX*4), SI
+	MOVQ       slots_base+0(FP), DI
+	MOVLQSX    (SI), R12
+	LEAQ       (DI)(R12*8), DI
+	VADDPD     (DI), Z1, Z1
+	VADDPD     64(DI), Z2, Z2
+	VMOVUPD.Z  128(DI), K1, Z4
+	VADDPD     Z4, Z3, Z3
+	MOVQ       lead+288(FP), DI
+	MOVQ       slots_base+0(FP), R12
+	MOVLQSX    (SI)(DI*4), SI
+	LEAQ       (R12)(SI*8), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	PREFETCHT0 128(SI)
+	INCQ       BX
+
+l1440:
+	CMPQ         BX, R9
+	JL           l1439
+	MOVQ         scratch_base+72(FP), BX
+	VMOVUPD      Z1, (BX)
+	VMOVUPD      Z2, 64(BX)
+	VMOVUPD      Z3, 128(BX)
+	VMOVUPD      c7ff0000000000000<>+0(SB), Z4
+	VBLENDMPD    Z3, Z4, K1, Z3
+	VMINPD       Z1, Z4, Z4
+	VMINPD       Z2, Z4, Z4
+	VMINPD       Z3, Z4, Z4
+	VSHUFF64X2   $0x4e, Z4, Z4, Z1
+	VMINPD       Z1, Z4, Z4
+	VSHUFF64X2   $0xb1, Z4, Z4, Z1
+	VMINPD       Z1, Z4, Z4
+	VPERMILPD    $0x55, Z4, Z1
+	VMINPD       Z1, Z4, Z4
+	MOVQ         R9, BX
+	MOVQ         R11, SI
+	SUBQ         R8, BX
+	SUBQ         R10, SI
+	CMPQ         SI, BX
+	CMOVQGT      SI, BX
+	VMOVUPD      c0000000000000000<>+0(SB), Z1
+	VMOVUPD      c3ff0000000000000<>+0(SB), Z2
+	VCVTSI2SDQ   BX, X1, X1
+	VDIVSD       X1, X2, X2
+	VBROADCASTSD X2, Z2
+	VADDPD       Z4, Z0, Z0
+	VMINPD       c7fefffffffffffff<>+0(SB), Z4, Z4
+	VMULPD       Z2, Z4, Z4
+	MOVQ         R10, BX
+	JMP          l1442
+
+l1441:
+	MOVQ        slotOf_base+144(FP), SI
+	MOVQ        slots_base+0(FP), DI
+	MOVLQSX     (SI)(BX*4), SI
+	LEAQ        (DI)(SI*8), SI
+	MOVQ        scratch_base+72(FP), DI
+	VMOVUPD     (DI), Z1
+	VFMSUB213PD (SI), Z2, Z1
+	VMINPD      c7ff0000000000000<>+0(SB), Z1, Z1
+	VMOVUPD     Z1, 256(DI)
+	VMOVUPD     64(DI), Z1
+	VFMSUB213PD 64(SI), Z2, Z1
+	VMINPD      c7ff0000000000000<>+0(SB), Z1, Z1
+	VMOVUPD     Z1, 320(DI)
+	VMOVUPD     128(DI), Z1
+	VMOVUPD.Z   128(SI), K1, Z3
+	VFMSUB213PD Z3, Z2, Z1
+	VMINPD      c7ff0000000000000<>+0(SB), Z1, Z1
+	VMOVUPD     Z1, 384(DI)
+	ADDQ        $0x00000100, DI
+	MOVQ        tableOf_base+168(FP), R8
+	MOVQ        tables_base+48(FP), R9
+	MOVLQSX     (R8)(BX*4), R8
+	LEAQ        (R9)(R8*8), R8
+	MOVQ        k+296(FP), R9
+	MOVQ        k+296(FP), R10
+	SHLQ        $0x03, R10
+	LEAQ        (R8)(CX*8), R8
+	SUBQ        R10, R8
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z1
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z3
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z5
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z6
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z7
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z8
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z9
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z10
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z11
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z12
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z13
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z14
+	CMPQ        R9, $0x00000004
+	JL          l1444
+
+l1443:
+	VBROADCASTSD (DI), Z15
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Z15, Z16
+	VMINPD       Z16, Z1, Z1
+	VADDPD       64(R8), Z15, Z16
+	VMINPD       Z16, Z3, Z3
+	VADDPD       128(R8), Z15, Z15
+	VMINPD       Z15, Z5, Z5
+	VBROADCASTSD (DI), Z15
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Z15, Z16
 	VMINPD       Z16, Z6, Z6
-	VBROADCASTSD (R11), Z16
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VADDPD       (R10), Z16, Z17
-	VMINPD       Z17, Z7, Z7
-	VADDPD       64(R10), Z16, Z17
-	VMINPD       Z17, Z8, Z8
-	VMOVUPD.Z    128(R10), K1, Z17
-	VADDPD       Z17, Z16, Z16
+	VADDPD       64(R8), Z15, Z16
+	VMINPD       Z16, Z7, Z7
+	VADDPD       128(R8), Z15, Z15
+	VMINPD       Z15, Z8, Z8
+	VBROADCASTSD (DI), Z15
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Z15, Z16
 	VMINPD       Z16, Z9, Z9
-	VBROADCASTSD (R11), Z16
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VADDPD       (R10), Z16, Z17
-	VMINPD       Z17, Z10, Z10
-	VADDPD       64(R10), Z16, Z17
-	VMINPD       Z17, Z11, Z11
-	VMOVUPD.Z    128(R10), K1, Z17
-	VADDPD       Z17, Z16, Z16
+	VADDPD       64(R8), Z15, Z16
+	VMINPD       Z16, Z10, Z10
+	VADDPD       128(R8), Z15, Z15
+	VMINPD       Z15, Z11, Z11
+	VBROADCASTSD (DI), Z15
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Z15, Z16
 	VMINPD       Z16, Z12, Z12
-	VBROADCASTSD (R11), Z16
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VADDPD       (R10), Z16, Z17
-	VMINPD       Z17, Z13, Z13
-	VADDPD       64(R10), Z16, Z17
-	VMINPD       Z17, Z14, Z14
-	VMOVUPD.Z    128(R10), K1, Z17
-	VADDPD       Z17, Z16, Z16
-	VMINPD       Z16, Z15, Z15
-	SUBQ         $0x00000004, R13
-	CMPQ         R13, $0x00000004
-	JGE          l944
+	VADDPD       64(R8), Z15, Z16
+	VMINPD       Z16, Z13, Z13
+	VADDPD       128(R8), Z15, Z15
+	VMINPD       Z15, Z14, Z14
+	SUBQ         $0x00000004, R9
+	CMPQ         R9, $0x00000004
+	JGE          l1443
 
-l945:
-	CMPQ R13, $0x00000001
-	JL   l947
+l1444:
+	CMPQ R9, $0x00000001
+	JL   l1446
 
-l946:
-	VBROADCASTSD (R11), Z16
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VADDPD       (R10), Z16, Z17
-	VMINPD       Z17, Z4, Z4
-	VADDPD       64(R10), Z16, Z17
-	VMINPD       Z17, Z5, Z5
-	VMOVUPD.Z    128(R10), K1, Z17
-	VADDPD       Z17, Z16, Z16
-	VMINPD       Z16, Z6, Z6
-	SUBQ         $0x00000001, R13
-	CMPQ         R13, $0x00000001
-	JGE          l946
+l1445:
+	VBROADCASTSD (DI), Z15
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Z15, Z16
+	VMINPD       Z16, Z1, Z1
+	VADDPD       64(R8), Z15, Z16
+	VMINPD       Z16, Z3, Z3
+	VADDPD       128(R8), Z15, Z15
+	VMINPD       Z15, Z5, Z5
+	SUBQ         $0x00000001, R9
+	CMPQ         R9, $0x00000001
+	JGE          l1445
 
-l947:
-	VMINPD   Z10, Z4, Z4
+l1446:
+	VMINPD   Z9, Z1, Z1
+	VMINPD   Z10, Z3, Z3
 	VMINPD   Z11, Z5, Z5
 	VMINPD   Z12, Z6, Z6
 	VMINPD   Z13, Z7, Z7
 	VMINPD   Z14, Z8, Z8
-	VMINPD   Z15, Z9, Z9
-	VMINPD   Z7, Z4, Z4
+	VMINPD   Z6, Z1, Z1
+	VMINPD   Z7, Z3, Z3
 	VMINPD   Z8, Z5, Z5
-	VMINPD   Z9, Z6, Z6
-	VMOVUPD  Z4, (R8)(R9*8)
-	VMOVUPD  Z5, 64(R8)(R9*8)
+	VSUBPD   Z4, Z1, Z1
+	VMOVUPD  Z1, (SI)
+	VSUBPD   Z4, Z3, Z3
+	VMOVUPD  Z3, 64(SI)
+	VSUBPD   Z4, Z5, Z5
 	KORTESTB K1, K1
-	JC       l948
-	VMOVUPD  Z6, K1, 128(R8)(R9*8)
-	JMP      l949
+	JC       l1447
+	VMOVUPD  Z5, K1, 128(SI)
+	JMP      l1448
 
-l948:
-	VMOVUPD Z6, 128(R8)(R9*8)
+l1447:
+	VMOVUPD Z5, 128(SI)
 
-l949:
-	JMP l928
+l1448:
+	INCQ BX
 
-l943:
-	MOVQ    $0x00000020, R11
-	CMPQ    R10, R11
-	CMOVQGT R11, R10
-	SUBQ    $0x00000018, R10
-	MOVQ    $-1, R11
-	BZHIQ   R10, R11, R11
-	KMOVB   R11, K1
-	MOVQ    tables_base+48(FP), R10
-	MOVQ    tableOf_base+168(FP), R11
-	MOVLQSX (R11)(SI*4), R11
-	LEAQ    (R10)(R11*8), R10
-	MOVQ    scratch_base+72(FP), R11
-	LEAQ    256(R11), R11
-	MOVQ    k+216(FP), R12
-	SHLQ    $0x03, R12
-	LEAQ    (R10)(R9*8), R10
-	SUBQ    R12, R10
-	VMOVUPD c7ff0000000000000<>+0(SB), Z4
-	VMOVUPD c7ff0000000000000<>+0(SB), Z5
-	VMOVUPD c7ff0000000000000<>+0(SB), Z6
-	VMOVUPD c7ff0000000000000<>+0(SB), Z7
-	VMOVUPD c7ff0000000000000<>+0(SB), Z8
-	VMOVUPD c7ff0000000000000<>+0(SB), Z9
-	VMOVUPD c7ff0000000000000<>+0(SB), Z10
-	VMOVUPD c7ff0000000000000<>+0(SB), Z11
-	VMOVUPD c7ff0000000000000<>+0(SB), Z12
-	VMOVUPD c7ff0000000000000<>+0(SB), Z13
-	VMOVUPD c7ff0000000000000<>+0(SB), Z14
-	VMOVUPD c7ff0000000000000<>+0(SB), Z15
-	VMOVUPD c7ff0000000000000<>+0(SB), Z16
-	VMOVUPD c7ff0000000000000<>+0(SB), Z17
-	VMOVUPD c7ff0000000000000<>+0(SB), Z18
-	VMOVUPD c7ff0000000000000<>+0(SB), Z19
-	MOVQ    CX, R13
-	CMPQ    R13, $0x00000004
-	JL      l952
+l1442:
+	CMPQ BX, R11
+	JL   l1441
+	ADDQ direction+280(FP), AX
+	SUBQ $0x00000001, DX
+	CMPQ DX, $0x00000001
+	JGE  l1430
 
-l951:
-	VBROADCASTSD (R11), Z20
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VADDPD       (R10), Z20, Z21
-	VMINPD       Z21, Z4, Z4
-	VADDPD       64(R10), Z20, Z21
-	VMINPD       Z21, Z5, Z5
-	VADDPD       128(R10), Z20, Z21
-	VMINPD       Z21, Z6, Z6
-	VMOVUPD.Z    192(R10), K1, Z21
-	VADDPD       Z21, Z20, Z20
+l1431:
+	JMP l1388
+
+l1429:
+	MOVQ    $0x00000020, BX
+	CMPQ    DX, BX
+	CMOVQGT BX, DX
+	SUBQ    $0x00000018, DX
+	MOVQ    $-1, BX
+	BZHIQ   DX, BX, BX
+	KMOVB   BX, K1
+	MOVQ    count+272(FP), DX
+	CMPQ    DX, $0x00000001
+	JL      l1451
+
+l1450:
+	MOVQ       links_base+96(FP), BX
+	MOVLQSX    (BX)(AX*4), BX
+	MOVQ       turns_base+120(FP), SI
+	MOVLQSX    (SI)(AX*4), SI
+	MOVQ       links_base+96(FP), DI
+	MOVLQSX    4(DI)(AX*4), DI
+	MOVQ       BX, R8
+	MOVQ       SI, R9
+	MOVQ       SI, R10
+	MOVQ       DI, R11
+	CMPQ       direction+280(FP), $0x00
+	CMOVQLT    SI, R8
+	CMOVQLT    DI, R9
+	CMOVQLT    BX, R10
+	CMOVQLT    SI, R11
+	MOVQ       AX, BX
+	MOVQ       direction+280(FP), SI
+	IMULQ      k+296(FP), BX
+	MOVQ       unary_base+24(FP), DI
+	LEAQ       (DI)(BX*8), BX
+	SHLQ       $0x07, SI
+	LEAQ       (BX)(SI*8), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	PREFETCHT0 128(SI)
+	PREFETCHT0 192(SI)
+	VMOVUPD    (BX), Z1
+	VMOVUPD    64(BX), Z2
+	VMOVUPD    128(BX), Z3
+	VMOVUPD.Z  192(BX), K1, Z4
+	MOVQ       R10, BX
+	JMP        l1453
+
+l1452:
+	MOVQ       slotOf_base+144(FP), SI
+	LEAQ       (SI)(BX*4), SI
+	MOVQ       slots_base+0(FP), DI
+	MOVLQSX    (SI), R12
+	LEAQ       (DI)(R12*8), DI
+	VADDPD     (DI), Z1, Z1
+	VADDPD     64(DI), Z2, Z2
+	VADDPD     128(DI), Z3, Z3
+	VMOVUPD.Z  192(DI), K1, Z5
+	VADDPD     Z5, Z4, Z4
+	MOVQ       lead+288(FP), DI
+	MOVQ       slots_base+0(FP), R12
+	MOVLQSX    (SI)(DI*4), SI
+	LEAQ       (R12)(SI*8), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	PREFETCHT0 128(SI)
+	PREFETCHT0 192(SI)
+	INCQ       BX
+
+l1453:
+	CMPQ    BX, R11
+	JL      l1452
+	MOVQ    x_len+248(FP), BX
+	CMPQ    BX, $0x00
+	JZ      l1454
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD Z1, (BX)
+	VMOVUPD Z2, 64(BX)
+	VMOVUPD Z3, 128(BX)
+	VMOVUPD Z4, 192(BX)
+	MOVQ    R8, BX
+	JMP     l1456
+
+l1455:
+	MOVQ      factorOf_base+192(FP), SI
+	MOVLQSX   (SI)(BX*4), SI
+	MOVQ      chosen_base+216(FP), DI
+	MOVQ      tables_base+48(FP), R12
+	MOVLQSX   (DI)(SI*4), SI
+	LEAQ      (R12)(SI*8), SI
+	VADDPD    (SI), Z1, Z1
+	VADDPD    64(SI), Z2, Z2
+	VADDPD    128(SI), Z3, Z3
+	VMOVUPD.Z 192(SI), K1, Z5
+	VADDPD    Z5, Z4, Z4
+	INCQ      BX
+
+l1456:
+	CMPQ       BX, R9
+	JL         l1455
+	VMOVUPD    c7ff0000000000000<>+0(SB), Z5
+	VBLENDMPD  Z4, Z5, K1, Z4
+	VMINPD     Z1, Z5, Z5
+	VMINPD     Z2, Z5, Z5
+	VMINPD     Z3, Z5, Z5
+	VMINPD     Z4, Z5, Z5
+	VSHUFF64X2 $0x4e, Z5, Z5, Z6
+	VMINPD     Z6, Z5, Z5
+	VSHUFF64X2 $0xb1, Z5, Z5, Z6
+	VMINPD     Z6, Z5, Z5
+	VPERMILPD  $0x55, Z5, Z6
+	VMINPD     Z6, Z5, Z5
+	MOVQ       $0x00000000, BX
+	VCMPPD     $0x00, Z5, Z1, K2
+	KMOVB      K2, SI
+	SHLQ       $0x00, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Z5, Z2, K2
+	KMOVB      K2, SI
+	SHLQ       $0x08, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Z5, Z3, K2
+	KMOVB      K2, SI
+	SHLQ       $0x10, SI
+	ORQ        SI, BX
+	VCMPPD     $0x00, Z5, Z4, K2
+	KMOVB      K2, SI
+	SHLQ       $0x18, SI
+	ORQ        SI, BX
+	TZCNTQ     BX, BX
+	MOVQ       x_base+240(FP), SI
+	MOVQ       BX, (SI)(AX*8)
+	IMULQ      k+296(FP), BX
+	MOVQ       R10, SI
+	JMP        l1458
+
+l1457:
+	MOVQ    tableOf_base+168(FP), DI
+	MOVLQSX (DI)(SI*4), DI
+	ADDQ    BX, DI
+	MOVQ    factorOf_base+192(FP), R12
+	MOVLQSX (R12)(SI*4), R12
+	MOVQ    chosen_base+216(FP), R13
+	MOVL    DI, (R13)(R12*4)
+	INCQ    SI
+
+l1458:
+	CMPQ    SI, R11
+	JL      l1457
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD (BX), Z1
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 64(BX), Z2
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 128(BX), Z3
+	MOVQ    scratch_base+72(FP), BX
+	VMOVUPD 192(BX), Z4
+
+l1454:
+	MOVQ R8, BX
+	JMP  l1460
+
+l1459:
+	MOVQ       slotOf_base+144(FP), SI
+	LEAQ       (SI)(BX*4), SI
+	MOVQ       slots_base+0(FP), DI
+	MOVLQSX    (SI), R12
+	LEAQ       (DI)(R12*8), DI
+	VADDPD     (DI), Z1, Z1
+	VADDPD     64(DI), Z2, Z2
+	VADDPD     128(DI), Z3, Z3
+	VMOVUPD.Z  192(DI), K1, Z5
+	VADDPD     Z5, Z4, Z4
+	MOVQ       lead+288(FP), DI
+	MOVQ       slots_base+0(FP), R12
+	MOVLQSX    (SI)(DI*4), SI
+	LEAQ       (R12)(SI*8), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	PREFETCHT0 128(SI)
+	PREFETCHT0 192(SI)
+	INCQ       BX
+
+l1460:
+	CMPQ         BX, R9
+	JL           l1459
+	MOVQ         scratch_base+72(FP), BX
+	VMOVUPD      Z1, (BX)
+	VMOVUPD      Z2, 64(BX)
+	VMOVUPD      Z3, 128(BX)
+	VMOVUPD      Z4, 192(BX)
+	VMOVUPD      c7ff0000000000000<>+0(SB), Z5
+	VBLENDMPD    Z4, Z5, K1, Z4
+	VMINPD       Z1, Z5, Z5
+	VMINPD       Z2, Z5, Z5
+	VMINPD       Z3, Z5, Z5
+	VMINPD       Z4, Z5, Z5
+	VSHUFF64X2   $0x4e, Z5, Z5, Z1
+	VMINPD       Z1, Z5, Z5
+	VSHUFF64X2   $0xb1, Z5, Z5, Z1
+	VMINPD       Z1, Z5, Z5
+	VPERMILPD    $0x55, Z5, Z1
+	VMINPD       Z1, Z5, Z5
+	MOVQ         R9, BX
+	MOVQ         R11, SI
+	SUBQ         R8, BX
+	SUBQ         R10, SI
+	CMPQ         SI, BX
+	CMOVQGT      SI, BX
+	VMOVUPD      c0000000000000000<>+0(SB), Z1
+	VMOVUPD      c3ff0000000000000<>+0(SB), Z2
+	VCVTSI2SDQ   BX, X1, X1
+	VDIVSD       X1, X2, X2
+	VBROADCASTSD X2, Z2
+	VADDPD       Z5, Z0, Z0
+	VMINPD       c7fefffffffffffff<>+0(SB), Z5, Z5
+	VMULPD       Z2, Z5, Z5
+	MOVQ         R10, BX
+	JMP          l1462
+
+l1461:
+	MOVQ        slotOf_base+144(FP), SI
+	MOVQ        slots_base+0(FP), DI
+	MOVLQSX     (SI)(BX*4), SI
+	LEAQ        (DI)(SI*8), SI
+	MOVQ        scratch_base+72(FP), DI
+	VMOVUPD     (DI), Z1
+	VFMSUB213PD (SI), Z2, Z1
+	VMINPD      c7ff0000000000000<>+0(SB), Z1, Z1
+	VMOVUPD     Z1, 256(DI)
+	VMOVUPD     64(DI), Z1
+	VFMSUB213PD 64(SI), Z2, Z1
+	VMINPD      c7ff0000000000000<>+0(SB), Z1, Z1
+	VMOVUPD     Z1, 320(DI)
+	VMOVUPD     128(DI), Z1
+	VFMSUB213PD 128(SI), Z2, Z1
+	VMINPD      c7ff0000000000000<>+0(SB), Z1, Z1
+	VMOVUPD     Z1, 384(DI)
+	VMOVUPD     192(DI), Z1
+	VMOVUPD.Z   192(SI), K1, Z3
+	VFMSUB213PD Z3, Z2, Z1
+	VMINPD      c7ff0000000000000<>+0(SB), Z1, Z1
+	VMOVUPD     Z1, 448(DI)
+	ADDQ        $0x00000100, DI
+	MOVQ        tableOf_base+168(FP), R8
+	MOVQ        tables_base+48(FP), R9
+	MOVLQSX     (R8)(BX*4), R8
+	LEAQ        (R9)(R8*8), R8
+	MOVQ        k+296(FP), R9
+	MOVQ        k+296(FP), R10
+	SHLQ        $0x03, R10
+	LEAQ        (R8)(CX*8), R8
+	SUBQ        R10, R8
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z1
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z3
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z4
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z6
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z7
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z8
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z9
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z10
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z11
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z12
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z13
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z14
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z15
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z16
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z17
+	VMOVUPD     c7ff0000000000000<>+0(SB), Z18
+	CMPQ        R9, $0x00000004
+	JL          l1464
+
+l1463:
+	VBROADCASTSD (DI), Z19
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Z19, Z20
+	VMINPD       Z20, Z1, Z1
+	VADDPD       64(R8), Z19, Z20
+	VMINPD       Z20, Z3, Z3
+	VADDPD       128(R8), Z19, Z20
+	VMINPD       Z20, Z4, Z4
+	VADDPD       192(R8), Z19, Z19
+	VMINPD       Z19, Z6, Z6
+	VBROADCASTSD (DI), Z19
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Z19, Z20
 	VMINPD       Z20, Z7, Z7
-	VBROADCASTSD (R11), Z20
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VADDPD       (R10), Z20, Z21
-	VMINPD       Z21, Z8, Z8
-	VADDPD       64(R10), Z20, Z21
-	VMINPD       Z21, Z9, Z9
-	VADDPD       128(R10), Z20, Z21
-	VMINPD       Z21, Z10, Z10
-	VMOVUPD.Z    192(R10), K1, Z21
-	VADDPD       Z21, Z20, Z20
+	VADDPD       64(R8), Z19, Z20
+	VMINPD       Z20, Z8, Z8
+	VADDPD       128(R8), Z19, Z20
+	VMINPD       Z20, Z9, Z9
+	VADDPD       192(R8), Z19, Z19
+	VMINPD       Z19, Z10, Z10
+	VBROADCASTSD (DI), Z19
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Z19, Z20
 	VMINPD       Z20, Z11, Z11
-	VBROADCASTSD (R11), Z20
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VADDPD       (R10), Z20, Z21
-	VMINPD       Z21, Z12, Z12
-	VADDPD       64(R10), Z20, Z21
-	VMINPD       Z21, Z13, Z13
-	VADDPD       128(R10), Z20, Z21
-	VMINPD       Z21, Z14, Z14
-	VMOVUPD.Z    192(R10), K1, Z21
-	VADDPD       Z21, Z20, Z20
+	VADDPD       64(R8), Z19, Z20
+	VMINPD       Z20, Z12, Z12
+	VADDPD       128(R8), Z19, Z20
+	VMINPD       Z20, Z13, Z13
+	VADDPD       192(R8), Z19, Z19
+	VMINPD       Z19, Z14, Z14
+	VBROADCASTSD (DI), Z19
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Z19, Z20
 	VMINPD       Z20, Z15, Z15
-	VBROADCASTSD (R11), Z20
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VADDPD       (R10), Z20, Z21
-	VMINPD       Z21, Z16, Z16
-	VADDPD       64(R10), Z20, Z21
-	VMINPD       Z21, Z17, Z17
-	VADDPD       128(R10), Z20, Z21
-	VMINPD       Z21, Z18, Z18
-	VMOVUPD.Z    192(R10), K1, Z21
-	VADDPD       Z21, Z20, Z20
-	VMINPD       Z20, Z19, Z19
-	SUBQ         $0x00000004, R13
-	CMPQ         R13, $0x00000004
-	JGE          l951
+	VADDPD       64(R8), Z19, Z20
+	VMINPD       Z20, Z16, Z16
+	VADDPD       128(R8), Z19, Z20
+	VMINPD       Z20, Z17, Z17
+	VADDPD       192(R8), Z19, Z19
+	VMINPD       Z19, Z18, Z18
+	SUBQ         $0x00000004, R9
+	CMPQ         R9, $0x00000004
+	JGE          l1463
 
-l952:
-	CMPQ R13, $0x00000001
-	JL   l954
+l1464:
+	CMPQ R9, $0x00000001
+	JL   l1466
 
-l953:
-	VBROADCASTSD (R11), Z20
-	ADDQ         $0x08, R11
-	ADDQ         R12, R10
-	VADDPD       (R10), Z20, Z21
-	VMINPD       Z21, Z4, Z4
-	VADDPD       64(R10), Z20, Z21
-	VMINPD       Z21, Z5, Z5
-	VADDPD       128(R10), Z20, Z21
-	VMINPD       Z21, Z6, Z6
-	VMOVUPD.Z    192(R10), K1, Z21
-	VADDPD       Z21, Z20, Z20
-	VMINPD       Z20, Z7, Z7
-	SUBQ         $0x00000001, R13
-	CMPQ         R13, $0x00000001
-	JGE          l953
+l1465:
+	VBROADCASTSD (DI), Z19
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Z19, Z20
+	VMINPD       Z20, Z1, Z1
+	VADDPD       64(R8), Z19, Z20
+	VMINPD       Z20, Z3, Z3
+	VADDPD       128(R8), Z19, Z20
+	VMINPD       Z20, Z4, Z4
+	VADDPD       192(R8), Z19, Z19
+	VMINPD       Z19, Z6, Z6
+	SUBQ         $0x00000001, R9
+	CMPQ         R9, $0x00000001
+	JGE          l1465
 
-l954:
-	VMINPD   Z12, Z4, Z4
-	VMINPD   Z13, Z5, Z5
+l1466:
+	VMINPD   Z11, Z1, Z1
+	VMINPD   Z12, Z3, Z3
+	VMINPD   Z13, Z4, Z4
 	VMINPD   Z14, Z6, Z6
 	VMINPD   Z15, Z7, Z7
 	VMINPD   Z16, Z8, Z8
 	VMINPD   Z17, Z9, Z9
 	VMINPD   Z18, Z10, Z10
-	VMINPD   Z19, Z11, Z11
-	VMINPD   Z8, Z4, Z4
-	VMINPD   Z9, Z5, Z5
+	VMINPD   Z7, Z1, Z1
+	VMINPD   Z8, Z3, Z3
+	VMINPD   Z9, Z4, Z4
 	VMINPD   Z10, Z6, Z6
-	VMINPD   Z11, Z7, Z7
-	VMOVUPD  Z4, (R8)(R9*8)
-	VMOVUPD  Z5, 64(R8)(R9*8)
-	VMOVUPD  Z6, 128(R8)(R9*8)
+	VSUBPD   Z5, Z1, Z1
+	VMOVUPD  Z1, (SI)
+	VSUBPD   Z5, Z3, Z3
+	VMOVUPD  Z3, 64(SI)
+	VSUBPD   Z5, Z4, Z4
+	VMOVUPD  Z4, 128(SI)
+	VSUBPD   Z5, Z6, Z6
 	KORTESTB K1, K1
-	JC       l955
-	VMOVUPD  Z7, K1, 192(R8)(R9*8)
-	JMP      l956
+	JC       l1467
+	VMOVUPD  Z6, K1, 192(SI)
+	JMP      l1468
 
-l955:
-	VMOVUPD Z7, 192(R8)(R9*8)
+l1467:
+	VMOVUPD Z6, 192(SI)
 
-l956:
-l928:
-	ADDQ $0x00000020, R9
-	CMPQ R9, CX
-	JL   l927
-	INCQ SI
+l1468:
+	INCQ BX
 
-l923:
-	CMPQ SI, DI
-	JL   l922
-	ADDQ direction+208(FP), AX
-	SUBQ $0x00000001, BX
-	CMPQ BX, $0x00000001
-	JGE  l913
+l1462:
+	CMPQ BX, R11
+	JL   l1461
+	ADDQ direction+280(FP), AX
+	SUBQ $0x00000001, DX
+	CMPQ DX, $0x00000001
+	JGE  l1450
 
-l914:
-	MOVSD X1, ret+224(FP)
+l1451:
+l1388:
+	ADDQ  $0x00000020, CX
+	CMPQ  CX, k+296(FP)
+	JL    l1387
+	MOVSD X0, ret+304(FP)
 	VZEROUPPER
 	RET
 
@@ -13247,18 +20328,18 @@ TEXT ·minScanAVX512(SB), NOSPLIT, $0-96
 	SHLQ $0x03, SI
 	MOVQ steps+72(FP), DI
 	CMPQ DI, $0x00000001
-	JL   l958
+	JL   l1470
 
-l957:
+l1469:
 	LEAQ (AX)(SI*1), R8
 	LEAQ (CX)(BX*8), CX
 	MOVQ $0x00000000, R9
 
-l959:
+l1471:
 	MOVQ    BX, R10
 	SUBQ    R9, R10
 	CMPQ    R10, $0x00000008
-	JG      l961
+	JG      l1473
 	SUBQ    $0x00000000, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -13272,9 +20353,9 @@ l959:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z3
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l963
+	JL      l1475
 
-l962:
+l1474:
 	VBROADCASTSD (R10), Z4
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -13297,13 +20378,13 @@ l962:
 	VMINPD       Z4, Z3, Z3
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l962
+	JGE          l1474
 
-l963:
+l1475:
 	CMPQ R12, $0x00000001
-	JL   l965
+	JL   l1477
 
-l964:
+l1476:
 	VBROADCASTSD (R10), Z4
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -13311,20 +20392,20 @@ l964:
 	VMINPD       Z4, Z0, Z0
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l964
+	JGE          l1476
 
-l965:
+l1477:
 	VMINPD    Z2, Z0, Z0
 	VMINPD    Z3, Z1, Z1
 	VMINPD    Z1, Z0, Z0
 	VMOVUPD.Z (CX)(R9*8), K1, Z1
 	VADDPD    Z1, Z0, Z0
 	VMOVUPD   Z0, (R8)(R9*8)
-	JMP       l960
+	JMP       l1472
 
-l961:
+l1473:
 	CMPQ    R10, $0x00000010
-	JG      l966
+	JG      l1478
 	SUBQ    $0x00000008, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -13342,9 +20423,9 @@ l961:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z7
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l968
+	JL      l1480
 
-l967:
+l1479:
 	VBROADCASTSD (R10), Z8
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -13375,13 +20456,13 @@ l967:
 	VMINPD       Z8, Z7, Z7
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l967
+	JGE          l1479
 
-l968:
+l1480:
 	CMPQ R12, $0x00000001
-	JL   l970
+	JL   l1482
 
-l969:
+l1481:
 	VBROADCASTSD (R10), Z8
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -13391,9 +20472,9 @@ l969:
 	VMINPD       Z8, Z1, Z1
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l969
+	JGE          l1481
 
-l970:
+l1482:
 	VMINPD    Z4, Z0, Z0
 	VMINPD    Z5, Z1, Z1
 	VMINPD    Z6, Z2, Z2
@@ -13405,11 +20486,11 @@ l970:
 	VMOVUPD.Z 64(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z1, Z1
 	VMOVUPD   Z1, 64(R8)(R9*8)
-	JMP       l960
+	JMP       l1472
 
-l966:
+l1478:
 	CMPQ    R10, $0x00000018
-	JG      l971
+	JG      l1483
 	SUBQ    $0x00000010, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -13431,9 +20512,9 @@ l966:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l973
+	JL      l1485
 
-l972:
+l1484:
 	VBROADCASTSD (R10), Z12
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -13472,13 +20553,13 @@ l972:
 	VMINPD       Z12, Z11, Z11
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l972
+	JGE          l1484
 
-l973:
+l1485:
 	CMPQ R12, $0x00000001
-	JL   l975
+	JL   l1487
 
-l974:
+l1486:
 	VBROADCASTSD (R10), Z12
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -13490,9 +20571,9 @@ l974:
 	VMINPD       Z12, Z2, Z2
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l974
+	JGE          l1486
 
-l975:
+l1487:
 	VMINPD    Z6, Z0, Z0
 	VMINPD    Z7, Z1, Z1
 	VMINPD    Z8, Z2, Z2
@@ -13509,11 +20590,11 @@ l975:
 	VMOVUPD.Z 128(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z2, Z2
 	VMOVUPD   Z2, 128(R8)(R9*8)
-	JMP       l960
+	JMP       l1472
 
-l971:
+l1483:
 	CMPQ    R10, $0x00000020
-	JG      l976
+	JG      l1488
 	SUBQ    $0x00000018, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -13539,9 +20620,9 @@ l971:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l978
+	JL      l1490
 
-l977:
+l1489:
 	VBROADCASTSD (R10), Z16
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -13588,13 +20669,13 @@ l977:
 	VMINPD       Z16, Z15, Z15
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l977
+	JGE          l1489
 
-l978:
+l1490:
 	CMPQ R12, $0x00000001
-	JL   l980
+	JL   l1492
 
-l979:
+l1491:
 	VBROADCASTSD (R10), Z16
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -13608,9 +20689,9 @@ l979:
 	VMINPD       Z16, Z3, Z3
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l979
+	JGE          l1491
 
-l980:
+l1492:
 	VMINPD    Z8, Z0, Z0
 	VMINPD    Z9, Z1, Z1
 	VMINPD    Z10, Z2, Z2
@@ -13632,11 +20713,11 @@ l980:
 	VMOVUPD.Z 192(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
 	VMOVUPD   Z3, 192(R8)(R9*8)
-	JMP       l960
+	JMP       l1472
 
-l976:
+l1488:
 	CMPQ    R10, $0x00000028
-	JG      l981
+	JG      l1493
 	SUBQ    $0x00000020, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -13656,9 +20737,9 @@ l976:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z9
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l983
+	JL      l1495
 
-l982:
+l1494:
 	VBROADCASTSD (R10), Z10
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -13687,13 +20768,13 @@ l982:
 	VMINPD       Z10, Z9, Z9
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l982
+	JGE          l1494
 
-l983:
+l1495:
 	CMPQ R12, $0x00000001
-	JL   l985
+	JL   l1497
 
-l984:
+l1496:
 	VBROADCASTSD (R10), Z10
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -13709,9 +20790,9 @@ l984:
 	VMINPD       Z10, Z4, Z4
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l984
+	JGE          l1496
 
-l985:
+l1497:
 	VMINPD    Z5, Z0, Z0
 	VMINPD    Z6, Z1, Z1
 	VMINPD    Z7, Z2, Z2
@@ -13728,11 +20809,11 @@ l985:
 	VMOVUPD.Z 256(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z4, Z4
 	VMOVUPD   Z4, 256(R8)(R9*8)
-	JMP       l960
+	JMP       l1472
 
-l981:
+l1493:
 	CMPQ    R10, $0x00000030
-	JG      l986
+	JG      l1498
 	SUBQ    $0x00000028, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -13754,9 +20835,9 @@ l981:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l988
+	JL      l1500
 
-l987:
+l1499:
 	VBROADCASTSD (R10), Z12
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -13789,13 +20870,13 @@ l987:
 	VMINPD       Z12, Z11, Z11
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l987
+	JGE          l1499
 
-l988:
+l1500:
 	CMPQ R12, $0x00000001
-	JL   l990
+	JL   l1502
 
-l989:
+l1501:
 	VBROADCASTSD (R10), Z12
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -13813,9 +20894,9 @@ l989:
 	VMINPD       Z12, Z5, Z5
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l989
+	JGE          l1501
 
-l990:
+l1502:
 	VMINPD    Z6, Z0, Z0
 	VMINPD    Z7, Z1, Z1
 	VMINPD    Z8, Z2, Z2
@@ -13835,11 +20916,11 @@ l990:
 	VMOVUPD.Z 320(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z5, Z5
 	VMOVUPD   Z5, 320(R8)(R9*8)
-	JMP       l960
+	JMP       l1472
 
-l986:
+l1498:
 	CMPQ    R10, $0x00000038
-	JG      l991
+	JG      l1503
 	SUBQ    $0x00000030, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -13863,9 +20944,9 @@ l986:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z13
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l993
+	JL      l1505
 
-l992:
+l1504:
 	VBROADCASTSD (R10), Z14
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -13902,13 +20983,13 @@ l992:
 	VMINPD       Z14, Z13, Z13
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l992
+	JGE          l1504
 
-l993:
+l1505:
 	CMPQ R12, $0x00000001
-	JL   l995
+	JL   l1507
 
-l994:
+l1506:
 	VBROADCASTSD (R10), Z14
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -13928,9 +21009,9 @@ l994:
 	VMINPD       Z14, Z6, Z6
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l994
+	JGE          l1506
 
-l995:
+l1507:
 	VMINPD    Z7, Z0, Z0
 	VMINPD    Z8, Z1, Z1
 	VMINPD    Z9, Z2, Z2
@@ -13953,9 +21034,9 @@ l995:
 	VMOVUPD.Z 384(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z6, Z6
 	VMOVUPD   Z6, 384(R8)(R9*8)
-	JMP       l960
+	JMP       l1472
 
-l991:
+l1503:
 	MOVQ    $0x00000040, R11
 	CMPQ    R10, R11
 	CMOVQGT R11, R10
@@ -13984,9 +21065,9 @@ l991:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l998
+	JL      l1510
 
-l997:
+l1509:
 	VBROADCASTSD (R10), Z16
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -14027,13 +21108,13 @@ l997:
 	VMINPD       Z16, Z15, Z15
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l997
+	JGE          l1509
 
-l998:
+l1510:
 	CMPQ R12, $0x00000001
-	JL   l1000
+	JL   l1512
 
-l999:
+l1511:
 	VBROADCASTSD (R10), Z16
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -14055,9 +21136,9 @@ l999:
 	VMINPD       Z16, Z7, Z7
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l999
+	JGE          l1511
 
-l1000:
+l1512:
 	VMINPD    Z8, Z0, Z0
 	VMINPD    Z9, Z1, Z1
 	VMINPD    Z10, Z2, Z2
@@ -14084,16 +21165,16 @@ l1000:
 	VADDPD    Z0, Z7, Z7
 	VMOVUPD   Z7, 448(R8)(R9*8)
 
-l960:
+l1472:
 	ADDQ $0x00000040, R9
 	CMPQ R9, BX
-	JL   l959
+	JL   l1471
 	MOVQ R8, AX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l957
+	JGE  l1469
 
-l958:
+l1470:
 	VZEROUPPER
 	RET
 
@@ -14119,9 +21200,9 @@ TEXT ·backtrackAVX512(SB), NOSPLIT, $0-112
 	MOVQ  k+96(FP), R10
 	SHLQ  $0x03, R10
 	CMPQ  CX, $0x00000001
-	JL    l1002
+	JL    l1514
 
-l1001:
+l1513:
 	VBROADCASTSD (DI)(R9*8), Z0
 	VBROADCASTSD (R8)(R9*8), Z1
 	SUBQ         SI, DI
@@ -14130,154 +21211,543 @@ l1001:
 	LEAQ         (DX)(R9*1), R9
 	MOVQ         $0x00000000, R11
 
-l1003:
+l1515:
 	VMOVUPD (DI)(R11*8), Z2
 	VADDPD  (R9)(R11*8), Z2, Z2
 	VADDPD  Z1, Z2, Z2
 	VCMPPD  $0x00, Z0, Z2, K1
 	KMOVB   K1, R12
 	TESTL   R12, R12
-	JNZ     l1004
+	JNZ     l1516
 	ADDQ    $0x00000008, R11
 	CMPQ    R11, BX
-	JL      l1003
+	JL      l1515
 	MOVQ    $0x00000000, R11
 	MOVQ    $0x00000001, R12
 
-l1004:
+l1516:
 	TZCNTL R12, R12
 	LEAQ   (R11)(R12*1), R9
 	MOVQ   R9, -8(AX)(CX*8)
 	SUBQ   $0x00000001, CX
 	CMPQ   CX, $0x00000001
-	JGE    l1001
+	JGE    l1513
 
-l1002:
+l1514:
 	VZEROUPPER
 	RET
 
-// func sumScanAVX512(rows []float64, incoming []float64, weights []float64, sums []float64, table []float64, first int, steps int, k int, stride int, direction int)
+// func sumScanAVX512(rows []float64, incoming []float64, weights []float64, sums []float64, table []float64, origins []int32, steps []int32, k int, stride int, direction int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV
-TEXT ·sumScanAVX512(SB), NOSPLIT, $0-160
-	MOVQ         first+120(FP), AX
-	MOVQ         stride+144(FP), CX
-	IMULQ        CX, AX
-	MOVQ         rows_base+0(FP), CX
-	LEAQ         (CX)(AX*8), AX
-	MOVQ         first+120(FP), CX
-	MOVQ         stride+144(FP), DX
-	IMULQ        DX, CX
-	MOVQ         incoming_base+24(FP), DX
-	LEAQ         (DX)(CX*8), CX
-	MOVQ         first+120(FP), DX
-	MOVQ         k+136(FP), BX
-	IMULQ        BX, DX
-	MOVQ         weights_base+48(FP), BX
-	LEAQ         (BX)(DX*8), DX
-	MOVQ         sums_base+72(FP), BX
-	MOVQ         first+120(FP), SI
-	LEAQ         (BX)(SI*8), BX
-	MOVQ         k+136(FP), SI
-	MOVQ         stride+144(FP), DI
-	SHLQ         $0x03, DI
-	VBROADCASTSD (BX), Z0
-	MOVQ         steps+128(FP), R8
-	CMPQ         R8, $0x00000001
-	JL           l1006
+TEXT ·sumScanAVX512(SB), NOSPLIT, $0-192
+	MOVQ k+168(FP), AX
+	MOVQ stride+176(FP), CX
+	SHLQ $0x03, CX
+	MOVQ origins_base+120(FP), DX
+	MOVQ origins_len+128(FP), BX
+	CMPQ BX, $0x00000001
+	JL   l1518
 
-l1005:
-	MOVQ         direction+152(FP), R9
-	LEAQ         (BX)(R9*8), BX
-	MOVQ         R9, R10
-	IMULQ        SI, R10
-	LEAQ         (DX)(R10*8), DX
-	IMULQ        DI, R9
-	ADDQ         R9, CX
-	LEAQ         (AX)(R9*1), R9
-	VMOVSD       c3ff0000000000000<>+0(SB), X1
-	VDIVSD       X0, X1, X1
-	VBROADCASTSD X1, Z1
-	VXORPD       Z0, Z0, Z0
-	MOVQ         $0x00000000, R10
+l1517:
+	MOVLQSX (DX), SI
+	VMOVUPD c0000000000000000<>+0(SB), Z0
+	MOVQ    $0x00000000, DI
 
-l1007:
-	MOVQ    SI, R11
-	SUBQ    R10, R11
-	CMPQ    R11, $0x00000008
-	JG      l1009
-	SUBQ    $0x00000000, R11
-	MOVQ    $-1, R12
-	BZHIQ   R11, R12, R12
-	KMOVB   R12, K1
-	MOVQ    table_base+96(FP), R11
-	MOVQ    AX, R12
-	LEAQ    (R11)(R10*8), R11
-	SUBQ    DI, R11
+l1519:
+	MOVQ      AX, R8
+	SUBQ      DI, R8
+	CMPQ      R8, $0x00000008
+	JG        l1521
+	SUBQ      $0x00000000, R8
+	MOVQ      $-1, R9
+	BZHIQ     R8, R9, R9
+	KMOVB     R9, K1
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z1
+	MOVQ      SI, R8
+	IMULQ     CX, R8
+	MOVQ      incoming_base+24(FP), R9
+	ADDQ      R9, R8
+	MOVQ      SI, R9
+	IMULQ     CX, R9
+	MOVQ      rows_base+0(FP), R10
+	ADDQ      R10, R9
+	MOVQ      SI, R10
+	IMULQ     AX, R10
+	MOVQ      weights_base+48(FP), R11
+	LEAQ      (R11)(R10*8), R10
+	VMOVUPD   Z1, (R8)(DI*8)
+	VMOVUPD.Z (R10)(DI*8), K1, Z2
+	VMULPD    Z2, Z1, Z1
+	VMOVUPD   Z1, (R9)(DI*8)
+	VADDPD    Z1, Z0, Z0
+	JMP       l1520
+
+l1521:
+	CMPQ      R8, $0x00000010
+	JG        l1522
+	SUBQ      $0x00000008, R8
+	MOVQ      $-1, R9
+	BZHIQ     R8, R9, R9
+	KMOVB     R9, K1
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z1
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z2
+	MOVQ      SI, R8
+	IMULQ     CX, R8
+	MOVQ      incoming_base+24(FP), R9
+	ADDQ      R9, R8
+	MOVQ      SI, R9
+	IMULQ     CX, R9
+	MOVQ      rows_base+0(FP), R10
+	ADDQ      R10, R9
+	MOVQ      SI, R10
+	IMULQ     AX, R10
+	MOVQ      weights_base+48(FP), R11
+	LEAQ      (R11)(R10*8), R10
+	VMOVUPD   Z1, (R8)(DI*8)
+	VMULPD    (R10)(DI*8), Z1, Z1
+	VMOVUPD   Z1, (R9)(DI*8)
+	VADDPD    Z1, Z0, Z0
+	VMOVUPD   Z2, 64(R8)(DI*8)
+	VMOVUPD.Z 64(R10)(DI*8), K1, Z1
+	VMULPD    Z1, Z2, Z2
+	VMOVUPD   Z2, 64(R9)(DI*8)
+	VADDPD    Z2, Z0, Z0
+	JMP       l1520
+
+l1522:
+	CMPQ      R8, $0x00000018
+	JG        l1523
+	SUBQ      $0x00000010, R8
+	MOVQ      $-1, R9
+	BZHIQ     R8, R9, R9
+	KMOVB     R9, K1
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z1
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z2
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z3
+	MOVQ      SI, R8
+	IMULQ     CX, R8
+	MOVQ      incoming_base+24(FP), R9
+	ADDQ      R9, R8
+	MOVQ      SI, R9
+	IMULQ     CX, R9
+	MOVQ      rows_base+0(FP), R10
+	ADDQ      R10, R9
+	MOVQ      SI, R10
+	IMULQ     AX, R10
+	MOVQ      weights_base+48(FP), R11
+	LEAQ      (R11)(R10*8), R10
+	VMOVUPD   Z1, (R8)(DI*8)
+	VMULPD    (R10)(DI*8), Z1, Z1
+	VMOVUPD   Z1, (R9)(DI*8)
+	VADDPD    Z1, Z0, Z0
+	VMOVUPD   Z2, 64(R8)(DI*8)
+	VMULPD    64(R10)(DI*8), Z2, Z2
+	VMOVUPD   Z2, 64(R9)(DI*8)
+	VADDPD    Z2, Z0, Z0
+	VMOVUPD   Z3, 128(R8)(DI*8)
+	VMOVUPD.Z 128(R10)(DI*8), K1, Z1
+	VMULPD    Z1, Z3, Z3
+	VMOVUPD   Z3, 128(R9)(DI*8)
+	VADDPD    Z3, Z0, Z0
+	JMP       l1520
+
+l1523:
+	CMPQ      R8, $0x00000020
+	JG        l1524
+	SUBQ      $0x00000018, R8
+	MOVQ      $-1, R9
+	BZHIQ     R8, R9, R9
+	KMOVB     R9, K1
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z1
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z2
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z3
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z4
+	MOVQ      SI, R8
+	IMULQ     CX, R8
+	MOVQ      incoming_base+24(FP), R9
+	ADDQ      R9, R8
+	MOVQ      SI, R9
+	IMULQ     CX, R9
+	MOVQ      rows_base+0(FP), R10
+	ADDQ      R10, R9
+	MOVQ      SI, R10
+	IMULQ     AX, R10
+	MOVQ      weights_base+48(FP), R11
+	LEAQ      (R11)(R10*8), R10
+	VMOVUPD   Z1, (R8)(DI*8)
+	VMULPD    (R10)(DI*8), Z1, Z1
+	VMOVUPD   Z1, (R9)(DI*8)
+	VADDPD    Z1, Z0, Z0
+	VMOVUPD   Z2, 64(R8)(DI*8)
+	VMULPD    64(R10)(DI*8), Z2, Z2
+	VMOVUPD   Z2, 64(R9)(DI*8)
+	VADDPD    Z2, Z0, Z0
+	VMOVUPD   Z3, 128(R8)(DI*8)
+	VMULPD    128(R10)(DI*8), Z3, Z3
+	VMOVUPD   Z3, 128(R9)(DI*8)
+	VADDPD    Z3, Z0, Z0
+	VMOVUPD   Z4, 192(R8)(DI*8)
+	VMOVUPD.Z 192(R10)(DI*8), K1, Z1
+	VMULPD    Z1, Z4, Z4
+	VMOVUPD   Z4, 192(R9)(DI*8)
+	VADDPD    Z4, Z0, Z0
+	JMP       l1520
+
+l1524:
+	CMPQ      R8, $0x00000028
+	JG        l1525
+	SUBQ      $0x00000020, R8
+	MOVQ      $-1, R9
+	BZHIQ     R8, R9, R9
+	KMOVB     R9, K1
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z1
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z2
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z3
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z4
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z5
+	MOVQ      SI, R8
+	IMULQ     CX, R8
+	MOVQ      incoming_base+24(FP), R9
+	ADDQ      R9, R8
+	MOVQ      SI, R9
+	IMULQ     CX, R9
+	MOVQ      rows_base+0(FP), R10
+	ADDQ      R10, R9
+	MOVQ      SI, R10
+	IMULQ     AX, R10
+	MOVQ      weights_base+48(FP), R11
+	LEAQ      (R11)(R10*8), R10
+	VMOVUPD   Z1, (R8)(DI*8)
+	VMULPD    (R10)(DI*8), Z1, Z1
+	VMOVUPD   Z1, (R9)(DI*8)
+	VADDPD    Z1, Z0, Z0
+	VMOVUPD   Z2, 64(R8)(DI*8)
+	VMULPD    64(R10)(DI*8), Z2, Z2
+	VMOVUPD   Z2, 64(R9)(DI*8)
+	VADDPD    Z2, Z0, Z0
+	VMOVUPD   Z3, 128(R8)(DI*8)
+	VMULPD    128(R10)(DI*8), Z3, Z3
+	VMOVUPD   Z3, 128(R9)(DI*8)
+	VADDPD    Z3, Z0, Z0
+	VMOVUPD   Z4, 192(R8)(DI*8)
+	VMULPD    192(R10)(DI*8), Z4, Z4
+	VMOVUPD   Z4, 192(R9)(DI*8)
+	VADDPD    Z4, Z0, Z0
+	VMOVUPD   Z5, 256(R8)(DI*8)
+	VMOVUPD.Z 256(R10)(DI*8), K1, Z1
+	VMULPD    Z1, Z5, Z5
+	VMOVUPD   Z5, 256(R9)(DI*8)
+	VADDPD    Z5, Z0, Z0
+	JMP       l1520
+
+l1525:
+	CMPQ      R8, $0x00000030
+	JG        l1526
+	SUBQ      $0x00000028, R8
+	MOVQ      $-1, R9
+	BZHIQ     R8, R9, R9
+	KMOVB     R9, K1
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z1
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z2
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z3
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z4
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z5
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z6
+	MOVQ      SI, R8
+	IMULQ     CX, R8
+	MOVQ      incoming_base+24(FP), R9
+	ADDQ      R9, R8
+	MOVQ      SI, R9
+	IMULQ     CX, R9
+	MOVQ      rows_base+0(FP), R10
+	ADDQ      R10, R9
+	MOVQ      SI, R10
+	IMULQ     AX, R10
+	MOVQ      weights_base+48(FP), R11
+	LEAQ      (R11)(R10*8), R10
+	VMOVUPD   Z1, (R8)(DI*8)
+	VMULPD    (R10)(DI*8), Z1, Z1
+	VMOVUPD   Z1, (R9)(DI*8)
+	VADDPD    Z1, Z0, Z0
+	VMOVUPD   Z2, 64(R8)(DI*8)
+	VMULPD    64(R10)(DI*8), Z2, Z2
+	VMOVUPD   Z2, 64(R9)(DI*8)
+	VADDPD    Z2, Z0, Z0
+	VMOVUPD   Z3, 128(R8)(DI*8)
+	VMULPD    128(R10)(DI*8), Z3, Z3
+	VMOVUPD   Z3, 128(R9)(DI*8)
+	VADDPD    Z3, Z0, Z0
+	VMOVUPD   Z4, 192(R8)(DI*8)
+	VMULPD    192(R10)(DI*8), Z4, Z4
+	VMOVUPD   Z4, 192(R9)(DI*8)
+	VADDPD    Z4, Z0, Z0
+	VMOVUPD   Z5, 256(R8)(DI*8)
+	VMULPD    256(R10)(DI*8), Z5, Z5
+	VMOVUPD   Z5, 256(R9)(DI*8)
+	VADDPD    Z5, Z0, Z0
+	VMOVUPD   Z6, 320(R8)(DI*8)
+	VMOVUPD.Z 320(R10)(DI*8), K1, Z1
+	VMULPD    Z1, Z6, Z6
+	VMOVUPD   Z6, 320(R9)(DI*8)
+	VADDPD    Z6, Z0, Z0
+	JMP       l1520
+
+l1526:
+	CMPQ      R8, $0x00000038
+	JG        l1527
+	SUBQ      $0x00000030, R8
+	MOVQ      $-1, R9
+	BZHIQ     R8, R9, R9
+	KMOVB     R9, K1
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z1
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z2
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z3
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z4
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z5
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z6
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z7
+	MOVQ      SI, R8
+	IMULQ     CX, R8
+	MOVQ      incoming_base+24(FP), R9
+	ADDQ      R9, R8
+	MOVQ      SI, R9
+	IMULQ     CX, R9
+	MOVQ      rows_base+0(FP), R10
+	ADDQ      R10, R9
+	MOVQ      SI, R10
+	IMULQ     AX, R10
+	MOVQ      weights_base+48(FP), R11
+	LEAQ      (R11)(R10*8), R10
+	VMOVUPD   Z1, (R8)(DI*8)
+	VMULPD    (R10)(DI*8), Z1, Z1
+	VMOVUPD   Z1, (R9)(DI*8)
+	VADDPD    Z1, Z0, Z0
+	VMOVUPD   Z2, 64(R8)(DI*8)
+	VMULPD    64(R10)(DI*8), Z2, Z2
+	VMOVUPD   Z2, 64(R9)(DI*8)
+	VADDPD    Z2, Z0, Z0
+	VMOVUPD   Z3, 128(R8)(DI*8)
+	VMULPD    128(R10)(DI*8), Z3, Z3
+	VMOVUPD   Z3, 128(R9)(DI*8)
+	VADDPD    Z3, Z0, Z0
+	VMOVUPD   Z4, 192(R8)(DI*8)
+	VMULPD    192(R10)(DI*8), Z4, Z4
+	VMOVUPD   Z4, 192(R9)(DI*8)
+	VADDPD    Z4, Z0, Z0
+	VMOVUPD   Z5, 256(R8)(DI*8)
+	VMULPD    256(R10)(DI*8), Z5, Z5
+	VMOVUPD   Z5, 256(R9)(DI*8)
+	VADDPD    Z5, Z0, Z0
+	VMOVUPD   Z6, 320(R8)(DI*8)
+	VMULPD    320(R10)(DI*8), Z6, Z6
+	VMOVUPD   Z6, 320(R9)(DI*8)
+	VADDPD    Z6, Z0, Z0
+	VMOVUPD   Z7, 384(R8)(DI*8)
+	VMOVUPD.Z 384(R10)(DI*8), K1, Z1
+	VMULPD    Z1, Z7, Z7
+	VMOVUPD   Z7, 384(R9)(DI*8)
+	VADDPD    Z7, Z0, Z0
+	JMP       l1520
+
+l1527:
+	MOVQ      $0x00000040, R9
+	CMPQ      R8, R9
+	CMOVQGT   R9, R8
+	SUBQ      $0x00000038, R8
+	MOVQ      $-1, R9
+	BZHIQ     R8, R9, R9
+	KMOVB     R9, K1
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z1
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z2
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z3
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z4
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z5
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z6
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z7
+	VMOVUPD   c3ff0000000000000<>+0(SB), Z8
+	MOVQ      SI, R8
+	IMULQ     CX, R8
+	MOVQ      incoming_base+24(FP), R9
+	ADDQ      R9, R8
+	MOVQ      SI, R9
+	IMULQ     CX, R9
+	MOVQ      rows_base+0(FP), R10
+	ADDQ      R10, R9
+	MOVQ      SI, R10
+	IMULQ     AX, R10
+	MOVQ      weights_base+48(FP), R11
+	LEAQ      (R11)(R10*8), R10
+	VMOVUPD   Z1, (R8)(DI*8)
+	VMULPD    (R10)(DI*8), Z1, Z1
+	VMOVUPD   Z1, (R9)(DI*8)
+	VADDPD    Z1, Z0, Z0
+	VMOVUPD   Z2, 64(R8)(DI*8)
+	VMULPD    64(R10)(DI*8), Z2, Z2
+	VMOVUPD   Z2, 64(R9)(DI*8)
+	VADDPD    Z2, Z0, Z0
+	VMOVUPD   Z3, 128(R8)(DI*8)
+	VMULPD    128(R10)(DI*8), Z3, Z3
+	VMOVUPD   Z3, 128(R9)(DI*8)
+	VADDPD    Z3, Z0, Z0
+	VMOVUPD   Z4, 192(R8)(DI*8)
+	VMULPD    192(R10)(DI*8), Z4, Z4
+	VMOVUPD   Z4, 192(R9)(DI*8)
+	VADDPD    Z4, Z0, Z0
+	VMOVUPD   Z5, 256(R8)(DI*8)
+	VMULPD    256(R10)(DI*8), Z5, Z5
+	VMOVUPD   Z5, 256(R9)(DI*8)
+	VADDPD    Z5, Z0, Z0
+	VMOVUPD   Z6, 320(R8)(DI*8)
+	VMULPD    320(R10)(DI*8), Z6, Z6
+	VMOVUPD   Z6, 320(R9)(DI*8)
+	VADDPD    Z6, Z0, Z0
+	VMOVUPD   Z7, 384(R8)(DI*8)
+	VMULPD    384(R10)(DI*8), Z7, Z7
+	VMOVUPD   Z7, 384(R9)(DI*8)
+	VADDPD    Z7, Z0, Z0
+	VMOVUPD   Z8, 448(R8)(DI*8)
+	VMOVUPD.Z 448(R10)(DI*8), K1, Z1
+	VMULPD    Z1, Z8, Z8
+	VMOVUPD   Z8, 448(R9)(DI*8)
+	VADDPD    Z8, Z0, Z0
+
+l1520:
+	ADDQ       $0x00000040, DI
+	CMPQ       DI, AX
+	JL         l1519
+	VSHUFF64X2 $0x4e, Z0, Z0, Z1
+	VADDPD     Z1, Z0, Z0
+	VSHUFF64X2 $0xb1, Z0, Z0, Z1
+	VADDPD     Z1, Z0, Z0
+	VPERMILPD  $0x55, Z0, Z1
+	VADDPD     Z1, Z0, Z0
+	MOVQ       sums_base+72(FP), DI
+	VMOVSD     X0, (DI)(SI*8)
+	ADDQ       $0x04, DX
+	SUBQ       $0x00000001, BX
+	CMPQ       BX, $0x00000001
+	JGE        l1517
+
+l1518:
+	MOVQ    steps_base+144(FP), DX
+	MOVQ    steps_len+152(FP), BX
+	LEAQ    -4(DX)(BX*4), BX
+	CMPQ    direction+184(FP), $0x00
+	CMOVQLT BX, DX
+	MOVQ    steps_len+152(FP), BX
+	CMPQ    BX, $0x00000001
+	JL      l1530
+
+l1529:
+	MOVLQSX      (DX), SI
+	MOVQ         direction+184(FP), DI
+	LEAQ         (DX)(DI*4), DX
+	MOVQ         DI, R8
+	SARQ         $0x01, R8
+	ADDQ         R8, SI
+	MOVQ         SI, R8
+	SUBQ         DI, R8
+	VMOVUPD      c3ff0000000000000<>+0(SB), Z0
+	MOVQ         sums_base+72(FP), DI
+	VDIVSD       (DI)(R8*8), X0, X0
+	VBROADCASTSD X0, Z0
+	MOVQ         R8, DI
+	IMULQ        CX, DI
+	MOVQ         rows_base+0(FP), R8
+	ADDQ         R8, DI
+	VMOVUPD      c0000000000000000<>+0(SB), Z1
+	MOVQ         $0x00000000, R8
+
+l1531:
+	MOVQ    AX, R9
+	SUBQ    R8, R9
+	CMPQ    R9, $0x00000008
+	JG      l1533
+	SUBQ    $0x00000000, R9
+	MOVQ    $-1, R10
+	BZHIQ   R9, R10, R10
+	KMOVB   R10, K1
+	MOVQ    table_base+96(FP), R9
+	MOVQ    DI, R10
+	LEAQ    (R9)(R8*8), R9
+	SUBQ    CX, R9
 	VMOVUPD c0000000000000000<>+0(SB), Z2
 	VMOVUPD c0000000000000000<>+0(SB), Z3
 	VMOVUPD c0000000000000000<>+0(SB), Z4
 	VMOVUPD c0000000000000000<>+0(SB), Z5
-	MOVQ    SI, R13
-	CMPQ    R13, $0x00000004
-	JL      l1011
+	MOVQ    AX, R11
+	CMPQ    R11, $0x00000004
+	JL      l1535
 
-l1010:
-	VBROADCASTSD (R12), Z6
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Z6, Z2
-	VBROADCASTSD (R12), Z6
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Z6, Z3
-	VBROADCASTSD (R12), Z6
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Z6, Z4
-	VBROADCASTSD (R12), Z6
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Z6, Z5
-	SUBQ         $0x00000004, R13
-	CMPQ         R13, $0x00000004
-	JGE          l1010
+l1534:
+	VBROADCASTSD (R10), Z6
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Z6, Z2
+	VBROADCASTSD (R10), Z6
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Z6, Z3
+	VBROADCASTSD (R10), Z6
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Z6, Z4
+	VBROADCASTSD (R10), Z6
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Z6, Z5
+	SUBQ         $0x00000004, R11
+	CMPQ         R11, $0x00000004
+	JGE          l1534
 
-l1011:
-	CMPQ R13, $0x00000001
-	JL   l1013
+l1535:
+	CMPQ R11, $0x00000001
+	JL   l1537
 
-l1012:
-	VBROADCASTSD (R12), Z6
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Z6, Z2
-	SUBQ         $0x00000001, R13
-	CMPQ         R13, $0x00000001
-	JGE          l1012
+l1536:
+	VBROADCASTSD (R10), Z6
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Z6, Z2
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l1536
 
-l1013:
+l1537:
 	VADDPD    Z4, Z2, Z2
 	VADDPD    Z5, Z3, Z3
 	VADDPD    Z3, Z2, Z2
-	VMULPD    Z1, Z2, Z2
-	VMOVUPD   Z2, (CX)(R10*8)
-	VMOVUPD.Z (DX)(R10*8), K1, Z3
+	VMULPD    Z0, Z2, Z2
+	MOVQ      SI, R9
+	IMULQ     CX, R9
+	MOVQ      incoming_base+24(FP), R10
+	ADDQ      R10, R9
+	MOVQ      SI, R10
+	IMULQ     CX, R10
+	MOVQ      rows_base+0(FP), R11
+	ADDQ      R11, R10
+	MOVQ      SI, R11
+	IMULQ     AX, R11
+	MOVQ      weights_base+48(FP), R12
+	LEAQ      (R12)(R11*8), R11
+	VMOVUPD   Z2, (R9)(R8*8)
+	VMOVUPD.Z (R11)(R8*8), K1, Z3
 	VMULPD    Z3, Z2, Z2
-	VMOVUPD   Z2, (R9)(R10*8)
-	VADDPD    Z2, Z0, Z0
-	JMP       l1008
+	VMOVUPD   Z2, (R10)(R8*8)
+	VADDPD    Z2, Z1, Z1
+	JMP       l1532
 
-l1009:
-	CMPQ    R11, $0x00000010
-	JG      l1014
-	SUBQ    $0x00000008, R11
-	MOVQ    $-1, R12
-	BZHIQ   R11, R12, R12
-	KMOVB   R12, K1
-	MOVQ    table_base+96(FP), R11
-	MOVQ    AX, R12
-	LEAQ    (R11)(R10*8), R11
-	SUBQ    DI, R11
+l1533:
+	CMPQ    R9, $0x00000010
+	JG      l1538
+	SUBQ    $0x00000008, R9
+	MOVQ    $-1, R10
+	BZHIQ   R9, R10, R10
+	KMOVB   R10, K1
+	MOVQ    table_base+96(FP), R9
+	MOVQ    DI, R10
+	LEAQ    (R9)(R8*8), R9
+	SUBQ    CX, R9
 	VMOVUPD c0000000000000000<>+0(SB), Z2
 	VMOVUPD c0000000000000000<>+0(SB), Z3
 	VMOVUPD c0000000000000000<>+0(SB), Z4
@@ -14286,80 +21756,92 @@ l1009:
 	VMOVUPD c0000000000000000<>+0(SB), Z7
 	VMOVUPD c0000000000000000<>+0(SB), Z8
 	VMOVUPD c0000000000000000<>+0(SB), Z9
-	MOVQ    SI, R13
-	CMPQ    R13, $0x00000004
-	JL      l1016
+	MOVQ    AX, R11
+	CMPQ    R11, $0x00000004
+	JL      l1540
 
-l1015:
-	VBROADCASTSD (R12), Z10
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Z10, Z2
-	VFMADD231PD  64(R11), Z10, Z3
-	VBROADCASTSD (R12), Z10
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Z10, Z4
-	VFMADD231PD  64(R11), Z10, Z5
-	VBROADCASTSD (R12), Z10
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Z10, Z6
-	VFMADD231PD  64(R11), Z10, Z7
-	VBROADCASTSD (R12), Z10
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Z10, Z8
-	VFMADD231PD  64(R11), Z10, Z9
-	SUBQ         $0x00000004, R13
-	CMPQ         R13, $0x00000004
-	JGE          l1015
+l1539:
+	VBROADCASTSD (R10), Z10
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Z10, Z2
+	VFMADD231PD  64(R9), Z10, Z3
+	VBROADCASTSD (R10), Z10
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Z10, Z4
+	VFMADD231PD  64(R9), Z10, Z5
+	VBROADCASTSD (R10), Z10
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Z10, Z6
+	VFMADD231PD  64(R9), Z10, Z7
+	VBROADCASTSD (R10), Z10
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Z10, Z8
+	VFMADD231PD  64(R9), Z10, Z9
+	SUBQ         $0x00000004, R11
+	CMPQ         R11, $0x00000004
+	JGE          l1539
 
-l1016:
-	CMPQ R13, $0x00000001
-	JL   l1018
+l1540:
+	CMPQ R11, $0x00000001
+	JL   l1542
 
-l1017:
-	VBROADCASTSD (R12), Z10
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Z10, Z2
-	VFMADD231PD  64(R11), Z10, Z3
-	SUBQ         $0x00000001, R13
-	CMPQ         R13, $0x00000001
-	JGE          l1017
+l1541:
+	VBROADCASTSD (R10), Z10
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Z10, Z2
+	VFMADD231PD  64(R9), Z10, Z3
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l1541
 
-l1018:
+l1542:
 	VADDPD    Z6, Z2, Z2
 	VADDPD    Z7, Z3, Z3
 	VADDPD    Z8, Z4, Z4
 	VADDPD    Z9, Z5, Z5
 	VADDPD    Z4, Z2, Z2
 	VADDPD    Z5, Z3, Z3
-	VMULPD    Z1, Z2, Z2
-	VMOVUPD   Z2, (CX)(R10*8)
-	VMULPD    (DX)(R10*8), Z2, Z2
-	VMOVUPD   Z2, (R9)(R10*8)
-	VADDPD    Z2, Z0, Z0
-	VMULPD    Z1, Z3, Z3
-	VMOVUPD   Z3, 64(CX)(R10*8)
-	VMOVUPD.Z 64(DX)(R10*8), K1, Z2
+	VMULPD    Z0, Z2, Z2
+	VMULPD    Z0, Z3, Z3
+	MOVQ      SI, R9
+	IMULQ     CX, R9
+	MOVQ      incoming_base+24(FP), R10
+	ADDQ      R10, R9
+	MOVQ      SI, R10
+	IMULQ     CX, R10
+	MOVQ      rows_base+0(FP), R11
+	ADDQ      R11, R10
+	MOVQ      SI, R11
+	IMULQ     AX, R11
+	MOVQ      weights_base+48(FP), R12
+	LEAQ      (R12)(R11*8), R11
+	VMOVUPD   Z2, (R9)(R8*8)
+	VMULPD    (R11)(R8*8), Z2, Z2
+	VMOVUPD   Z2, (R10)(R8*8)
+	VADDPD    Z2, Z1, Z1
+	VMOVUPD   Z3, 64(R9)(R8*8)
+	VMOVUPD.Z 64(R11)(R8*8), K1, Z2
 	VMULPD    Z2, Z3, Z3
-	VMOVUPD   Z3, 64(R9)(R10*8)
-	VADDPD    Z3, Z0, Z0
-	JMP       l1008
+	VMOVUPD   Z3, 64(R10)(R8*8)
+	VADDPD    Z3, Z1, Z1
+	JMP       l1532
 
-l1014:
-	CMPQ    R11, $0x00000018
-	JG      l1019
-	SUBQ    $0x00000010, R11
-	MOVQ    $-1, R12
-	BZHIQ   R11, R12, R12
-	KMOVB   R12, K1
-	MOVQ    table_base+96(FP), R11
-	MOVQ    AX, R12
-	LEAQ    (R11)(R10*8), R11
-	SUBQ    DI, R11
+l1538:
+	CMPQ    R9, $0x00000018
+	JG      l1543
+	SUBQ    $0x00000010, R9
+	MOVQ    $-1, R10
+	BZHIQ   R9, R10, R10
+	KMOVB   R10, K1
+	MOVQ    table_base+96(FP), R9
+	MOVQ    DI, R10
+	LEAQ    (R9)(R8*8), R9
+	SUBQ    CX, R9
 	VMOVUPD c0000000000000000<>+0(SB), Z2
 	VMOVUPD c0000000000000000<>+0(SB), Z3
 	VMOVUPD c0000000000000000<>+0(SB), Z4
@@ -14372,55 +21854,55 @@ l1014:
 	VMOVUPD c0000000000000000<>+0(SB), Z11
 	VMOVUPD c0000000000000000<>+0(SB), Z12
 	VMOVUPD c0000000000000000<>+0(SB), Z13
-	MOVQ    SI, R13
-	CMPQ    R13, $0x00000004
-	JL      l1021
+	MOVQ    AX, R11
+	CMPQ    R11, $0x00000004
+	JL      l1545
 
-l1020:
-	VBROADCASTSD (R12), Z14
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Z14, Z2
-	VFMADD231PD  64(R11), Z14, Z3
-	VFMADD231PD  128(R11), Z14, Z4
-	VBROADCASTSD (R12), Z14
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Z14, Z5
-	VFMADD231PD  64(R11), Z14, Z6
-	VFMADD231PD  128(R11), Z14, Z7
-	VBROADCASTSD (R12), Z14
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Z14, Z8
-	VFMADD231PD  64(R11), Z14, Z9
-	VFMADD231PD  128(R11), Z14, Z10
-	VBROADCASTSD (R12), Z14
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Z14, Z11
-	VFMADD231PD  64(R11), Z14, Z12
-	VFMADD231PD  128(R11), Z14, Z13
-	SUBQ         $0x00000004, R13
-	CMPQ         R13, $0x00000004
-	JGE          l1020
+l1544:
+	VBROADCASTSD (R10), Z14
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Z14, Z2
+	VFMADD231PD  64(R9), Z14, Z3
+	VFMADD231PD  128(R9), Z14, Z4
+	VBROADCASTSD (R10), Z14
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Z14, Z5
+	VFMADD231PD  64(R9), Z14, Z6
+	VFMADD231PD  128(R9), Z14, Z7
+	VBROADCASTSD (R10), Z14
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Z14, Z8
+	VFMADD231PD  64(R9), Z14, Z9
+	VFMADD231PD  128(R9), Z14, Z10
+	VBROADCASTSD (R10), Z14
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Z14, Z11
+	VFMADD231PD  64(R9), Z14, Z12
+	VFMADD231PD  128(R9), Z14, Z13
+	SUBQ         $0x00000004, R11
+	CMPQ         R11, $0x00000004
+	JGE          l1544
 
-l1021:
-	CMPQ R13, $0x00000001
-	JL   l1023
+l1545:
+	CMPQ R11, $0x00000001
+	JL   l1547
 
-l1022:
-	VBROADCASTSD (R12), Z14
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Z14, Z2
-	VFMADD231PD  64(R11), Z14, Z3
-	VFMADD231PD  128(R11), Z14, Z4
-	SUBQ         $0x00000001, R13
-	CMPQ         R13, $0x00000001
-	JGE          l1022
+l1546:
+	VBROADCASTSD (R10), Z14
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Z14, Z2
+	VFMADD231PD  64(R9), Z14, Z3
+	VFMADD231PD  128(R9), Z14, Z4
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l1546
 
-l1023:
+l1547:
 	VADDPD    Z8, Z2, Z2
 	VADDPD    Z9, Z3, Z3
 	VADDPD    Z10, Z4, Z4
@@ -14430,35 +21912,47 @@ l1023:
 	VADDPD    Z5, Z2, Z2
 	VADDPD    Z6, Z3, Z3
 	VADDPD    Z7, Z4, Z4
-	VMULPD    Z1, Z2, Z2
-	VMOVUPD   Z2, (CX)(R10*8)
-	VMULPD    (DX)(R10*8), Z2, Z2
-	VMOVUPD   Z2, (R9)(R10*8)
-	VADDPD    Z2, Z0, Z0
-	VMULPD    Z1, Z3, Z3
-	VMOVUPD   Z3, 64(CX)(R10*8)
-	VMULPD    64(DX)(R10*8), Z3, Z3
-	VMOVUPD   Z3, 64(R9)(R10*8)
-	VADDPD    Z3, Z0, Z0
-	VMULPD    Z1, Z4, Z4
-	VMOVUPD   Z4, 128(CX)(R10*8)
-	VMOVUPD.Z 128(DX)(R10*8), K1, Z2
+	VMULPD    Z0, Z2, Z2
+	VMULPD    Z0, Z3, Z3
+	VMULPD    Z0, Z4, Z4
+	MOVQ      SI, R9
+	IMULQ     CX, R9
+	MOVQ      incoming_base+24(FP), R10
+	ADDQ      R10, R9
+	MOVQ      SI, R10
+	IMULQ     CX, R10
+	MOVQ      rows_base+0(FP), R11
+	ADDQ      R11, R10
+	MOVQ      SI, R11
+	IMULQ     AX, R11
+	MOVQ      weights_base+48(FP), R12
+	LEAQ      (R12)(R11*8), R11
+	VMOVUPD   Z2, (R9)(R8*8)
+	VMULPD    (R11)(R8*8), Z2, Z2
+	VMOVUPD   Z2, (R10)(R8*8)
+	VADDPD    Z2, Z1, Z1
+	VMOVUPD   Z3, 64(R9)(R8*8)
+	VMULPD    64(R11)(R8*8), Z3, Z3
+	VMOVUPD   Z3, 64(R10)(R8*8)
+	VADDPD    Z3, Z1, Z1
+	VMOVUPD   Z4, 128(R9)(R8*8)
+	VMOVUPD.Z 128(R11)(R8*8), K1, Z2
 	VMULPD    Z2, Z4, Z4
-	VMOVUPD   Z4, 128(R9)(R10*8)
-	VADDPD    Z4, Z0, Z0
-	JMP       l1008
+	VMOVUPD   Z4, 128(R10)(R8*8)
+	VADDPD    Z4, Z1, Z1
+	JMP       l1532
 
-l1019:
-	CMPQ    R11, $0x00000020
-	JG      l1024
-	SUBQ    $0x00000018, R11
-	MOVQ    $-1, R12
-	BZHIQ   R11, R12, R12
-	KMOVB   R12, K1
-	MOVQ    table_base+96(FP), R11
-	MOVQ    AX, R12
-	LEAQ    (R11)(R10*8), R11
-	SUBQ    DI, R11
+l1543:
+	CMPQ    R9, $0x00000020
+	JG      l1548
+	SUBQ    $0x00000018, R9
+	MOVQ    $-1, R10
+	BZHIQ   R9, R10, R10
+	KMOVB   R10, K1
+	MOVQ    table_base+96(FP), R9
+	MOVQ    DI, R10
+	LEAQ    (R9)(R8*8), R9
+	SUBQ    CX, R9
 	VMOVUPD c0000000000000000<>+0(SB), Z2
 	VMOVUPD c0000000000000000<>+0(SB), Z3
 	VMOVUPD c0000000000000000<>+0(SB), Z4
@@ -14475,60 +21969,60 @@ l1019:
 	VMOVUPD c0000000000000000<>+0(SB), Z15
 	VMOVUPD c0000000000000000<>+0(SB), Z16
 	VMOVUPD c0000000000000000<>+0(SB), Z17
-	MOVQ    SI, R13
-	CMPQ    R13, $0x00000004
-	JL      l1026
+	MOVQ    AX, R11
+	CMPQ    R11, $0x00000004
+	JL      l1550
 
-l1025:
-	VBROADCASTSD (R12), Z18
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Z18, Z2
-	VFMADD231PD  64(R11), Z18, Z3
-	VFMADD231PD  128(R11), Z18, Z4
-	VFMADD231PD  192(R11), Z18, Z5
-	VBROADCASTSD (R12), Z18
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Z18, Z6
-	VFMADD231PD  64(R11), Z18, Z7
-	VFMADD231PD  128(R11), Z18, Z8
-	VFMADD231PD  192(R11), Z18, Z9
-	VBROADCASTSD (R12), Z18
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Z18, Z10
-	VFMADD231PD  64(R11), Z18, Z11
-	VFMADD231PD  128(R11), Z18, Z12
-	VFMADD231PD  192(R11), Z18, Z13
-	VBROADCASTSD (R12), Z18
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Z18, Z14
-	VFMADD231PD  64(R11), Z18, Z15
-	VFMADD231PD  128(R11), Z18, Z16
-	VFMADD231PD  192(R11), Z18, Z17
-	SUBQ         $0x00000004, R13
-	CMPQ         R13, $0x00000004
-	JGE          l1025
+l1549:
+	VBROADCASTSD (R10), Z18
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Z18, Z2
+	VFMADD231PD  64(R9), Z18, Z3
+	VFMADD231PD  128(R9), Z18, Z4
+	VFMADD231PD  192(R9), Z18, Z5
+	VBROADCASTSD (R10), Z18
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Z18, Z6
+	VFMADD231PD  64(R9), Z18, Z7
+	VFMADD231PD  128(R9), Z18, Z8
+	VFMADD231PD  192(R9), Z18, Z9
+	VBROADCASTSD (R10), Z18
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Z18, Z10
+	VFMADD231PD  64(R9), Z18, Z11
+	VFMADD231PD  128(R9), Z18, Z12
+	VFMADD231PD  192(R9), Z18, Z13
+	VBROADCASTSD (R10), Z18
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Z18, Z14
+	VFMADD231PD  64(R9), Z18, Z15
+	VFMADD231PD  128(R9), Z18, Z16
+	VFMADD231PD  192(R9), Z18, Z17
+	SUBQ         $0x00000004, R11
+	CMPQ         R11, $0x00000004
+	JGE          l1549
 
-l1026:
-	CMPQ R13, $0x00000001
-	JL   l1028
+l1550:
+	CMPQ R11, $0x00000001
+	JL   l1552
 
-l1027:
-	VBROADCASTSD (R12), Z18
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Z18, Z2
-	VFMADD231PD  64(R11), Z18, Z3
-	VFMADD231PD  128(R11), Z18, Z4
-	VFMADD231PD  192(R11), Z18, Z5
-	SUBQ         $0x00000001, R13
-	CMPQ         R13, $0x00000001
-	JGE          l1027
+l1551:
+	VBROADCASTSD (R10), Z18
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Z18, Z2
+	VFMADD231PD  64(R9), Z18, Z3
+	VFMADD231PD  128(R9), Z18, Z4
+	VFMADD231PD  192(R9), Z18, Z5
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l1551
 
-l1028:
+l1552:
 	VADDPD    Z10, Z2, Z2
 	VADDPD    Z11, Z3, Z3
 	VADDPD    Z12, Z4, Z4
@@ -14541,40 +22035,52 @@ l1028:
 	VADDPD    Z7, Z3, Z3
 	VADDPD    Z8, Z4, Z4
 	VADDPD    Z9, Z5, Z5
-	VMULPD    Z1, Z2, Z2
-	VMOVUPD   Z2, (CX)(R10*8)
-	VMULPD    (DX)(R10*8), Z2, Z2
-	VMOVUPD   Z2, (R9)(R10*8)
-	VADDPD    Z2, Z0, Z0
-	VMULPD    Z1, Z3, Z3
-	VMOVUPD   Z3, 64(CX)(R10*8)
-	VMULPD    64(DX)(R10*8), Z3, Z3
-	VMOVUPD   Z3, 64(R9)(R10*8)
-	VADDPD    Z3, Z0, Z0
-	VMULPD    Z1, Z4, Z4
-	VMOVUPD   Z4, 128(CX)(R10*8)
-	VMULPD    128(DX)(R10*8), Z4, Z4
-	VMOVUPD   Z4, 128(R9)(R10*8)
-	VADDPD    Z4, Z0, Z0
-	VMULPD    Z1, Z5, Z5
-	VMOVUPD   Z5, 192(CX)(R10*8)
-	VMOVUPD.Z 192(DX)(R10*8), K1, Z2
+	VMULPD    Z0, Z2, Z2
+	VMULPD    Z0, Z3, Z3
+	VMULPD    Z0, Z4, Z4
+	VMULPD    Z0, Z5, Z5
+	MOVQ      SI, R9
+	IMULQ     CX, R9
+	MOVQ      incoming_base+24(FP), R10
+	ADDQ      R10, R9
+	MOVQ      SI, R10
+	IMULQ     CX, R10
+	MOVQ      rows_base+0(FP), R11
+	ADDQ      R11, R10
+	MOVQ      SI, R11
+	IMULQ     AX, R11
+	MOVQ      weights_base+48(FP), R12
+	LEAQ      (R12)(R11*8), R11
+	VMOVUPD   Z2, (R9)(R8*8)
+	VMULPD    (R11)(R8*8), Z2, Z2
+	VMOVUPD   Z2, (R10)(R8*8)
+	VADDPD    Z2, Z1, Z1
+	VMOVUPD   Z3, 64(R9)(R8*8)
+	VMULPD    64(R11)(R8*8), Z3, Z3
+	VMOVUPD   Z3, 64(R10)(R8*8)
+	VADDPD    Z3, Z1, Z1
+	VMOVUPD   Z4, 128(R9)(R8*8)
+	VMULPD    128(R11)(R8*8), Z4, Z4
+	VMOVUPD   Z4, 128(R10)(R8*8)
+	VADDPD    Z4, Z1, Z1
+	VMOVUPD   Z5, 192(R9)(R8*8)
+	VMOVUPD.Z 192(R11)(R8*8), K1, Z2
 	VMULPD    Z2, Z5, Z5
-	VMOVUPD   Z5, 192(R9)(R10*8)
-	VADDPD    Z5, Z0, Z0
-	JMP       l1008
+	VMOVUPD   Z5, 192(R10)(R8*8)
+	VADDPD    Z5, Z1, Z1
+	JMP       l1532
 
-l1024:
-	CMPQ    R11, $0x00000028
-	JG      l1029
-	SUBQ    $0x00000020, R11
-	MOVQ    $-1, R12
-	BZHIQ   R11, R12, R12
-	KMOVB   R12, K1
-	MOVQ    table_base+96(FP), R11
-	MOVQ    AX, R12
-	LEAQ    (R11)(R10*8), R11
-	SUBQ    DI, R11
+l1548:
+	CMPQ    R9, $0x00000028
+	JG      l1553
+	SUBQ    $0x00000020, R9
+	MOVQ    $-1, R10
+	BZHIQ   R9, R10, R10
+	KMOVB   R10, K1
+	MOVQ    table_base+96(FP), R9
+	MOVQ    DI, R10
+	LEAQ    (R9)(R8*8), R9
+	SUBQ    CX, R9
 	VMOVUPD c0000000000000000<>+0(SB), Z2
 	VMOVUPD c0000000000000000<>+0(SB), Z3
 	VMOVUPD c0000000000000000<>+0(SB), Z4
@@ -14585,93 +22091,105 @@ l1024:
 	VMOVUPD c0000000000000000<>+0(SB), Z9
 	VMOVUPD c0000000000000000<>+0(SB), Z10
 	VMOVUPD c0000000000000000<>+0(SB), Z11
-	MOVQ    SI, R13
-	CMPQ    R13, $0x00000002
-	JL      l1031
+	MOVQ    AX, R11
+	CMPQ    R11, $0x00000002
+	JL      l1555
 
-l1030:
-	VBROADCASTSD (R12), Z12
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Z12, Z2
-	VFMADD231PD  64(R11), Z12, Z3
-	VFMADD231PD  128(R11), Z12, Z4
-	VFMADD231PD  192(R11), Z12, Z5
-	VFMADD231PD  256(R11), Z12, Z6
-	VBROADCASTSD (R12), Z12
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Z12, Z7
-	VFMADD231PD  64(R11), Z12, Z8
-	VFMADD231PD  128(R11), Z12, Z9
-	VFMADD231PD  192(R11), Z12, Z10
-	VFMADD231PD  256(R11), Z12, Z11
-	SUBQ         $0x00000002, R13
-	CMPQ         R13, $0x00000002
-	JGE          l1030
+l1554:
+	VBROADCASTSD (R10), Z12
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Z12, Z2
+	VFMADD231PD  64(R9), Z12, Z3
+	VFMADD231PD  128(R9), Z12, Z4
+	VFMADD231PD  192(R9), Z12, Z5
+	VFMADD231PD  256(R9), Z12, Z6
+	VBROADCASTSD (R10), Z12
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Z12, Z7
+	VFMADD231PD  64(R9), Z12, Z8
+	VFMADD231PD  128(R9), Z12, Z9
+	VFMADD231PD  192(R9), Z12, Z10
+	VFMADD231PD  256(R9), Z12, Z11
+	SUBQ         $0x00000002, R11
+	CMPQ         R11, $0x00000002
+	JGE          l1554
 
-l1031:
-	CMPQ R13, $0x00000001
-	JL   l1033
+l1555:
+	CMPQ R11, $0x00000001
+	JL   l1557
 
-l1032:
-	VBROADCASTSD (R12), Z12
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Z12, Z2
-	VFMADD231PD  64(R11), Z12, Z3
-	VFMADD231PD  128(R11), Z12, Z4
-	VFMADD231PD  192(R11), Z12, Z5
-	VFMADD231PD  256(R11), Z12, Z6
-	SUBQ         $0x00000001, R13
-	CMPQ         R13, $0x00000001
-	JGE          l1032
+l1556:
+	VBROADCASTSD (R10), Z12
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Z12, Z2
+	VFMADD231PD  64(R9), Z12, Z3
+	VFMADD231PD  128(R9), Z12, Z4
+	VFMADD231PD  192(R9), Z12, Z5
+	VFMADD231PD  256(R9), Z12, Z6
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l1556
 
-l1033:
+l1557:
 	VADDPD    Z7, Z2, Z2
 	VADDPD    Z8, Z3, Z3
 	VADDPD    Z9, Z4, Z4
 	VADDPD    Z10, Z5, Z5
 	VADDPD    Z11, Z6, Z6
-	VMULPD    Z1, Z2, Z2
-	VMOVUPD   Z2, (CX)(R10*8)
-	VMULPD    (DX)(R10*8), Z2, Z2
-	VMOVUPD   Z2, (R9)(R10*8)
-	VADDPD    Z2, Z0, Z0
-	VMULPD    Z1, Z3, Z3
-	VMOVUPD   Z3, 64(CX)(R10*8)
-	VMULPD    64(DX)(R10*8), Z3, Z3
-	VMOVUPD   Z3, 64(R9)(R10*8)
-	VADDPD    Z3, Z0, Z0
-	VMULPD    Z1, Z4, Z4
-	VMOVUPD   Z4, 128(CX)(R10*8)
-	VMULPD    128(DX)(R10*8), Z4, Z4
-	VMOVUPD   Z4, 128(R9)(R10*8)
-	VADDPD    Z4, Z0, Z0
-	VMULPD    Z1, Z5, Z5
-	VMOVUPD   Z5, 192(CX)(R10*8)
-	VMULPD    192(DX)(R10*8), Z5, Z5
-	VMOVUPD   Z5, 192(R9)(R10*8)
-	VADDPD    Z5, Z0, Z0
-	VMULPD    Z1, Z6, Z6
-	VMOVUPD   Z6, 256(CX)(R10*8)
-	VMOVUPD.Z 256(DX)(R10*8), K1, Z2
+	VMULPD    Z0, Z2, Z2
+	VMULPD    Z0, Z3, Z3
+	VMULPD    Z0, Z4, Z4
+	VMULPD    Z0, Z5, Z5
+	VMULPD    Z0, Z6, Z6
+	MOVQ      SI, R9
+	IMULQ     CX, R9
+	MOVQ      incoming_base+24(FP), R10
+	ADDQ      R10, R9
+	MOVQ      SI, R10
+	IMULQ     CX, R10
+	MOVQ      rows_base+0(FP), R11
+	ADDQ      R11, R10
+	MOVQ      SI, R11
+	IMULQ     AX, R11
+	MOVQ      weights_base+48(FP), R12
+	LEAQ      (R12)(R11*8), R11
+	VMOVUPD   Z2, (R9)(R8*8)
+	VMULPD    (R11)(R8*8), Z2, Z2
+	VMOVUPD   Z2, (R10)(R8*8)
+	VADDPD    Z2, Z1, Z1
+	VMOVUPD   Z3, 64(R9)(R8*8)
+	VMULPD    64(R11)(R8*8), Z3, Z3
+	VMOVUPD   Z3, 64(R10)(R8*8)
+	VADDPD    Z3, Z1, Z1
+	VMOVUPD   Z4, 128(R9)(R8*8)
+	VMULPD    128(R11)(R8*8), Z4, Z4
+	VMOVUPD   Z4, 128(R10)(R8*8)
+	VADDPD    Z4, Z1, Z1
+	VMOVUPD   Z5, 192(R9)(R8*8)
+	VMULPD    192(R11)(R8*8), Z5, Z5
+	VMOVUPD   Z5, 192(R10)(R8*8)
+	VADDPD    Z5, Z1, Z1
+	VMOVUPD   Z6, 256(R9)(R8*8)
+	VMOVUPD.Z 256(R11)(R8*8), K1, Z2
 	VMULPD    Z2, Z6, Z6
-	VMOVUPD   Z6, 256(R9)(R10*8)
-	VADDPD    Z6, Z0, Z0
-	JMP       l1008
+	VMOVUPD   Z6, 256(R10)(R8*8)
+	VADDPD    Z6, Z1, Z1
+	JMP       l1532
 
-l1029:
-	CMPQ    R11, $0x00000030
-	JG      l1034
-	SUBQ    $0x00000028, R11
-	MOVQ    $-1, R12
-	BZHIQ   R11, R12, R12
-	KMOVB   R12, K1
-	MOVQ    table_base+96(FP), R11
-	MOVQ    AX, R12
-	LEAQ    (R11)(R10*8), R11
-	SUBQ    DI, R11
+l1553:
+	CMPQ    R9, $0x00000030
+	JG      l1558
+	SUBQ    $0x00000028, R9
+	MOVQ    $-1, R10
+	BZHIQ   R9, R10, R10
+	KMOVB   R10, K1
+	MOVQ    table_base+96(FP), R9
+	MOVQ    DI, R10
+	LEAQ    (R9)(R8*8), R9
+	SUBQ    CX, R9
 	VMOVUPD c0000000000000000<>+0(SB), Z2
 	VMOVUPD c0000000000000000<>+0(SB), Z3
 	VMOVUPD c0000000000000000<>+0(SB), Z4
@@ -14684,102 +22202,114 @@ l1029:
 	VMOVUPD c0000000000000000<>+0(SB), Z11
 	VMOVUPD c0000000000000000<>+0(SB), Z12
 	VMOVUPD c0000000000000000<>+0(SB), Z13
-	MOVQ    SI, R13
-	CMPQ    R13, $0x00000002
-	JL      l1036
+	MOVQ    AX, R11
+	CMPQ    R11, $0x00000002
+	JL      l1560
 
-l1035:
-	VBROADCASTSD (R12), Z14
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Z14, Z2
-	VFMADD231PD  64(R11), Z14, Z3
-	VFMADD231PD  128(R11), Z14, Z4
-	VFMADD231PD  192(R11), Z14, Z5
-	VFMADD231PD  256(R11), Z14, Z6
-	VFMADD231PD  320(R11), Z14, Z7
-	VBROADCASTSD (R12), Z14
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Z14, Z8
-	VFMADD231PD  64(R11), Z14, Z9
-	VFMADD231PD  128(R11), Z14, Z10
-	VFMADD231PD  192(R11), Z14, Z11
-	VFMADD231PD  256(R11), Z14, Z12
-	VFMADD231PD  320(R11), Z14, Z13
-	SUBQ         $0x00000002, R13
-	CMPQ         R13, $0x00000002
-	JGE          l1035
+l1559:
+	VBROADCASTSD (R10), Z14
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Z14, Z2
+	VFMADD231PD  64(R9), Z14, Z3
+	VFMADD231PD  128(R9), Z14, Z4
+	VFMADD231PD  192(R9), Z14, Z5
+	VFMADD231PD  256(R9), Z14, Z6
+	VFMADD231PD  320(R9), Z14, Z7
+	VBROADCASTSD (R10), Z14
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Z14, Z8
+	VFMADD231PD  64(R9), Z14, Z9
+	VFMADD231PD  128(R9), Z14, Z10
+	VFMADD231PD  192(R9), Z14, Z11
+	VFMADD231PD  256(R9), Z14, Z12
+	VFMADD231PD  320(R9), Z14, Z13
+	SUBQ         $0x00000002, R11
+	CMPQ         R11, $0x00000002
+	JGE          l1559
 
-l1036:
-	CMPQ R13, $0x00000001
-	JL   l1038
+l1560:
+	CMPQ R11, $0x00000001
+	JL   l1562
 
-l1037:
-	VBROADCASTSD (R12), Z14
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Z14, Z2
-	VFMADD231PD  64(R11), Z14, Z3
-	VFMADD231PD  128(R11), Z14, Z4
-	VFMADD231PD  192(R11), Z14, Z5
-	VFMADD231PD  256(R11), Z14, Z6
-	VFMADD231PD  320(R11), Z14, Z7
-	SUBQ         $0x00000001, R13
-	CMPQ         R13, $0x00000001
-	JGE          l1037
+l1561:
+	VBROADCASTSD (R10), Z14
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Z14, Z2
+	VFMADD231PD  64(R9), Z14, Z3
+	VFMADD231PD  128(R9), Z14, Z4
+	VFMADD231PD  192(R9), Z14, Z5
+	VFMADD231PD  256(R9), Z14, Z6
+	VFMADD231PD  320(R9), Z14, Z7
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l1561
 
-l1038:
+l1562:
 	VADDPD    Z8, Z2, Z2
 	VADDPD    Z9, Z3, Z3
 	VADDPD    Z10, Z4, Z4
 	VADDPD    Z11, Z5, Z5
 	VADDPD    Z12, Z6, Z6
 	VADDPD    Z13, Z7, Z7
-	VMULPD    Z1, Z2, Z2
-	VMOVUPD   Z2, (CX)(R10*8)
-	VMULPD    (DX)(R10*8), Z2, Z2
-	VMOVUPD   Z2, (R9)(R10*8)
-	VADDPD    Z2, Z0, Z0
-	VMULPD    Z1, Z3, Z3
-	VMOVUPD   Z3, 64(CX)(R10*8)
-	VMULPD    64(DX)(R10*8), Z3, Z3
-	VMOVUPD   Z3, 64(R9)(R10*8)
-	VADDPD    Z3, Z0, Z0
-	VMULPD    Z1, Z4, Z4
-	VMOVUPD   Z4, 128(CX)(R10*8)
-	VMULPD    128(DX)(R10*8), Z4, Z4
-	VMOVUPD   Z4, 128(R9)(R10*8)
-	VADDPD    Z4, Z0, Z0
-	VMULPD    Z1, Z5, Z5
-	VMOVUPD   Z5, 192(CX)(R10*8)
-	VMULPD    192(DX)(R10*8), Z5, Z5
-	VMOVUPD   Z5, 192(R9)(R10*8)
-	VADDPD    Z5, Z0, Z0
-	VMULPD    Z1, Z6, Z6
-	VMOVUPD   Z6, 256(CX)(R10*8)
-	VMULPD    256(DX)(R10*8), Z6, Z6
-	VMOVUPD   Z6, 256(R9)(R10*8)
-	VADDPD    Z6, Z0, Z0
-	VMULPD    Z1, Z7, Z7
-	VMOVUPD   Z7, 320(CX)(R10*8)
-	VMOVUPD.Z 320(DX)(R10*8), K1, Z2
+	VMULPD    Z0, Z2, Z2
+	VMULPD    Z0, Z3, Z3
+	VMULPD    Z0, Z4, Z4
+	VMULPD    Z0, Z5, Z5
+	VMULPD    Z0, Z6, Z6
+	VMULPD    Z0, Z7, Z7
+	MOVQ      SI, R9
+	IMULQ     CX, R9
+	MOVQ      incoming_base+24(FP), R10
+	ADDQ      R10, R9
+	MOVQ      SI, R10
+	IMULQ     CX, R10
+	MOVQ      rows_base+0(FP), R11
+	ADDQ      R11, R10
+	MOVQ      SI, R11
+	IMULQ     AX, R11
+	MOVQ      weights_base+48(FP), R12
+	LEAQ      (R12)(R11*8), R11
+	VMOVUPD   Z2, (R9)(R8*8)
+	VMULPD    (R11)(R8*8), Z2, Z2
+	VMOVUPD   Z2, (R10)(R8*8)
+	VADDPD    Z2, Z1, Z1
+	VMOVUPD   Z3, 64(R9)(R8*8)
+	VMULPD    64(R11)(R8*8), Z3, Z3
+	VMOVUPD   Z3, 64(R10)(R8*8)
+	VADDPD    Z3, Z1, Z1
+	VMOVUPD   Z4, 128(R9)(R8*8)
+	VMULPD    128(R11)(R8*8), Z4, Z4
+	VMOVUPD   Z4, 128(R10)(R8*8)
+	VADDPD    Z4, Z1, Z1
+	VMOVUPD   Z5, 192(R9)(R8*8)
+	VMULPD    192(R11)(R8*8), Z5, Z5
+	VMOVUPD   Z5, 192(R10)(R8*8)
+	VADDPD    Z5, Z1, Z1
+	VMOVUPD   Z6, 256(R9)(R8*8)
+	VMULPD    256(R11)(R8*8), Z6, Z6
+	VMOVUPD   Z6, 256(R10)(R8*8)
+	VADDPD    Z6, Z1, Z1
+	VMOVUPD   Z7, 320(R9)(R8*8)
+	VMOVUPD.Z 320(R11)(R8*8), K1, Z2
 	VMULPD    Z2, Z7, Z7
-	VMOVUPD   Z7, 320(R9)(R10*8)
-	VADDPD    Z7, Z0, Z0
-	JMP       l1008
+	VMOVUPD   Z7, 320(R10)(R8*8)
+	VADDPD    Z7, Z1, Z1
+	JMP       l1532
 
-l1034:
-	CMPQ    R11, $0x00000038
-	JG      l1039
-	SUBQ    $0x00000030, R11
-	MOVQ    $-1, R12
-	BZHIQ   R11, R12, R12
-	KMOVB   R12, K1
-	MOVQ    table_base+96(FP), R11
-	MOVQ    AX, R12
-	LEAQ    (R11)(R10*8), R11
-	SUBQ    DI, R11
+l1558:
+	CMPQ    R9, $0x00000038
+	JG      l1563
+	SUBQ    $0x00000030, R9
+	MOVQ    $-1, R10
+	BZHIQ   R9, R10, R10
+	KMOVB   R10, K1
+	MOVQ    table_base+96(FP), R9
+	MOVQ    DI, R10
+	LEAQ    (R9)(R8*8), R9
+	SUBQ    CX, R9
 	VMOVUPD c0000000000000000<>+0(SB), Z2
 	VMOVUPD c0000000000000000<>+0(SB), Z3
 	VMOVUPD c0000000000000000<>+0(SB), Z4
@@ -14794,55 +22324,55 @@ l1034:
 	VMOVUPD c0000000000000000<>+0(SB), Z13
 	VMOVUPD c0000000000000000<>+0(SB), Z14
 	VMOVUPD c0000000000000000<>+0(SB), Z15
-	MOVQ    SI, R13
-	CMPQ    R13, $0x00000002
-	JL      l1041
+	MOVQ    AX, R11
+	CMPQ    R11, $0x00000002
+	JL      l1565
 
-l1040:
-	VBROADCASTSD (R12), Z16
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Z16, Z2
-	VFMADD231PD  64(R11), Z16, Z3
-	VFMADD231PD  128(R11), Z16, Z4
-	VFMADD231PD  192(R11), Z16, Z5
-	VFMADD231PD  256(R11), Z16, Z6
-	VFMADD231PD  320(R11), Z16, Z7
-	VFMADD231PD  384(R11), Z16, Z8
-	VBROADCASTSD (R12), Z16
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Z16, Z9
-	VFMADD231PD  64(R11), Z16, Z10
-	VFMADD231PD  128(R11), Z16, Z11
-	VFMADD231PD  192(R11), Z16, Z12
-	VFMADD231PD  256(R11), Z16, Z13
-	VFMADD231PD  320(R11), Z16, Z14
-	VFMADD231PD  384(R11), Z16, Z15
-	SUBQ         $0x00000002, R13
-	CMPQ         R13, $0x00000002
-	JGE          l1040
+l1564:
+	VBROADCASTSD (R10), Z16
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Z16, Z2
+	VFMADD231PD  64(R9), Z16, Z3
+	VFMADD231PD  128(R9), Z16, Z4
+	VFMADD231PD  192(R9), Z16, Z5
+	VFMADD231PD  256(R9), Z16, Z6
+	VFMADD231PD  320(R9), Z16, Z7
+	VFMADD231PD  384(R9), Z16, Z8
+	VBROADCASTSD (R10), Z16
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Z16, Z9
+	VFMADD231PD  64(R9), Z16, Z10
+	VFMADD231PD  128(R9), Z16, Z11
+	VFMADD231PD  192(R9), Z16, Z12
+	VFMADD231PD  256(R9), Z16, Z13
+	VFMADD231PD  320(R9), Z16, Z14
+	VFMADD231PD  384(R9), Z16, Z15
+	SUBQ         $0x00000002, R11
+	CMPQ         R11, $0x00000002
+	JGE          l1564
 
-l1041:
-	CMPQ R13, $0x00000001
-	JL   l1043
+l1565:
+	CMPQ R11, $0x00000001
+	JL   l1567
 
-l1042:
-	VBROADCASTSD (R12), Z16
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Z16, Z2
-	VFMADD231PD  64(R11), Z16, Z3
-	VFMADD231PD  128(R11), Z16, Z4
-	VFMADD231PD  192(R11), Z16, Z5
-	VFMADD231PD  256(R11), Z16, Z6
-	VFMADD231PD  320(R11), Z16, Z7
-	VFMADD231PD  384(R11), Z16, Z8
-	SUBQ         $0x00000001, R13
-	CMPQ         R13, $0x00000001
-	JGE          l1042
+l1566:
+	VBROADCASTSD (R10), Z16
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Z16, Z2
+	VFMADD231PD  64(R9), Z16, Z3
+	VFMADD231PD  128(R9), Z16, Z4
+	VFMADD231PD  192(R9), Z16, Z5
+	VFMADD231PD  256(R9), Z16, Z6
+	VFMADD231PD  320(R9), Z16, Z7
+	VFMADD231PD  384(R9), Z16, Z8
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l1566
 
-l1043:
+l1567:
 	VADDPD    Z9, Z2, Z2
 	VADDPD    Z10, Z3, Z3
 	VADDPD    Z11, Z4, Z4
@@ -14850,56 +22380,68 @@ l1043:
 	VADDPD    Z13, Z6, Z6
 	VADDPD    Z14, Z7, Z7
 	VADDPD    Z15, Z8, Z8
-	VMULPD    Z1, Z2, Z2
-	VMOVUPD   Z2, (CX)(R10*8)
-	VMULPD    (DX)(R10*8), Z2, Z2
-	VMOVUPD   Z2, (R9)(R10*8)
-	VADDPD    Z2, Z0, Z0
-	VMULPD    Z1, Z3, Z3
-	VMOVUPD   Z3, 64(CX)(R10*8)
-	VMULPD    64(DX)(R10*8), Z3, Z3
-	VMOVUPD   Z3, 64(R9)(R10*8)
-	VADDPD    Z3, Z0, Z0
-	VMULPD    Z1, Z4, Z4
-	VMOVUPD   Z4, 128(CX)(R10*8)
-	VMULPD    128(DX)(R10*8), Z4, Z4
-	VMOVUPD   Z4, 128(R9)(R10*8)
-	VADDPD    Z4, Z0, Z0
-	VMULPD    Z1, Z5, Z5
-	VMOVUPD   Z5, 192(CX)(R10*8)
-	VMULPD    192(DX)(R10*8), Z5, Z5
-	VMOVUPD   Z5, 192(R9)(R10*8)
-	VADDPD    Z5, Z0, Z0
-	VMULPD    Z1, Z6, Z6
-	VMOVUPD   Z6, 256(CX)(R10*8)
-	VMULPD    256(DX)(R10*8), Z6, Z6
-	VMOVUPD   Z6, 256(R9)(R10*8)
-	VADDPD    Z6, Z0, Z0
-	VMULPD    Z1, Z7, Z7
-	VMOVUPD   Z7, 320(CX)(R10*8)
-	VMULPD    320(DX)(R10*8), Z7, Z7
-	VMOVUPD   Z7, 320(R9)(R10*8)
-	VADDPD    Z7, Z0, Z0
-	VMULPD    Z1, Z8, Z8
-	VMOVUPD   Z8, 384(CX)(R10*8)
-	VMOVUPD.Z 384(DX)(R10*8), K1, Z2
+	VMULPD    Z0, Z2, Z2
+	VMULPD    Z0, Z3, Z3
+	VMULPD    Z0, Z4, Z4
+	VMULPD    Z0, Z5, Z5
+	VMULPD    Z0, Z6, Z6
+	VMULPD    Z0, Z7, Z7
+	VMULPD    Z0, Z8, Z8
+	MOVQ      SI, R9
+	IMULQ     CX, R9
+	MOVQ      incoming_base+24(FP), R10
+	ADDQ      R10, R9
+	MOVQ      SI, R10
+	IMULQ     CX, R10
+	MOVQ      rows_base+0(FP), R11
+	ADDQ      R11, R10
+	MOVQ      SI, R11
+	IMULQ     AX, R11
+	MOVQ      weights_base+48(FP), R12
+	LEAQ      (R12)(R11*8), R11
+	VMOVUPD   Z2, (R9)(R8*8)
+	VMULPD    (R11)(R8*8), Z2, Z2
+	VMOVUPD   Z2, (R10)(R8*8)
+	VADDPD    Z2, Z1, Z1
+	VMOVUPD   Z3, 64(R9)(R8*8)
+	VMULPD    64(R11)(R8*8), Z3, Z3
+	VMOVUPD   Z3, 64(R10)(R8*8)
+	VADDPD    Z3, Z1, Z1
+	VMOVUPD   Z4, 128(R9)(R8*8)
+	VMULPD    128(R11)(R8*8), Z4, Z4
+	VMOVUPD   Z4, 128(R10)(R8*8)
+	VADDPD    Z4, Z1, Z1
+	VMOVUPD   Z5, 192(R9)(R8*8)
+	VMULPD    192(R11)(R8*8), Z5, Z5
+	VMOVUPD   Z5, 192(R10)(R8*8)
+	VADDPD    Z5, Z1, Z1
+	VMOVUPD   Z6, 256(R9)(R8*8)
+	VMULPD    256(R11)(R8*8), Z6, Z6
+	VMOVUPD   Z6, 256(R10)(R8*8)
+	VADDPD    Z6, Z1, Z1
+	VMOVUPD   Z7, 320(R9)(R8*8)
+	VMULPD    320(R11)(R8*8), Z7, Z7
+	VMOVUPD   Z7, 320(R10)(R8*8)
+	VADDPD    Z7, Z1, Z1
+	VMOVUPD   Z8, 384(R9)(R8*8)
+	VMOVUPD.Z 384(R11)(R8*8), K1, Z2
 	VMULPD    Z2, Z8, Z8
-	VMOVUPD   Z8, 384(R9)(R10*8)
-	VADDPD    Z8, Z0, Z0
-	JMP       l1008
+	VMOVUPD   Z8, 384(R10)(R8*8)
+	VADDPD    Z8, Z1, Z1
+	JMP       l1532
 
-l1039:
-	MOVQ    $0x00000040, R12
-	CMPQ    R11, R12
-	CMOVQGT R12, R11
-	SUBQ    $0x00000038, R11
-	MOVQ    $-1, R12
-	BZHIQ   R11, R12, R12
-	KMOVB   R12, K1
-	MOVQ    table_base+96(FP), R11
-	MOVQ    AX, R12
-	LEAQ    (R11)(R10*8), R11
-	SUBQ    DI, R11
+l1563:
+	MOVQ    $0x00000040, R10
+	CMPQ    R9, R10
+	CMOVQGT R10, R9
+	SUBQ    $0x00000038, R9
+	MOVQ    $-1, R10
+	BZHIQ   R9, R10, R10
+	KMOVB   R10, K1
+	MOVQ    table_base+96(FP), R9
+	MOVQ    DI, R10
+	LEAQ    (R9)(R8*8), R9
+	SUBQ    CX, R9
 	VMOVUPD c0000000000000000<>+0(SB), Z2
 	VMOVUPD c0000000000000000<>+0(SB), Z3
 	VMOVUPD c0000000000000000<>+0(SB), Z4
@@ -14916,58 +22458,58 @@ l1039:
 	VMOVUPD c0000000000000000<>+0(SB), Z15
 	VMOVUPD c0000000000000000<>+0(SB), Z16
 	VMOVUPD c0000000000000000<>+0(SB), Z17
-	MOVQ    SI, R13
-	CMPQ    R13, $0x00000002
-	JL      l1046
+	MOVQ    AX, R11
+	CMPQ    R11, $0x00000002
+	JL      l1570
 
-l1045:
-	VBROADCASTSD (R12), Z18
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Z18, Z2
-	VFMADD231PD  64(R11), Z18, Z3
-	VFMADD231PD  128(R11), Z18, Z4
-	VFMADD231PD  192(R11), Z18, Z5
-	VFMADD231PD  256(R11), Z18, Z6
-	VFMADD231PD  320(R11), Z18, Z7
-	VFMADD231PD  384(R11), Z18, Z8
-	VFMADD231PD  448(R11), Z18, Z9
-	VBROADCASTSD (R12), Z18
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Z18, Z10
-	VFMADD231PD  64(R11), Z18, Z11
-	VFMADD231PD  128(R11), Z18, Z12
-	VFMADD231PD  192(R11), Z18, Z13
-	VFMADD231PD  256(R11), Z18, Z14
-	VFMADD231PD  320(R11), Z18, Z15
-	VFMADD231PD  384(R11), Z18, Z16
-	VFMADD231PD  448(R11), Z18, Z17
-	SUBQ         $0x00000002, R13
-	CMPQ         R13, $0x00000002
-	JGE          l1045
+l1569:
+	VBROADCASTSD (R10), Z18
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Z18, Z2
+	VFMADD231PD  64(R9), Z18, Z3
+	VFMADD231PD  128(R9), Z18, Z4
+	VFMADD231PD  192(R9), Z18, Z5
+	VFMADD231PD  256(R9), Z18, Z6
+	VFMADD231PD  320(R9), Z18, Z7
+	VFMADD231PD  384(R9), Z18, Z8
+	VFMADD231PD  448(R9), Z18, Z9
+	VBROADCASTSD (R10), Z18
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Z18, Z10
+	VFMADD231PD  64(R9), Z18, Z11
+	VFMADD231PD  128(R9), Z18, Z12
+	VFMADD231PD  192(R9), Z18, Z13
+	VFMADD231PD  256(R9), Z18, Z14
+	VFMADD231PD  320(R9), Z18, Z15
+	VFMADD231PD  384(R9), Z18, Z16
+	VFMADD231PD  448(R9), Z18, Z17
+	SUBQ         $0x00000002, R11
+	CMPQ         R11, $0x00000002
+	JGE          l1569
 
-l1046:
-	CMPQ R13, $0x00000001
-	JL   l1048
+l1570:
+	CMPQ R11, $0x00000001
+	JL   l1572
 
-l1047:
-	VBROADCASTSD (R12), Z18
-	ADDQ         $0x08, R12
-	ADDQ         DI, R11
-	VFMADD231PD  (R11), Z18, Z2
-	VFMADD231PD  64(R11), Z18, Z3
-	VFMADD231PD  128(R11), Z18, Z4
-	VFMADD231PD  192(R11), Z18, Z5
-	VFMADD231PD  256(R11), Z18, Z6
-	VFMADD231PD  320(R11), Z18, Z7
-	VFMADD231PD  384(R11), Z18, Z8
-	VFMADD231PD  448(R11), Z18, Z9
-	SUBQ         $0x00000001, R13
-	CMPQ         R13, $0x00000001
-	JGE          l1047
+l1571:
+	VBROADCASTSD (R10), Z18
+	ADDQ         $0x08, R10
+	ADDQ         CX, R9
+	VFMADD231PD  (R9), Z18, Z2
+	VFMADD231PD  64(R9), Z18, Z3
+	VFMADD231PD  128(R9), Z18, Z4
+	VFMADD231PD  192(R9), Z18, Z5
+	VFMADD231PD  256(R9), Z18, Z6
+	VFMADD231PD  320(R9), Z18, Z7
+	VFMADD231PD  384(R9), Z18, Z8
+	VFMADD231PD  448(R9), Z18, Z9
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l1571
 
-l1048:
+l1572:
 	VADDPD    Z10, Z2, Z2
 	VADDPD    Z11, Z3, Z3
 	VADDPD    Z12, Z4, Z4
@@ -14976,65 +22518,77 @@ l1048:
 	VADDPD    Z15, Z7, Z7
 	VADDPD    Z16, Z8, Z8
 	VADDPD    Z17, Z9, Z9
-	VMULPD    Z1, Z2, Z2
-	VMOVUPD   Z2, (CX)(R10*8)
-	VMULPD    (DX)(R10*8), Z2, Z2
-	VMOVUPD   Z2, (R9)(R10*8)
-	VADDPD    Z2, Z0, Z0
-	VMULPD    Z1, Z3, Z3
-	VMOVUPD   Z3, 64(CX)(R10*8)
-	VMULPD    64(DX)(R10*8), Z3, Z3
-	VMOVUPD   Z3, 64(R9)(R10*8)
-	VADDPD    Z3, Z0, Z0
-	VMULPD    Z1, Z4, Z4
-	VMOVUPD   Z4, 128(CX)(R10*8)
-	VMULPD    128(DX)(R10*8), Z4, Z4
-	VMOVUPD   Z4, 128(R9)(R10*8)
-	VADDPD    Z4, Z0, Z0
-	VMULPD    Z1, Z5, Z5
-	VMOVUPD   Z5, 192(CX)(R10*8)
-	VMULPD    192(DX)(R10*8), Z5, Z5
-	VMOVUPD   Z5, 192(R9)(R10*8)
-	VADDPD    Z5, Z0, Z0
-	VMULPD    Z1, Z6, Z6
-	VMOVUPD   Z6, 256(CX)(R10*8)
-	VMULPD    256(DX)(R10*8), Z6, Z6
-	VMOVUPD   Z6, 256(R9)(R10*8)
-	VADDPD    Z6, Z0, Z0
-	VMULPD    Z1, Z7, Z7
-	VMOVUPD   Z7, 320(CX)(R10*8)
-	VMULPD    320(DX)(R10*8), Z7, Z7
-	VMOVUPD   Z7, 320(R9)(R10*8)
-	VADDPD    Z7, Z0, Z0
-	VMULPD    Z1, Z8, Z8
-	VMOVUPD   Z8, 384(CX)(R10*8)
-	VMULPD    384(DX)(R10*8), Z8, Z8
-	VMOVUPD   Z8, 384(R9)(R10*8)
-	VADDPD    Z8, Z0, Z0
-	VMULPD    Z1, Z9, Z9
-	VMOVUPD   Z9, 448(CX)(R10*8)
-	VMOVUPD.Z 448(DX)(R10*8), K1, Z2
+	VMULPD    Z0, Z2, Z2
+	VMULPD    Z0, Z3, Z3
+	VMULPD    Z0, Z4, Z4
+	VMULPD    Z0, Z5, Z5
+	VMULPD    Z0, Z6, Z6
+	VMULPD    Z0, Z7, Z7
+	VMULPD    Z0, Z8, Z8
+	VMULPD    Z0, Z9, Z9
+	MOVQ      SI, R9
+	IMULQ     CX, R9
+	MOVQ      incoming_base+24(FP), R10
+	ADDQ      R10, R9
+	MOVQ      SI, R10
+	IMULQ     CX, R10
+	MOVQ      rows_base+0(FP), R11
+	ADDQ      R11, R10
+	MOVQ      SI, R11
+	IMULQ     AX, R11
+	MOVQ      weights_base+48(FP), R12
+	LEAQ      (R12)(R11*8), R11
+	VMOVUPD   Z2, (R9)(R8*8)
+	VMULPD    (R11)(R8*8), Z2, Z2
+	VMOVUPD   Z2, (R10)(R8*8)
+	VADDPD    Z2, Z1, Z1
+	VMOVUPD   Z3, 64(R9)(R8*8)
+	VMULPD    64(R11)(R8*8), Z3, Z3
+	VMOVUPD   Z3, 64(R10)(R8*8)
+	VADDPD    Z3, Z1, Z1
+	VMOVUPD   Z4, 128(R9)(R8*8)
+	VMULPD    128(R11)(R8*8), Z4, Z4
+	VMOVUPD   Z4, 128(R10)(R8*8)
+	VADDPD    Z4, Z1, Z1
+	VMOVUPD   Z5, 192(R9)(R8*8)
+	VMULPD    192(R11)(R8*8), Z5, Z5
+	VMOVUPD   Z5, 192(R10)(R8*8)
+	VADDPD    Z5, Z1, Z1
+	VMOVUPD   Z6, 256(R9)(R8*8)
+	VMULPD    256(R11)(R8*8), Z6, Z6
+	VMOVUPD   Z6, 256(R10)(R8*8)
+	VADDPD    Z6, Z1, Z1
+	VMOVUPD   Z7, 320(R9)(R8*8)
+	VMULPD    320(R11)(R8*8), Z7, Z7
+	VMOVUPD   Z7, 320(R10)(R8*8)
+	VADDPD    Z7, Z1, Z1
+	VMOVUPD   Z8, 384(R9)(R8*8)
+	VMULPD    384(R11)(R8*8), Z8, Z8
+	VMOVUPD   Z8, 384(R10)(R8*8)
+	VADDPD    Z8, Z1, Z1
+	VMOVUPD   Z9, 448(R9)(R8*8)
+	VMOVUPD.Z 448(R11)(R8*8), K1, Z2
 	VMULPD    Z2, Z9, Z9
-	VMOVUPD   Z9, 448(R9)(R10*8)
-	VADDPD    Z9, Z0, Z0
+	VMOVUPD   Z9, 448(R10)(R8*8)
+	VADDPD    Z9, Z1, Z1
 
-l1008:
-	ADDQ       $0x00000040, R10
-	CMPQ       R10, SI
-	JL         l1007
-	VSHUFF64X2 $0x4e, Z0, Z0, Z1
-	VADDPD     Z1, Z0, Z0
-	VSHUFF64X2 $0xb1, Z0, Z0, Z1
-	VADDPD     Z1, Z0, Z0
-	VPERMILPD  $0x55, Z0, Z1
-	VADDPD     Z1, Z0, Z0
-	VMOVSD     X0, (BX)
-	MOVQ       R9, AX
-	SUBQ       $0x00000001, R8
-	CMPQ       R8, $0x00000001
-	JGE        l1005
+l1532:
+	ADDQ       $0x00000040, R8
+	CMPQ       R8, AX
+	JL         l1531
+	VSHUFF64X2 $0x4e, Z1, Z1, Z0
+	VADDPD     Z0, Z1, Z1
+	VSHUFF64X2 $0xb1, Z1, Z1, Z0
+	VADDPD     Z0, Z1, Z1
+	VPERMILPD  $0x55, Z1, Z0
+	VADDPD     Z0, Z1, Z1
+	MOVQ       sums_base+72(FP), DI
+	VMOVSD     X1, (DI)(SI*8)
+	SUBQ       $0x00000001, BX
+	CMPQ       BX, $0x00000001
+	JGE        l1529
 
-l1006:
+l1530:
 	VZEROUPPER
 	RET
 
@@ -15050,26 +22604,26 @@ TEXT ·posteriorAVX512(SB), NOSPLIT, $0-112
 	SHLQ $0x03, DI
 	MOVQ divisors_len+80(FP), R8
 	CMPQ R8, $0x00000001
-	JL   l1050
+	JL   l1574
 
-l1049:
+l1573:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	MOVQ    $0x00000000, R9
 	MOVQ    SI, R10
 	CMPQ    R10, $0x00000008
-	JL      l1052
+	JL      l1576
 
-l1051:
+l1575:
 	VMOVUPD     (CX)(R9*8), Z1
 	VFMADD231PD (DX)(R9*8), Z1, Z0
 	ADDQ        $0x00000008, R9
 	SUBQ        $0x00000008, R10
 	CMPQ        R10, $0x00000008
-	JGE         l1051
+	JGE         l1575
 
-l1052:
+l1576:
 	TESTQ       R10, R10
-	JZ          l1053
+	JZ          l1577
 	MOVQ        $-1, R11
 	BZHIQ       R10, R11, R11
 	KMOVB       R11, K1
@@ -15078,7 +22632,7 @@ l1052:
 	VFMADD231PD Z1, Z2, Z0
 	ADDQ        $0x00000008, R9
 
-l1053:
+l1577:
 	VMOVSD       c3ff0000000000000<>+0(SB), X1
 	VSHUFF64X2   $0x4e, Z0, Z0, Z2
 	VADDPD       Z2, Z0, Z0
@@ -15093,9 +22647,9 @@ l1053:
 	MOVQ         $0x00000000, R9
 	MOVQ         SI, R10
 	CMPQ         R10, $0x00000008
-	JL           l1055
+	JL           l1579
 
-l1054:
+l1578:
 	VMOVUPD (CX)(R9*8), Z2
 	VMULPD  (DX)(R9*8), Z2, Z3
 	VMULPD  Z1, Z3, Z3
@@ -15105,11 +22659,11 @@ l1054:
 	ADDQ    $0x00000008, R9
 	SUBQ    $0x00000008, R10
 	CMPQ    R10, $0x00000008
-	JGE     l1054
+	JGE     l1578
 
-l1055:
+l1579:
 	TESTQ    R10, R10
-	JZ       l1056
+	JZ       l1580
 	MOVQ     $-1, R11
 	BZHIQ    R10, R11, R11
 	KMOVB    R11, K1
@@ -15117,28 +22671,28 @@ l1055:
 	VMULPD   (DX)(R9*8), Z2, Z3
 	VMULPD   Z1, Z3, Z3
 	KORTESTB K1, K1
-	JC       l1057
+	JC       l1581
 	VMOVUPD  Z3, K1, (AX)(R9*8)
-	JMP      l1058
+	JMP      l1582
 
-l1057:
+l1581:
 	VMOVUPD Z3, (AX)(R9*8)
 
-l1058:
+l1582:
 	VMULPD  Z0, Z2, Z2
 	VMOVUPD Z2, (CX)(R9*8)
 	ADDQ    $0x00000008, R9
 
-l1056:
+l1580:
 	LEAQ (AX)(SI*8), AX
 	ADDQ DI, CX
 	ADDQ DI, DX
 	ADDQ $0x08, BX
 	SUBQ $0x00000001, R8
 	CMPQ R8, $0x00000001
-	JGE  l1049
+	JGE  l1573
 
-l1050:
+l1574:
 	VZEROUPPER
 	RET
 
@@ -15152,11 +22706,11 @@ TEXT ·warpStepAVX512(SB), NOSPLIT, $0-168
 	MOVQ dst_len+8(FP), DX
 	MOVQ $0x00000000, BX
 
-l1059:
+l1583:
 	MOVQ    DX, SI
 	SUBQ    BX, SI
 	CMPQ    SI, $0x00000008
-	JG      l1061
+	JG      l1585
 	SUBQ    $0x00000000, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -15168,9 +22722,9 @@ l1059:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l1063
+	JL      l1587
 
-l1062:
+l1586:
 	VMOVUPD.Z   (SI), K1, Z1
 	VMOVUPD.Z   (DI), K1, Z2
 	VSUBPD      Z2, Z1, Z1
@@ -15179,9 +22733,9 @@ l1062:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l1062
+	JGE         l1586
 
-l1063:
+l1587:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -15193,19 +22747,19 @@ l1063:
 	VMINPD    Z2, Z1, Z1
 	VADDPD    Z0, Z1, Z1
 	KORTESTB  K1, K1
-	JC        l1064
+	JC        l1588
 	VMOVUPD   Z1, K1, (SI)(BX*8)
-	JMP       l1065
+	JMP       l1589
 
-l1064:
+l1588:
 	VMOVUPD Z1, (SI)(BX*8)
 
-l1065:
-	JMP l1060
+l1589:
+	JMP l1584
 
-l1061:
+l1585:
 	CMPQ    SI, $0x00000010
-	JG      l1066
+	JG      l1590
 	SUBQ    $0x00000008, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -15218,9 +22772,9 @@ l1061:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l1068
+	JL      l1592
 
-l1067:
+l1591:
 	VMOVUPD     (SI), Z2
 	VSUBPD      (DI), Z2, Z2
 	VFMADD231PD Z2, Z2, Z0
@@ -15232,9 +22786,9 @@ l1067:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l1067
+	JGE         l1591
 
-l1068:
+l1592:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -15251,19 +22805,19 @@ l1068:
 	VMINPD    Z2, Z0, Z0
 	VADDPD    Z1, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l1069
+	JC        l1593
 	VMOVUPD   Z0, K1, 64(SI)(BX*8)
-	JMP       l1070
+	JMP       l1594
 
-l1069:
+l1593:
 	VMOVUPD Z0, 64(SI)(BX*8)
 
-l1070:
-	JMP l1060
+l1594:
+	JMP l1584
 
-l1066:
+l1590:
 	CMPQ    SI, $0x00000018
-	JG      l1071
+	JG      l1595
 	SUBQ    $0x00000010, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -15277,9 +22831,9 @@ l1066:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l1073
+	JL      l1597
 
-l1072:
+l1596:
 	VMOVUPD     (SI), Z3
 	VSUBPD      (DI), Z3, Z3
 	VFMADD231PD Z3, Z3, Z0
@@ -15294,9 +22848,9 @@ l1072:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l1072
+	JGE         l1596
 
-l1073:
+l1597:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -15318,19 +22872,19 @@ l1073:
 	VMINPD    Z1, Z0, Z0
 	VADDPD    Z2, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l1074
+	JC        l1598
 	VMOVUPD   Z0, K1, 128(SI)(BX*8)
-	JMP       l1075
+	JMP       l1599
 
-l1074:
+l1598:
 	VMOVUPD Z0, 128(SI)(BX*8)
 
-l1075:
-	JMP l1060
+l1599:
+	JMP l1584
 
-l1071:
+l1595:
 	CMPQ    SI, $0x00000020
-	JG      l1076
+	JG      l1600
 	SUBQ    $0x00000018, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -15345,9 +22899,9 @@ l1071:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l1078
+	JL      l1602
 
-l1077:
+l1601:
 	VMOVUPD     (SI), Z4
 	VSUBPD      (DI), Z4, Z4
 	VFMADD231PD Z4, Z4, Z0
@@ -15365,9 +22919,9 @@ l1077:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l1077
+	JGE         l1601
 
-l1078:
+l1602:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -15394,19 +22948,19 @@ l1078:
 	VMINPD    Z1, Z0, Z0
 	VADDPD    Z3, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l1079
+	JC        l1603
 	VMOVUPD   Z0, K1, 192(SI)(BX*8)
-	JMP       l1080
+	JMP       l1604
 
-l1079:
+l1603:
 	VMOVUPD Z0, 192(SI)(BX*8)
 
-l1080:
-	JMP l1060
+l1604:
+	JMP l1584
 
-l1076:
+l1600:
 	CMPQ    SI, $0x00000028
-	JG      l1081
+	JG      l1605
 	SUBQ    $0x00000020, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -15422,9 +22976,9 @@ l1076:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l1083
+	JL      l1607
 
-l1082:
+l1606:
 	VMOVUPD     (SI), Z5
 	VSUBPD      (DI), Z5, Z5
 	VFMADD231PD Z5, Z5, Z0
@@ -15445,9 +22999,9 @@ l1082:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l1082
+	JGE         l1606
 
-l1083:
+l1607:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -15479,19 +23033,19 @@ l1083:
 	VMINPD    Z1, Z0, Z0
 	VADDPD    Z4, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l1084
+	JC        l1608
 	VMOVUPD   Z0, K1, 256(SI)(BX*8)
-	JMP       l1085
+	JMP       l1609
 
-l1084:
+l1608:
 	VMOVUPD Z0, 256(SI)(BX*8)
 
-l1085:
-	JMP l1060
+l1609:
+	JMP l1584
 
-l1081:
+l1605:
 	CMPQ    SI, $0x00000030
-	JG      l1086
+	JG      l1610
 	SUBQ    $0x00000028, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -15508,9 +23062,9 @@ l1081:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l1088
+	JL      l1612
 
-l1087:
+l1611:
 	VMOVUPD     (SI), Z6
 	VSUBPD      (DI), Z6, Z6
 	VFMADD231PD Z6, Z6, Z0
@@ -15534,9 +23088,9 @@ l1087:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l1087
+	JGE         l1611
 
-l1088:
+l1612:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -15573,19 +23127,19 @@ l1088:
 	VMINPD    Z1, Z0, Z0
 	VADDPD    Z5, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l1089
+	JC        l1613
 	VMOVUPD   Z0, K1, 320(SI)(BX*8)
-	JMP       l1090
+	JMP       l1614
 
-l1089:
+l1613:
 	VMOVUPD Z0, 320(SI)(BX*8)
 
-l1090:
-	JMP l1060
+l1614:
+	JMP l1584
 
-l1086:
+l1610:
 	CMPQ    SI, $0x00000038
-	JG      l1091
+	JG      l1615
 	SUBQ    $0x00000030, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -15603,9 +23157,9 @@ l1086:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l1093
+	JL      l1617
 
-l1092:
+l1616:
 	VMOVUPD     (SI), Z7
 	VSUBPD      (DI), Z7, Z7
 	VFMADD231PD Z7, Z7, Z0
@@ -15632,9 +23186,9 @@ l1092:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l1092
+	JGE         l1616
 
-l1093:
+l1617:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -15676,17 +23230,17 @@ l1093:
 	VMINPD    Z1, Z0, Z0
 	VADDPD    Z6, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l1094
+	JC        l1618
 	VMOVUPD   Z0, K1, 384(SI)(BX*8)
-	JMP       l1095
+	JMP       l1619
 
-l1094:
+l1618:
 	VMOVUPD Z0, 384(SI)(BX*8)
 
-l1095:
-	JMP l1060
+l1619:
+	JMP l1584
 
-l1091:
+l1615:
 	MOVQ    $0x00000040, DI
 	CMPQ    SI, DI
 	CMOVQGT DI, SI
@@ -15708,9 +23262,9 @@ l1091:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l1098
+	JL      l1622
 
-l1097:
+l1621:
 	VMOVUPD     (SI), Z8
 	VSUBPD      (DI), Z8, Z8
 	VFMADD231PD Z8, Z8, Z0
@@ -15740,9 +23294,9 @@ l1097:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l1097
+	JGE         l1621
 
-l1098:
+l1622:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -15789,18 +23343,18 @@ l1098:
 	VMINPD    Z1, Z0, Z0
 	VADDPD    Z7, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l1099
+	JC        l1623
 	VMOVUPD   Z0, K1, 448(SI)(BX*8)
-	JMP       l1100
+	JMP       l1624
 
-l1099:
+l1623:
 	VMOVUPD Z0, 448(SI)(BX*8)
 
-l1100:
-l1060:
+l1624:
+l1584:
 	ADDQ $0x00000040, BX
 	CMPQ BX, DX
-	JL   l1059
+	JL   l1583
 	VZEROUPPER
 	RET
 
@@ -15812,11 +23366,11 @@ TEXT ·spreadAVX512(SB), NOSPLIT, $0-128
 	VBROADCASTSD X0, Z0
 	MOVQ         $0x00000000, CX
 
-l1101:
+l1625:
 	MOVQ      AX, DX
 	SUBQ      CX, DX
 	CMPQ      DX, $0x00000008
-	JG        l1103
+	JG        l1627
 	SUBQ      $0x00000000, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -15829,9 +23383,9 @@ l1101:
 	MOVQ      shares_base+96(FP), SI
 	MOVQ      shares_len+104(FP), DI
 	CMPQ      DI, $0x00000001
-	JL        l1105
+	JL        l1629
 
-l1104:
+l1628:
 	VBROADCASTSD (SI), Z3
 	VMOVUPD.Z    (BX)(CX*8), K1, Z4
 	VMULPD       Z2, Z4, Z4
@@ -15840,39 +23394,39 @@ l1104:
 	VMOVUPD.Z    (DX)(CX*8), K1, Z3
 	VFMADD213PD  Z3, Z0, Z4
 	KORTESTB     K1, K1
-	JC           l1106
+	JC           l1630
 	VMOVUPD      Z4, K1, (DX)(CX*8)
-	JMP          l1107
+	JMP          l1631
 
-l1106:
+l1630:
 	VMOVUPD Z4, (DX)(CX*8)
 
-l1107:
+l1631:
 	ADDQ $0x08, SI
 	LEAQ (BX)(AX*8), BX
 	LEAQ (DX)(AX*8), DX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l1104
+	JGE  l1628
 
-l1105:
+l1629:
 	MOVQ      flow_base+24(FP), DX
 	VMOVUPD.Z (DX)(CX*8), K1, Z2
 	VADDPD    Z2, Z1, Z1
 	KORTESTB  K1, K1
-	JC        l1108
+	JC        l1632
 	VMOVUPD   Z1, K1, (DX)(CX*8)
-	JMP       l1109
+	JMP       l1633
 
-l1108:
+l1632:
 	VMOVUPD Z1, (DX)(CX*8)
 
-l1109:
-	JMP l1102
+l1633:
+	JMP l1626
 
-l1103:
+l1627:
 	CMPQ      DX, $0x00000010
-	JG        l1110
+	JG        l1634
 	SUBQ      $0x00000008, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -15888,9 +23442,9 @@ l1103:
 	MOVQ      shares_base+96(FP), SI
 	MOVQ      shares_len+104(FP), DI
 	CMPQ      DI, $0x00000001
-	JL        l1112
+	JL        l1636
 
-l1111:
+l1635:
 	VBROADCASTSD (SI), Z5
 	VMOVUPD      (BX)(CX*8), Z6
 	VMULPD       Z3, Z6, Z6
@@ -15905,41 +23459,41 @@ l1111:
 	VMOVUPD.Z    64(DX)(CX*8), K1, Z5
 	VFMADD213PD  Z5, Z0, Z6
 	KORTESTB     K1, K1
-	JC           l1113
+	JC           l1637
 	VMOVUPD      Z6, K1, 64(DX)(CX*8)
-	JMP          l1114
+	JMP          l1638
 
-l1113:
+l1637:
 	VMOVUPD Z6, 64(DX)(CX*8)
 
-l1114:
+l1638:
 	ADDQ $0x08, SI
 	LEAQ (BX)(AX*8), BX
 	LEAQ (DX)(AX*8), DX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l1111
+	JGE  l1635
 
-l1112:
+l1636:
 	MOVQ      flow_base+24(FP), DX
 	VADDPD    (DX)(CX*8), Z1, Z1
 	VMOVUPD   Z1, (DX)(CX*8)
 	VMOVUPD.Z 64(DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z2, Z2
 	KORTESTB  K1, K1
-	JC        l1115
+	JC        l1639
 	VMOVUPD   Z2, K1, 64(DX)(CX*8)
-	JMP       l1116
+	JMP       l1640
 
-l1115:
+l1639:
 	VMOVUPD Z2, 64(DX)(CX*8)
 
-l1116:
-	JMP l1102
+l1640:
+	JMP l1626
 
-l1110:
+l1634:
 	CMPQ      DX, $0x00000018
-	JG        l1117
+	JG        l1641
 	SUBQ      $0x00000010, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -15958,9 +23512,9 @@ l1110:
 	MOVQ      shares_base+96(FP), SI
 	MOVQ      shares_len+104(FP), DI
 	CMPQ      DI, $0x00000001
-	JL        l1119
+	JL        l1643
 
-l1118:
+l1642:
 	VBROADCASTSD (SI), Z7
 	VMOVUPD      (BX)(CX*8), Z8
 	VMULPD       Z4, Z8, Z8
@@ -15981,22 +23535,22 @@ l1118:
 	VMOVUPD.Z    128(DX)(CX*8), K1, Z7
 	VFMADD213PD  Z7, Z0, Z8
 	KORTESTB     K1, K1
-	JC           l1120
+	JC           l1644
 	VMOVUPD      Z8, K1, 128(DX)(CX*8)
-	JMP          l1121
+	JMP          l1645
 
-l1120:
+l1644:
 	VMOVUPD Z8, 128(DX)(CX*8)
 
-l1121:
+l1645:
 	ADDQ $0x08, SI
 	LEAQ (BX)(AX*8), BX
 	LEAQ (DX)(AX*8), DX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l1118
+	JGE  l1642
 
-l1119:
+l1643:
 	MOVQ      flow_base+24(FP), DX
 	VADDPD    (DX)(CX*8), Z1, Z1
 	VMOVUPD   Z1, (DX)(CX*8)
@@ -16005,19 +23559,19 @@ l1119:
 	VMOVUPD.Z 128(DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z3, Z3
 	KORTESTB  K1, K1
-	JC        l1122
+	JC        l1646
 	VMOVUPD   Z3, K1, 128(DX)(CX*8)
-	JMP       l1123
+	JMP       l1647
 
-l1122:
+l1646:
 	VMOVUPD Z3, 128(DX)(CX*8)
 
-l1123:
-	JMP l1102
+l1647:
+	JMP l1626
 
-l1117:
+l1641:
 	CMPQ      DX, $0x00000020
-	JG        l1124
+	JG        l1648
 	SUBQ      $0x00000018, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -16039,9 +23593,9 @@ l1117:
 	MOVQ      shares_base+96(FP), SI
 	MOVQ      shares_len+104(FP), DI
 	CMPQ      DI, $0x00000001
-	JL        l1126
+	JL        l1650
 
-l1125:
+l1649:
 	VBROADCASTSD (SI), Z9
 	VMOVUPD      (BX)(CX*8), Z10
 	VMULPD       Z5, Z10, Z10
@@ -16068,22 +23622,22 @@ l1125:
 	VMOVUPD.Z    192(DX)(CX*8), K1, Z9
 	VFMADD213PD  Z9, Z0, Z10
 	KORTESTB     K1, K1
-	JC           l1127
+	JC           l1651
 	VMOVUPD      Z10, K1, 192(DX)(CX*8)
-	JMP          l1128
+	JMP          l1652
 
-l1127:
+l1651:
 	VMOVUPD Z10, 192(DX)(CX*8)
 
-l1128:
+l1652:
 	ADDQ $0x08, SI
 	LEAQ (BX)(AX*8), BX
 	LEAQ (DX)(AX*8), DX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l1125
+	JGE  l1649
 
-l1126:
+l1650:
 	MOVQ      flow_base+24(FP), DX
 	VADDPD    (DX)(CX*8), Z1, Z1
 	VMOVUPD   Z1, (DX)(CX*8)
@@ -16094,19 +23648,19 @@ l1126:
 	VMOVUPD.Z 192(DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z4, Z4
 	KORTESTB  K1, K1
-	JC        l1129
+	JC        l1653
 	VMOVUPD   Z4, K1, 192(DX)(CX*8)
-	JMP       l1130
+	JMP       l1654
 
-l1129:
+l1653:
 	VMOVUPD Z4, 192(DX)(CX*8)
 
-l1130:
-	JMP l1102
+l1654:
+	JMP l1626
 
-l1124:
+l1648:
 	CMPQ      DX, $0x00000028
-	JG        l1131
+	JG        l1655
 	SUBQ      $0x00000020, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -16131,9 +23685,9 @@ l1124:
 	MOVQ      shares_base+96(FP), SI
 	MOVQ      shares_len+104(FP), DI
 	CMPQ      DI, $0x00000001
-	JL        l1133
+	JL        l1657
 
-l1132:
+l1656:
 	VBROADCASTSD (SI), Z11
 	VMOVUPD      (BX)(CX*8), Z12
 	VMULPD       Z6, Z12, Z12
@@ -16166,22 +23720,22 @@ l1132:
 	VMOVUPD.Z    256(DX)(CX*8), K1, Z11
 	VFMADD213PD  Z11, Z0, Z12
 	KORTESTB     K1, K1
-	JC           l1134
+	JC           l1658
 	VMOVUPD      Z12, K1, 256(DX)(CX*8)
-	JMP          l1135
+	JMP          l1659
 
-l1134:
+l1658:
 	VMOVUPD Z12, 256(DX)(CX*8)
 
-l1135:
+l1659:
 	ADDQ $0x08, SI
 	LEAQ (BX)(AX*8), BX
 	LEAQ (DX)(AX*8), DX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l1132
+	JGE  l1656
 
-l1133:
+l1657:
 	MOVQ      flow_base+24(FP), DX
 	VADDPD    (DX)(CX*8), Z1, Z1
 	VMOVUPD   Z1, (DX)(CX*8)
@@ -16194,19 +23748,19 @@ l1133:
 	VMOVUPD.Z 256(DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z5, Z5
 	KORTESTB  K1, K1
-	JC        l1136
+	JC        l1660
 	VMOVUPD   Z5, K1, 256(DX)(CX*8)
-	JMP       l1137
+	JMP       l1661
 
-l1136:
+l1660:
 	VMOVUPD Z5, 256(DX)(CX*8)
 
-l1137:
-	JMP l1102
+l1661:
+	JMP l1626
 
-l1131:
+l1655:
 	CMPQ      DX, $0x00000030
-	JG        l1138
+	JG        l1662
 	SUBQ      $0x00000028, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -16234,9 +23788,9 @@ l1131:
 	MOVQ      shares_base+96(FP), SI
 	MOVQ      shares_len+104(FP), DI
 	CMPQ      DI, $0x00000001
-	JL        l1140
+	JL        l1664
 
-l1139:
+l1663:
 	VBROADCASTSD (SI), Z13
 	VMOVUPD      (BX)(CX*8), Z14
 	VMULPD       Z7, Z14, Z14
@@ -16275,22 +23829,22 @@ l1139:
 	VMOVUPD.Z    320(DX)(CX*8), K1, Z13
 	VFMADD213PD  Z13, Z0, Z14
 	KORTESTB     K1, K1
-	JC           l1141
+	JC           l1665
 	VMOVUPD      Z14, K1, 320(DX)(CX*8)
-	JMP          l1142
+	JMP          l1666
 
-l1141:
+l1665:
 	VMOVUPD Z14, 320(DX)(CX*8)
 
-l1142:
+l1666:
 	ADDQ $0x08, SI
 	LEAQ (BX)(AX*8), BX
 	LEAQ (DX)(AX*8), DX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l1139
+	JGE  l1663
 
-l1140:
+l1664:
 	MOVQ      flow_base+24(FP), DX
 	VADDPD    (DX)(CX*8), Z1, Z1
 	VMOVUPD   Z1, (DX)(CX*8)
@@ -16305,19 +23859,19 @@ l1140:
 	VMOVUPD.Z 320(DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z6, Z6
 	KORTESTB  K1, K1
-	JC        l1143
+	JC        l1667
 	VMOVUPD   Z6, K1, 320(DX)(CX*8)
-	JMP       l1144
+	JMP       l1668
 
-l1143:
+l1667:
 	VMOVUPD Z6, 320(DX)(CX*8)
 
-l1144:
-	JMP l1102
+l1668:
+	JMP l1626
 
-l1138:
+l1662:
 	CMPQ      DX, $0x00000038
-	JG        l1145
+	JG        l1669
 	SUBQ      $0x00000030, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -16348,9 +23902,9 @@ l1138:
 	MOVQ      shares_base+96(FP), SI
 	MOVQ      shares_len+104(FP), DI
 	CMPQ      DI, $0x00000001
-	JL        l1147
+	JL        l1671
 
-l1146:
+l1670:
 	VBROADCASTSD (SI), Z15
 	VMOVUPD      (BX)(CX*8), Z16
 	VMULPD       Z8, Z16, Z16
@@ -16395,22 +23949,22 @@ l1146:
 	VMOVUPD.Z    384(DX)(CX*8), K1, Z15
 	VFMADD213PD  Z15, Z0, Z16
 	KORTESTB     K1, K1
-	JC           l1148
+	JC           l1672
 	VMOVUPD      Z16, K1, 384(DX)(CX*8)
-	JMP          l1149
+	JMP          l1673
 
-l1148:
+l1672:
 	VMOVUPD Z16, 384(DX)(CX*8)
 
-l1149:
+l1673:
 	ADDQ $0x08, SI
 	LEAQ (BX)(AX*8), BX
 	LEAQ (DX)(AX*8), DX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l1146
+	JGE  l1670
 
-l1147:
+l1671:
 	MOVQ      flow_base+24(FP), DX
 	VADDPD    (DX)(CX*8), Z1, Z1
 	VMOVUPD   Z1, (DX)(CX*8)
@@ -16427,17 +23981,17 @@ l1147:
 	VMOVUPD.Z 384(DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z7, Z7
 	KORTESTB  K1, K1
-	JC        l1150
+	JC        l1674
 	VMOVUPD   Z7, K1, 384(DX)(CX*8)
-	JMP       l1151
+	JMP       l1675
 
-l1150:
+l1674:
 	VMOVUPD Z7, 384(DX)(CX*8)
 
-l1151:
-	JMP l1102
+l1675:
+	JMP l1626
 
-l1145:
+l1669:
 	MOVQ      $0x00000040, BX
 	CMPQ      DX, BX
 	CMOVQGT   BX, DX
@@ -16474,9 +24028,9 @@ l1145:
 	MOVQ      shares_base+96(FP), SI
 	MOVQ      shares_len+104(FP), DI
 	CMPQ      DI, $0x00000001
-	JL        l1154
+	JL        l1678
 
-l1153:
+l1677:
 	VBROADCASTSD (SI), Z17
 	VMOVUPD      (BX)(CX*8), Z18
 	VMULPD       Z9, Z18, Z18
@@ -16527,22 +24081,22 @@ l1153:
 	VMOVUPD.Z    448(DX)(CX*8), K1, Z17
 	VFMADD213PD  Z17, Z0, Z18
 	KORTESTB     K1, K1
-	JC           l1155
+	JC           l1679
 	VMOVUPD      Z18, K1, 448(DX)(CX*8)
-	JMP          l1156
+	JMP          l1680
 
-l1155:
+l1679:
 	VMOVUPD Z18, 448(DX)(CX*8)
 
-l1156:
+l1680:
 	ADDQ $0x08, SI
 	LEAQ (BX)(AX*8), BX
 	LEAQ (DX)(AX*8), DX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l1153
+	JGE  l1677
 
-l1154:
+l1678:
 	MOVQ      flow_base+24(FP), DX
 	VADDPD    (DX)(CX*8), Z1, Z1
 	VMOVUPD   Z1, (DX)(CX*8)
@@ -16561,17 +24115,17 @@ l1154:
 	VMOVUPD.Z 448(DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z8, Z8
 	KORTESTB  K1, K1
-	JC        l1157
+	JC        l1681
 	VMOVUPD   Z8, K1, 448(DX)(CX*8)
-	JMP       l1158
+	JMP       l1682
 
-l1157:
+l1681:
 	VMOVUPD Z8, 448(DX)(CX*8)
 
-l1158:
-l1102:
+l1682:
+l1626:
 	ADDQ $0x00000040, CX
 	CMPQ CX, AX
-	JL   l1101
+	JL   l1625
 	VZEROUPPER
 	RET

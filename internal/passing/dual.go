@@ -156,11 +156,11 @@ func (d *Dual) sweep(ctx context.Context, beliefs []float64) float64 {
 	if d.bound == inf {
 		return inf
 	}
+	if d.relayed() {
+		return d.sweepShared(ctx, nil)
+	}
 	var bound kernel.Total
 	bound.Add(d.m.Constant)
-	if d.relay != nil && d.temperature == 0 && !d.pruned && !d.exporting {
-		return d.sweepShared(ctx, bound)
-	}
 	slack := inf
 	if d.temperature == 0 && d.bound > -inf {
 		slack = d.limit - d.bound
@@ -326,9 +326,6 @@ func (d *Dual) Decode(ctx context.Context, x []int) {
 			behind, ahead := d.sides(l)
 			if !behind {
 				kernel.Add(d.total, d.total, d.slots[d.slotOf[int(m.Around.Start[v])+at]:])
-			} else if l.shared > 0 {
-				other := x[m.Scopes.At(l.factor)[1-l.position]]
-				kernel.Add(d.total, d.total, d.tables[int(d.shared[l.shared-1].twin)+other*len(d.total):])
 			} else if !ahead || len(m.Scopes.At(l.factor)) <= conditionedArity && ctx.Err() == nil {
 				d.addConditioned(d.total, l.factor, v, x, func(dst []float64, position int) {
 					copy(dst, d.wideSlot(l.factor, position))
@@ -337,6 +334,15 @@ func (d *Dual) Decode(ctx context.Context, x []int) {
 		}
 		x[v] = choose(d.total, m.Row(d.unary, v))
 	}
+}
+
+// DecodeAndSweep is [Dual.Decode] and then [Dual.Sweep], in one pass where it can be.
+func (d *Dual) DecodeAndSweep(ctx context.Context, x []int) float64 {
+	if d.relayed() && d.bound < inf {
+		return d.sweepShared(ctx, x)
+	}
+	d.Decode(ctx, x)
+	return d.Sweep(ctx)
 }
 
 // Converge sweeps until a pair of sweeps raises the bound by no more than

@@ -105,11 +105,12 @@ func TestSharedTablesGiveTheSameBounds(t *testing.T) {
 		}
 		fast, plain := grid(true), grid(false)
 		require.NotNil(t, fast.relay)
-		for range 6 {
-			require.InDelta(t, plain.Sweep(t.Context()), fast.Sweep(t.Context()), 1e-9)
+		for sweep := range 6 {
+			if sweep%3 == 0 {
+				require.InDelta(t, plain.Sweep(t.Context()), fast.Sweep(t.Context()), 1e-9)
+			}
 			want, got := make([]int, 150), make([]int, 150)
-			plain.Decode(t.Context(), want)
-			fast.Decode(t.Context(), got)
+			require.InDelta(t, plain.DecodeAndSweep(t.Context(), want), fast.DecodeAndSweep(t.Context(), got), 1e-9)
 			require.Equal(t, want, got)
 		}
 	}

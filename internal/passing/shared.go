@@ -15,7 +15,6 @@ import (
 type sharedTable struct {
 	sharedKey
 	factor, start int32
-	twin          int32 // where its transpose starts
 }
 
 type sharedKey struct {
@@ -30,6 +29,7 @@ func (d *Dual) findShared(turns []int32) {
 	if len(d.links) < 8*mostTables {
 		return
 	}
+	size := int32(0)
 	for at := range d.links {
 		l := &d.links[at]
 		if !l.pair || m.Kind(l.factor) == factor.Custom {
@@ -45,26 +45,36 @@ func (d *Dual) findShared(turns []int32) {
 			break
 		}
 		if found < 0 {
-			found, d.shared = len(d.shared), append(d.shared, sharedTable{key, l.factor, int32(len(d.tables)), int32(len(d.tables)) + key.rows*key.columns})
-			d.tables = append(d.tables, make([]float64, 2*key.rows*key.columns)...)
+			found, d.shared = len(d.shared), append(d.shared, sharedTable{key, l.factor, size})
+			size += int32(kernel.Pad(int(key.rows * key.columns)))
 		}
 		l.shared = uint8(found + 1)
 	}
-	d.tables = kernel.Resize(nil, len(d.tables))
+	d.tables = kernel.Resize(nil, int(size)+8)
 	k := m.Sizes.Of(0)
 	for v := range int32(m.NumVars()) {
 		if m.Sizes.Of(v) != k || slices.ContainsFunc(d.around(v), func(l link) bool { return l.shared == 0 }) {
 			return
 		}
 	}
-	d.relay = &kernel.Relay{K: k, Slots: d.slots, Tables: d.tables, Links: m.Around.Start, Turns: turns, SlotOf: d.slotOf, TableOf: make([]int32, len(d.links))}
+	d.relay = &kernel.Relay{
+		K: k, Slots: d.slots, Tables: d.tables, Links: m.Around.Start, Turns: turns, SlotOf: d.slotOf,
+		TableOf: make([]int32, len(d.links)), FactorOf: make([]int32, len(d.links)), Chosen: make([]int32, m.NumFactors()),
+	}
 	for at, l := range d.links {
-		d.relay.TableOf[at] = d.shared[l.shared-1].start
+		d.relay.TableOf[at], d.relay.FactorOf[at] = d.shared[l.shared-1].start, l.factor
 	}
 }
 
-// sweepShared is a sweep inside one kernel, as the grids of vision allow.
-func (d *Dual) sweepShared(ctx context.Context, bound kernel.Total) float64 {
+func (d *Dual) relayed() bool {
+	return d.relay != nil && d.temperature == 0 && !d.pruned && !d.exporting
+}
+
+// sweepShared is a sweep inside one kernel, as the grids of vision allow. It decodes
+// into x on the way, unless that is nil.
+func (d *Dual) sweepShared(ctx context.Context, x []int) float64 {
+	var bound kernel.Total
+	bound.Add(d.m.Constant)
 	const batch = 256
 	d.relay.Unary = d.unary
 	for done, n := 0, d.m.NumVars(); done < n; done += batch {
@@ -72,9 +82,9 @@ func (d *Dual) sweepShared(ctx context.Context, bound kernel.Total) float64 {
 			return d.bound
 		}
 		if d.backward {
-			bound.Add(d.relay.Run(n-1-done, min(batch, n-done), -1))
+			bound.Add(d.relay.Run(x, n-1-done, min(batch, n-done), -1))
 		} else {
-			bound.Add(d.relay.Run(done, min(batch, n-done), 1))
+			bound.Add(d.relay.Run(x, done, min(batch, n-done), 1))
 		}
 	}
 	d.bound, d.backward = bound.Value(), !d.backward
@@ -85,12 +95,12 @@ func (d *Dual) fillShared() {
 	for i := range d.shared {
 		t := &d.shared[i]
 		source := d.m.Dense(context.Background(), t.factor, &d.masked)
-		straight, turned, columns := d.tables[t.start:], d.tables[t.twin:], int(t.columns)
-		if t.position == 1 {
-			straight, turned, columns = turned, straight, int(t.rows)
+		if t.position == 0 {
+			copy(d.tables[t.start:], source)
+			continue
 		}
 		for entry, e := range source {
-			straight[entry], turned[entry%columns*(len(source)/columns)+entry/columns] = e, e
+			d.tables[int(t.start)+entry%int(t.rows)*int(t.columns)+entry/int(t.rows)] = e
 		}
 	}
 }

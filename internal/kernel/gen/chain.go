@@ -52,16 +52,12 @@ func (s *isa) backtrack() {
 			SUBQ(unaryStride, unary)
 			IMULQ(stride, state)
 			column := address(Mem{Base: transposed, Index: state, Scale: 1})
-			i, found, search, done := zeroed(), GP64(), label(), label()
+			i, search, done := zeroed(), label(), label()
 			Label(search)
 			sum := s.load(at(row, i), nil)
 			VADDPD(at(column, i), sum, sum)
 			VADDPD(own, sum, sum)
-			if hits := s.compare(sum, equal, target); s.wide() {
-				KMOVB(hits, found.As32())
-			} else {
-				VMOVMSKPD(hits, found.As32())
-			}
+			found := s.bits(s.compare(sum, equal, target))
 			TESTL(found.As32(), found.As32())
 			JNZ(LabelRef(done))
 			ADDQ(U32(s.lanes), i)
@@ -80,43 +76,62 @@ func (s *isa) backtrack() {
 // sumScan divides each row by the sum of the row before, so that the division
 // overlaps the matrix product.
 func (s *isa) sumScan() {
-	const signature = "func(rows, incoming, weights, sums, table []float64, first, steps, k, stride, direction int)"
+	const signature = "func(rows, incoming, weights, sums, table []float64, origins, steps []int32, k, stride, direction int)"
 	s.function("sumScan", signature, func() {
-		firstRow := func(param, width string) Register {
-			offset := number("first")
-			IMULQ(number(width), offset)
-			return address(at(base(param), offset))
-		}
-		previous, incoming, weights := firstRow("rows", "stride"), firstRow("incoming", "stride"), firstRow("weights", "k")
-		sums := address(at(base("sums"), number("first")))
 		k, stride := number("k"), byteCount("stride")
-		total := s.broadcast(Mem{Base: sums})
-		times(number("steps"), 1, func() {
-			direction := number("direction")
-			LEAQ(at(sums, direction), sums)
-			step := copyOf(direction)
-			IMULQ(k, step)
-			LEAQ(at(weights, step), weights)
-			IMULQ(stride, direction)
-			ADDQ(direction, incoming)
-			row := address(Mem{Base: previous, Index: direction, Scale: 1})
-
-			scale := s.vec()
-			VMOVSD(inMemory(1), scale.AsX())
-			VDIVSD(total.AsX(), scale.AsX(), scale.AsX())
-			VBROADCASTSD(scale.AsX(), scale)
-			VXORPD(total, total, total)
+		padded := func(param string, t Register) Register {
+			row := copyOf(t)
+			IMULQ(stride, row)
+			ADDQ(base(param), row)
+			return row
+		}
+		// weigh fills position t, given what comes in to each block.
+		weigh := func(t Register, incoming func(block) []VecVirtual) {
+			total := s.constant(0)
 			s.blocks(k, 8, func(b block) {
-				for v, acc := range s.foldTable(ordinary, unmasked(b), k, previous, base("table"), stride) {
-					VMULPD(scale, acc, acc)
-					s.store(acc, s.in(b, incoming, v), nil)
-					VMULPD(s.operand(s.in(b, weights, v), b.mask(v)), acc, acc)
-					s.store(acc, s.in(b, row, v), nil)
-					VADDPD(acc, total, total)
+				vectors := incoming(b)
+				in, row, weights := padded("incoming", t), padded("rows", t), copyOf(t)
+				IMULQ(k, weights)
+				LEAQ(at(base("weights"), weights), weights)
+				for v, x := range vectors {
+					s.store(x, s.in(b, in, v), nil)
+					VMULPD(s.operand(s.in(b, weights, v), b.mask(v)), x, x)
+					s.store(x, s.in(b, row, v), nil)
+					VADDPD(x, total, total)
 				}
 			})
-			VMOVSD(s.across(VADDPD, total).AsX(), Mem{Base: sums})
-			MOVQ(row, previous)
+			VMOVSD(s.across(VADDPD, total).AsX(), at(base("sums"), t))
+		}
+		origin := base("origins")
+		times(length("origins"), 1, func() {
+			weigh(entry(Mem{Base: origin}), func(b block) []VecVirtual { return s.filled(b.vectors, 1) })
+			ADDQ(Imm(4), origin)
+		})
+
+		// Backwards, the last step comes first, and each leaves the position it names.
+		step, last := base("steps"), length("steps")
+		LEAQ(Mem{Base: step, Index: last, Scale: 4, Disp: -4}, last)
+		CMPQ(paramInMemory("direction"), Imm(0))
+		CMOVQLT(last, step)
+		times(length("steps"), 1, func() {
+			t, direction := entry(Mem{Base: step}), number("direction")
+			LEAQ(Mem{Base: step, Index: direction, Scale: 4}, step)
+			back := copyOf(direction)
+			SARQ(Imm(1), back)
+			ADDQ(back, t)
+			before := copyOf(t)
+			SUBQ(direction, before)
+			scale := s.constant(1)
+			VDIVSD(at(base("sums"), before), scale.AsX(), scale.AsX())
+			VBROADCASTSD(scale.AsX(), scale)
+			previous := padded("rows", before)
+			weigh(t, func(b block) []VecVirtual {
+				sums := s.foldTable(ordinary, unmasked(b), k, previous, base("table"), stride)
+				for _, x := range sums {
+					VMULPD(scale, x, x)
+				}
+				return sums
+			})
 		})
 	})
 }

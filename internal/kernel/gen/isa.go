@@ -65,6 +65,14 @@ func zeroed() GPVirtual {
 
 func at(ptr, index Register) Mem { return Mem{Base: ptr, Index: index, Scale: 8} }
 
+func int32At(param string, index Register) Mem { return Mem{Base: base(param), Index: index, Scale: 4} }
+
+func entry(m Mem) GPVirtual {
+	r := GP64()
+	MOVLQSX(m, r)
+	return r
+}
+
 func address(m Mem) GPVirtual {
 	r := GP64()
 	LEAQ(m, r)
@@ -205,6 +213,17 @@ func (s *isa) compare(a Register, predicate uint64, b Op) Register {
 	return mask
 }
 
+// bits returns a mask as a number, with the first lane lowest.
+func (s *isa) bits(mask Register) GPVirtual {
+	r := GP64()
+	if s.wide() {
+		KMOVB(mask, r.As32())
+	} else {
+		VMOVMSKPD(mask, r.As32())
+	}
+	return r
+}
+
 // across folds the lanes of v with op, leaving the result in every lane.
 func (s *isa) across(op func(...Op), v VecVirtual) VecVirtual {
 	t := s.vec()
@@ -291,6 +310,15 @@ func (s *isa) blocks(n Op, most int, body func(block)) {
 	ADDQ(U32(most*s.lanes), column)
 	CMPQ(column, n)
 	JL(LabelRef(top))
+}
+
+// loadRow reads a block's worth of values from row on.
+func (s *isa) loadRow(b block, row Register) []VecVirtual {
+	vectors := make([]VecVirtual, b.vectors)
+	for v := range vectors {
+		vectors[v] = s.load(Mem{Base: row, Disp: v * s.bytes()}, b.mask(v))
+	}
+	return vectors
 }
 
 func (s *isa) filled(count int, x float64) []VecVirtual {

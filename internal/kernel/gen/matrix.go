@@ -32,6 +32,10 @@ func (s *isa) fold(r semiring, b block, count Register, next func() (x VecVirtua
 	for ways < 4 && 2*ways*b.vectors <= 2*s.lanes {
 		ways *= 2
 	}
+	return s.foldWays(r, b, ways, count, next)
+}
+
+func (s *isa) foldWays(r semiring, b block, ways int, count Register, next func() (x VecVirtual, row Register)) []VecVirtual {
 	acc := s.filled(ways*b.vectors, r.zero)
 	rows := func(n int) func() {
 		return func() {
@@ -123,14 +127,11 @@ func (s *isa) matMul() {
 				acc := s.filled(height*b.vectors, 0)
 				aAt, row := copyOf(a), address(at(base("b"), b.column))
 				times(number("inner"), 1, func() {
-					loaded := make([]VecVirtual, b.vectors)
-					for v := range loaded {
-						loaded[v] = s.load(Mem{Base: row, Disp: v * s.bytes()}, b.mask(v))
-					}
-					entry := copyOf(aAt)
+					loaded := s.loadRow(b, row)
+					factor := copyOf(aAt)
 					for i := range height {
-						x := s.broadcast(Mem{Base: entry})
-						ADDQ(aRowStep, entry)
+						x := s.broadcast(Mem{Base: factor})
+						ADDQ(aRowStep, factor)
 						for v := range loaded {
 							VFMADD231PD(loaded[v], x, acc[i*b.vectors+v])
 						}
@@ -145,72 +146,9 @@ func (s *isa) matMul() {
 					ADDQ(aRowStep, a)
 				}
 			}
-			times(left, 4, func() { tile(4) })
-			times(left, 1, func() { tile(1) })
-		})
-	})
-}
-
-const sparseSignature = "func(x, table []float64, starts []int32, values []float64, valueStep int)"
-
-// sparseRows returns a step through the rows that starts points at.
-func (s *isa) sparseRows(b block) func() (VecVirtual, Register) {
-	table, start := address(at(base("table"), b.column)), base("starts")
-	value, step := base("values"), byteCount("valueStep")
-	return func() (VecVirtual, Register) {
-		offset, x := GP64(), s.broadcast(Mem{Base: value})
-		MOVLQSX(Mem{Base: start}, offset)
-		ADDQ(Imm(4), start)
-		ADDQ(step, value)
-		return x, address(at(table, offset))
-	}
-}
-
-func (s *isa) gather() {
-	emit := func(name string, r semiring) {
-		s.function(name, sparseSignature, func() {
-			s.blocks(length("x"), 8, func(b block) {
-				acc := s.fold(r, b, length("starts"), s.sparseRows(b))
-				s.foldInto(r, b, base("x"), acc)
-			})
-		})
-	}
-	emit("gather", ordinary)
-	emit("minGather", tropical)
-}
-
-func (s *isa) scatter() {
-	s.function("scatter", sparseSignature, func() {
-		s.blocks(length("x"), 8, func(b block) {
-			x, next := make([]VecVirtual, b.vectors), s.sparseRows(b)
-			for v := range x {
-				x[v] = s.load(s.in(b, base("x"), v), b.mask(v))
+			for height := 4; height > 0; height-- {
+				times(left, height, func() { tile(height) })
 			}
-			times(length("starts"), 1, func() {
-				value, row := next()
-				for v := range x {
-					m := Mem{Base: row, Disp: v * s.bytes()}
-					sum := s.load(m, b.mask(v))
-					VFMADD231PD(x[v], value, sum)
-					s.store(sum, m, b.mask(v))
-				}
-			})
-		})
-	})
-}
-
-func (s *isa) prefetch() {
-	s.function("prefetch", "func(table []float64, starts []int32, width int)", func() {
-		table, start, width := base("table"), base("starts"), number("width")
-		ADDQ(Imm(7), width)
-		times(length("starts"), 1, func() {
-			offset := GP64()
-			MOVLQSX(Mem{Base: start}, offset)
-			ADDQ(Imm(4), start)
-			times(copyOf(width), 8, func() {
-				PREFETCHT0(at(table, offset))
-				ADDQ(Imm(8), offset)
-			})
 		})
 	})
 }

@@ -8,96 +8,157 @@ import (
 	. "github.com/mmcloughlin/avo/reg"
 )
 
+// maxRelayed is kernel.MaxRelayed.
+const maxRelayed = 32
+
+// links is a range of one variable's links.
+type links struct{ from, to GPVirtual }
+
+func (l links) each(body func(link Register)) {
+	link, top, done := copyOf(l.from), label(), label()
+	JMP(LabelRef(done))
+	Label(top)
+	body(link)
+	INCQ(link)
+	Label(done)
+	CMPQ(link, l.to)
+	JL(LabelRef(top))
+}
+
+// rowAt returns the address in the slice param at the offset that m holds.
+func rowAt(param string, m Mem) GPVirtual { return address(at(base(param), entry(m))) }
+
 func (s *isa) relay() {
-	const signature = "func(slots, unary, tables, scratch []float64, links, turns, slotOf, tableOf []int32, first, count, direction, k int) float64"
+	const signature = "func(slots, unary, tables, scratch []float64, links, turns, slotOf, tableOf, factorOf, chosen []int32, x []int, first, count, direction, lead, k int) float64"
 	s.function("relay", signature, func() {
-		v, k, slots := number("first"), number("k"), base("slots")
-		inf, bound := s.constant(math.Inf(1)), s.constant(0)
-		entry := func(param string, index Register, offset int) GPVirtual {
-			r := GP64()
-			MOVLQSX(Mem{Base: base(param), Index: index, Scale: 4, Disp: 4 * offset}, r)
-			return r
-		}
-		eachLink := func(from, to Register, body func(link Register)) {
-			link, top, done := copyOf(from), label(), label()
-			JMP(LabelRef(done))
-			Label(top)
-			body(link)
-			INCQ(link)
-			Label(done)
-			CMPQ(link, to)
-			JL(LabelRef(top))
-		}
-		times(number("count"), 1, func() {
-			low, high := entry("links", v, 0), entry("links", v, 1)
-			offset, least := copyOf(v), s.constant(math.Inf(1))
-			IMULQ(k, offset)
-			unary, total := address(at(base("unary"), offset)), base("scratch")
-			s.each(k, 1, func(in func(Register) Mem, mask Register, _ int) {
-				sum, later := s.load(in(unary), mask), number("direction")
-				SHLQ(Imm(7), later)
-				PREFETCHT0(in(address(at(unary, later))))
-				eachLink(low, high, func(link Register) {
-					row := address(at(slots, entry("slotOf", link, 0)))
-					VADDPD(s.operand(in(row), mask), sum, sum)
-					// Rows lie too far apart for the processor to foresee.
-					ahead := number("direction")
-					SHLQ(Imm(5), ahead)
-					ADDQ(link, ahead)
-					PREFETCHT0(in(address(at(slots, entry("slotOf", clamp(ahead, "slotOf"), 0)))))
-				})
-				s.store(sum, in(total), nil)
-				VMINPD(s.fill(sum, inf, mask), least, least)
+		v, bound := number("first"), s.constant(0)
+		s.blocks(paramInMemory("k"), maxRelayed/s.lanes, func(b block) {
+			times(number("count"), 1, func() {
+				s.visit(b, v, bound)
+				ADDQ(paramInMemory("direction"), v)
 			})
-			VADDPD(s.across(VMINPD, least), bound, bound)
-
-			turn := entry("turns", v, 0)
-			behind, most := copyOf(turn), copyOf(high)
-			SUBQ(low, behind)
-			SUBQ(turn, most)
-			CMPQ(behind, most)
-			CMOVQGT(behind, most)
-			share, one := s.constant(0), XMM()
-			VCVTSI2SDQ(most, share.AsX(), share.AsX())
-			VMOVSD(inMemory(1), one)
-			VDIVSD(share.AsX(), one, share.AsX())
-			VBROADCASTSD(share.AsX(), share)
-			CMPQ(paramInMemory("direction"), Imm(0))
-			CMOVQGT(turn, low)
-			CMOVQLT(turn, high)
-
-			eachLink(low, high, func(link Register) {
-				slot, total := address(at(slots, entry("slotOf", link, 0))), base("scratch")
-				sent := address(Mem{Base: total, Disp: 8 * maxRelayed})
-				s.each(k, 1, func(in func(Register) Mem, mask Register, _ int) {
-					x := s.load(in(total), nil)
-					finite := s.compare(x, below, inf)
-					VSUBPD(least, x, x)
-					VFMSUB213PD(s.operand(in(slot), mask), share, x)
-					s.store(s.fill(x, inf, finite), in(sent), nil)
-				})
-				s.blocks(k, 4, func(b block) {
-					table := address(at(base("tables"), entry("tableOf", link, 0)))
-					sent := address(Mem{Base: base("scratch"), Disp: 8 * maxRelayed})
-					for i, acc := range s.foldTable(tropical, b, k, sent, table, byteCount("k")) {
-						s.store(acc, s.in(b, slot, i), b.mask(i))
-					}
-				})
-			})
-			ADDQ(paramInMemory("direction"), v)
 		})
 		Store(bound.AsX(), ReturnIndex(0))
 	})
 }
 
-// maxRelayed is kernel.MaxRelayed.
-const maxRelayed = 32
+// visit emits the work on variable v, whose values fit in one block.
+func (s *isa) visit(b block, v Register, bound VecVirtual) {
+	low, turn, high := entry(int32At("links", v)), entry(int32At("turns", v)), entry(int32At("links", v).Offset(4))
+	behind, ahead := links{copyOf(low), copyOf(turn)}, links{copyOf(turn), copyOf(high)}
+	CMPQ(paramInMemory("direction"), Imm(0))
+	CMOVQLT(turn, behind.from)
+	CMOVQLT(high, behind.to)
+	CMOVQLT(low, ahead.from)
+	CMOVQLT(turn, ahead.to)
 
-// clamp replaces an index outside a slice by 0.
-func clamp(index Register, param string) Register {
-	n := length(param)
-	CMPQ(index, n)
-	MOVQ(U32(0), n)
-	CMOVQCC(n, index)
-	return index
+	unary, later := copyOf(v), number("direction")
+	IMULQ(paramInMemory("k"), unary)
+	LEAQ(at(base("unary"), unary), unary)
+	SHLQ(Imm(7), later)
+	s.prefetchRow(b, address(at(unary, later)))
+	total := s.loadRow(b, unary)
+	addSlot := func(link Register) {
+		slot := address(int32At("slotOf", link))
+		s.addRow(b, total, rowAt("slots", Mem{Base: slot}))
+		// Rows lie too far apart for the processor to foresee.
+		s.prefetchRow(b, rowAt("slots", Mem{Base: slot, Index: number("lead"), Scale: 4}))
+	}
+	ahead.each(addSlot)
+	decoded := label()
+	CMPQ(length("x"), Imm(0))
+	JZ(LabelRef(decoded))
+	s.storeScratch(total)
+	s.decode(b, v, total, behind, ahead)
+	for i := range total {
+		VMOVUPD(Mem{Base: base("scratch"), Disp: i * s.bytes()}, total[i])
+	}
+	Label(decoded)
+	behind.each(addSlot)
+	s.storeScratch(total)
+
+	// The minimum leaves after the fold, so that the two overlap.
+	shift, share := s.least(b, total), s.share(behind, ahead)
+	VADDPD(shift, bound, bound)
+	VMINPD(inMemory(math.MaxFloat64), shift, shift)
+	VMULPD(share, shift, shift)
+	ahead.each(func(link Register) {
+		slot, scratch := rowAt("slots", int32At("slotOf", link)), base("scratch")
+		for i := range b.vectors {
+			x := s.load(Mem{Base: scratch, Disp: i * s.bytes()}, nil)
+			VFMSUB213PD(s.operand(Mem{Base: slot, Disp: i * s.bytes()}, b.mask(i)), share, x)
+			VMINPD(inMemory(math.Inf(1)), x, x) // gives +Inf for the NaN of Inf − Inf
+			s.store(x, Mem{Base: scratch, Disp: 8*maxRelayed + i*s.bytes()}, nil)
+		}
+		ADDQ(U32(8*maxRelayed), scratch)
+		table := rowAt("tables", int32At("tableOf", link))
+		for i, acc := range s.foldTable(tropical, unmasked(b), number("k"), scratch, table, byteCount("k")) {
+			VSUBPD(shift, acc, acc)
+			s.store(acc, Mem{Base: slot, Disp: i * s.bytes()}, b.mask(i))
+		}
+	})
+}
+
+// decode gives v its best value, and tells the links ahead which row of their tables
+// that is. It spoils total.
+func (s *isa) decode(b block, v Register, total []VecVirtual, behind, ahead links) {
+	chosen := func(link Register) Mem { return int32At("chosen", entry(int32At("factorOf", link))) }
+	behind.each(func(link Register) { s.addRow(b, total, rowAt("tables", chosen(link))) })
+	least, value := s.least(b, total), zeroed()
+	for i, x := range total {
+		hits := s.bits(s.compare(x, equal, least))
+		SHLQ(Imm(uint64(i*s.lanes)), hits)
+		ORQ(hits, value)
+	}
+	TZCNTQ(value, value)
+	MOVQ(value, at(base("x"), v))
+	IMULQ(paramInMemory("k"), value)
+	ahead.each(func(link Register) {
+		row := entry(int32At("tableOf", link))
+		ADDQ(value, row)
+		MOVL(row.As32(), chosen(link))
+	})
+}
+
+// share returns 1 over the larger number of links.
+func (s *isa) share(behind, ahead links) VecVirtual {
+	most, other := copyOf(behind.to), copyOf(ahead.to)
+	SUBQ(behind.from, most)
+	SUBQ(ahead.from, other)
+	CMPQ(other, most)
+	CMOVQGT(other, most)
+	count, share := s.constant(0), s.constant(1)
+	VCVTSI2SDQ(most, count.AsX(), count.AsX())
+	VDIVSD(count.AsX(), share.AsX(), share.AsX())
+	VBROADCASTSD(share.AsX(), share)
+	return share
+}
+
+// least returns a row's minimum in every lane, and sets the lanes past its end to +Inf.
+func (s *isa) least(b block, row []VecVirtual) VecVirtual {
+	least := s.constant(math.Inf(1))
+	s.fill(row[len(row)-1], least, b.last)
+	for _, x := range row {
+		VMINPD(x, least, least)
+	}
+	return s.across(VMINPD, least)
+}
+
+func (s *isa) addRow(b block, sum []VecVirtual, row Register) {
+	for i, x := range sum {
+		VADDPD(s.operand(Mem{Base: row, Disp: i * s.bytes()}, b.mask(i)), x, x)
+	}
+}
+
+func (s *isa) prefetchRow(b block, row Register) {
+	for line := 0; line < b.vectors*s.bytes(); line += 64 {
+		PREFETCHT0(Mem{Base: row, Disp: line})
+	}
+}
+
+func (s *isa) storeScratch(row []VecVirtual) {
+	scratch := base("scratch")
+	for i, x := range row {
+		s.store(x, Mem{Base: scratch, Disp: i * s.bytes()}, nil)
+	}
 }

@@ -53,6 +53,53 @@ func (s *isa) elementwise() {
 	})
 }
 
+// conversions work on whole vectors only.
+func (s *isa) conversions() {
+	emit := func(name string, body func(narrow, wide Mem, scale VecVirtual, half Register)) {
+		s.function(name, "func(narrow []float32, wide []float64, scale float64)", func() {
+			narrow, wide, scale, i := base("narrow"), base("wide"), s.scalarParam("scale"), zeroed()
+			times(length("wide"), s.lanes, func() {
+				var half Register = XMM()
+				if s.wide() {
+					half = YMM()
+				}
+				body(Mem{Base: narrow, Index: i, Scale: 4}, at(wide, i), scale, half)
+				ADDQ(U32(s.lanes), i)
+			})
+		})
+	}
+	emit("narrow", func(narrow, wide Mem, scale VecVirtual, half Register) {
+		x := s.vec()
+		if VMULPD(wide, scale, x); s.wide() {
+			VCVTPD2PS(x, half)
+		} else {
+			VCVTPD2PSY(x, half)
+		}
+		VMOVUPS(half, narrow)
+	})
+	emit("addWidened", func(narrow, wide Mem, scale VecVirtual, _ Register) {
+		x := s.vec()
+		VCVTPS2PD(narrow, x)
+		VFMADD213PD(wide, scale, x)
+		s.store(x, wide, nil)
+	})
+	s.function("dotsWidened", "func(x []float32, a, b []float64) (xa, xb float64)", func() {
+		x, a, b, i := base("x"), base("a"), base("b"), zeroed()
+		xa, xb := s.filled(4, 0), s.filled(4, 0)
+		times(length("x"), len(xa)*s.lanes, func() {
+			for way := range xa {
+				v := s.vec()
+				VCVTPS2PD(Mem{Base: x, Index: i, Scale: 4}, v)
+				VFMADD231PD(at(a, i), v, xa[way])
+				VFMADD231PD(at(b, i), v, xb[way])
+				ADDQ(U32(s.lanes), i)
+			}
+		})
+		s.finish(VADDPD, xa, 0)
+		s.finish(VADDPD, xb, 1)
+	})
+}
+
 // finish folds accumulators into result number index.
 func (s *isa) finish(op func(...Op), acc []VecVirtual, index int) {
 	for _, a := range acc[1:] {

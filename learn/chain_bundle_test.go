@@ -1,0 +1,72 @@
+package learn_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ebfg/ebfg/learn"
+)
+
+// manyShort has runs of plain examples of mixed lengths, with empty and latent ones among them.
+func manyShort(seed int) (*learn.Chain, []learn.Sequence) {
+	random, k := seeded(seed), []int{2, 3, 9, 70}[seed%4]
+	spec := learn.ChainSpec{Labels: k, Attributes: 40, AllPairs: seed%3 == 0, ForbiddenLast: make([]bool, k)}
+	spec.ForbiddenLast[0] = true
+	data := make([]learn.Sequence, 400)
+	for i := range data {
+		s := &data[i]
+		for t, n := 0, random.IntN(7); t < n; t++ {
+			s.Attributes.Add(0, random.Int32N(5), random.Int32N(40))
+			if s.Labels = append(s.Labels, random.Int32N(int32(k))); t == n-1 && s.Labels[t] == 0 {
+				s.Labels[t] = 1
+			} else if random.IntN(100) == 0 {
+				s.Labels[t] = learn.Unknown
+			}
+		}
+		if seed%5 == 0 {
+			s.Attributes.Values = normals(random, len(s.Attributes.IDs))
+		}
+	}
+	return must(newChain(spec, data)), data
+}
+
+func TestExamplesTogetherGiveTheSumOfEachAlone(t *testing.T) {
+	for seed := range 12 {
+		c, data := manyShort(seed)
+		p := must(c.Problem(data))
+		// The larger scale leaves the scaled sums for log space.
+		for j, w := range normals(seeded(seed), len(p.Weights)) {
+			p.Weights[j] = w * []float64{1, 1, 1, 1, 1, 1, 200}[seed%7]
+		}
+		o := learn.Options{Loss: []learn.Loss{learn.CRF, learn.SoftmaxMargin}[seed/4%2]}
+		for i := range data {
+			o.ExampleWeights = append(o.ExampleWeights, float64(i/50%3))
+		}
+		got, gradient := make([]float64, len(p.Weights)), make([]float64, len(p.Weights))
+		together := must(learn.Objective(t.Context(), p, o, got))
+
+		// No two neighbours share a weight in either half, so each is taken alone.
+		want, alone, weights := make([]float64, len(got)), 0.0, o.ExampleWeights
+		for half := range 2 {
+			o.ExampleWeights = slices.Clone(weights)
+			for i := half; i < len(data); i += 2 {
+				o.ExampleWeights[i] = 0
+			}
+			alone += must(learn.Objective(t.Context(), p, o, gradient))
+			for j, g := range gradient {
+				want[j] += g
+			}
+		}
+		require.InEpsilon(t, alone, together, 1e-12, seed)
+		require.InDeltaSlice(t, want, got, 1e-8, seed)
+	}
+}
+
+func TestAFaultAmongManyExamplesIsNamed(t *testing.T) {
+	c, data := manyShort(1)
+	data[211] = learn.Sequence{Attributes: learn.Rows{Ends: []int32{0}}, Labels: []int32{0}}
+	_, err := c.Fit(t.Context(), data, learn.Options{})
+	require.ErrorContains(t, err, "example 211: its target is forbidden")
+}

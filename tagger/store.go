@@ -1,0 +1,54 @@
+package tagger
+
+import (
+	"slices"
+
+	"github.com/ebfg/ebfg/learn"
+)
+
+// store keeps encoded sequences in a few large blocks. A training file may have millions
+// of short ones, which would otherwise keep the garbage collector busy while it is read.
+type store struct {
+	blocks [][]int32 // for each sequence: its length, labels, ends and ids
+	count  int
+	extras map[int]learn.Sequence // the other fields, where any is set
+}
+
+func (s *store) add(x *learn.Sequence) {
+	const blockSize = 1 << 16
+	r := &x.Attributes
+	last, size := len(s.blocks)-1, 1+2*len(r.Ends)+len(r.IDs)
+	if last < 0 || len(s.blocks[last])+size > cap(s.blocks[last]) {
+		s.blocks, last = append(s.blocks, make([]int32, 0, max(size, blockSize))), last+1
+	}
+	block := append(s.blocks[last], int32(len(r.Ends)))
+	s.blocks[last] = append(append(append(block, x.Labels...), r.Ends...), r.IDs...)
+	if r.Values != nil || len(x.Edges.IDs) > 0 || x.Allowed != nil {
+		if s.extras == nil {
+			s.extras = map[int]learn.Sequence{}
+		}
+		s.extras[s.count] = learn.Sequence{Attributes: learn.Rows{Values: slices.Clone(r.Values)}, Edges: cloneRows(x.Edges), Allowed: x.Allowed}
+	}
+	s.count++
+}
+
+func (s *store) sequences() []learn.Sequence {
+	all := make([]learn.Sequence, 0, s.count)
+	for _, block := range s.blocks {
+		take := func(n int32) (part []int32) {
+			part, block = block[:n:n], block[n:]
+			return part
+		}
+		for len(block) > 0 {
+			x, n := s.extras[len(all)], take(1)[0]
+			x.Labels, x.Attributes.Ends = take(n), take(n)
+			x.Attributes.IDs = take(x.Attributes.Ends[n-1])
+			all = append(all, x)
+		}
+	}
+	return all
+}
+
+func cloneRows(r learn.Rows) learn.Rows {
+	return learn.Rows{Ends: slices.Clone(r.Ends), IDs: slices.Clone(r.IDs), Values: slices.Clone(r.Values)}
+}
