@@ -62,15 +62,33 @@ func cavityGo(dst, x, y []float64, share float64) {
 	}
 }
 
+// expNegGo splits y into (n + i/64)·ln 2 + r, so that a short series gives exp(r). With no
+// call in the loop, its rounds overlap.
 func expNegGo(dst, x []float64, shift float64) {
-	for i := range dst {
-		if y := shift - x[i]; y >= -708 {
-			dst[i] = math.Exp(min(y, 709))
-		} else {
+	const rounder, ln2High = 3 << 51, 0x1.62e42fee00000p-1
+	for i, e := range x[:len(dst)] {
+		y := shift - e
+		if !(y >= -708) {
 			dst[i] = 0
+			continue
 		}
+		if y > 709 {
+			y = 709
+		}
+		rounded := y*(64*math.Log2E) + rounder
+		bits, steps := math.Float64bits(rounded), rounded-rounder
+		r := y - steps*(ln2High/64) - steps*((math.Ln2-ln2High)/64)
+		power := math.Float64frombits(math.Float64bits(rootsOfTwo[bits%64]) + bits>>6<<52)
+		dst[i] = power + power*(r+r*r*(1./2+r*(1./6)+r*r*(1./24+r*(1./120))))
 	}
 }
+
+var rootsOfTwo = func() (roots [64]float64) {
+	for i := range roots {
+		roots[i] = math.Exp2(float64(i) / 64)
+	}
+	return roots
+}()
 
 func negLogGo(dst, x []float64) {
 	for i := range dst {
