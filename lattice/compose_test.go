@@ -180,7 +180,7 @@ func TestGradientsThroughEveryOperation(t *testing.T) {
 						sum += weight * free
 					}
 					if gradient != nil {
-						require.NoError(t, errors.Join(g.Backward(upstream, a, gradient[:split]), g.Backward(upstream, b, gradient[split:])))
+						require.NoError(t, g.Backward(upstream, lattice.Gradients{a: gradient[:split], b: gradient[split:]}))
 					}
 					return sum
 				}
@@ -209,7 +209,7 @@ func TestComposeCountsEpsilonPathsOnce(t *testing.T) {
 	require.InDelta(t, -3, logZ, 1e-12)
 	for _, input := range []*lattice.Graph{a, b} {
 		gradient := []float64{0}
-		require.NoError(t, g.Backward(p, input, gradient))
+		require.NoError(t, g.Backward(p, lattice.Gradients{input: gradient}))
 		require.InDelta(t, 1, gradient[0], 1e-12)
 	}
 }

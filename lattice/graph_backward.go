@@ -28,48 +28,59 @@ func (s source) scatter(dst, gradient []float64) {
 	}
 }
 
-// Backward takes a gradient on g's arcs back through the operations that made g from
-// input, and adds it to inputGradient. Where input was used more than once, the uses
-// add up. Final energies count as constants.
-func (g *Graph) Backward(gradient []float64, input *Graph, inputGradient []float64) error {
-	if err := cmp.Or(g.checkShape("gradient entries", gradient), input.checkShape("input gradient entries", inputGradient)); err != nil {
+// Gradients holds, for some graphs, a number for each arc.
+type Gradients map[*Graph][]float64
+
+// Backward takes a gradient on g's arcs back through the operations that made g, and adds
+// it to that of each input. Where an input was used more than once, the uses add up. Final
+// energies count as constants. It fails where g was made from none of the inputs.
+func (g *Graph) Backward(gradient []float64, inputs Gradients) error {
+	err := g.checkShape("gradient entries", gradient)
+	for input, sum := range inputs {
+		err = cmp.Or(err, input.checkShape("input gradient entries", sum))
+	}
+	if err != nil {
 		return err
 	}
-	if g == input {
-		kernel.Add(inputGradient, inputGradient, gradient)
-		return nil
+	depends := map[*Graph]bool{}
+	between := g.madeFrom(inputs, depends, nil)
+	if !depends[g] {
+		return errors.New("the graph was not made from any of those inputs")
 	}
-	between := g.madeFrom(input, map[*Graph]bool{}, nil)
-	if len(between) == 0 {
-		return errors.New("the graph was not made from that input")
-	}
-	gradients := map[*Graph][]float64{g: gradient, input: inputGradient}
-	for _, h := range between[:len(between)-1] {
-		gradients[h] = make([]float64, h.NumArcs())
+	own := Gradients{g: gradient}
+	for _, h := range between {
+		if h != g {
+			own[h] = make([]float64, h.NumArcs())
+		}
 	}
 	for _, h := range slices.Backward(between) {
 		for _, s := range h.sources {
-			if dst, ok := gradients[s.graph]; ok {
-				s.scatter(dst, gradients[h])
+			if dst, ok := own[s.graph]; ok {
+				s.scatter(dst, own[h])
+			} else if depends[s.graph] {
+				s.scatter(inputs[s.graph], own[h])
 			}
 		}
+	}
+	for h, part := range own {
+		kernel.Add(inputs[h], inputs[h], part)
 	}
 	return nil
 }
 
-// madeFrom appends the graphs on the way from input to g, each after its sources.
-func (g *Graph) madeFrom(input *Graph, depends map[*Graph]bool, order []*Graph) []*Graph {
+// madeFrom appends the graphs up to g that were made from an input, each after its
+// sources. It marks them, and the inputs, in depends.
+func (g *Graph) madeFrom(inputs Gradients, depends map[*Graph]bool, order []*Graph) []*Graph {
 	if _, seen := depends[g]; seen {
 		return order
 	}
-	if depends[g] = g == input; depends[g] {
-		return order
-	}
+	made := false
 	for _, s := range g.sources {
-		order = s.graph.madeFrom(input, depends, order)
-		depends[g] = depends[g] || depends[s.graph]
+		order = s.graph.madeFrom(inputs, depends, order)
+		made = made || depends[s.graph]
 	}
-	if depends[g] {
+	_, given := inputs[g]
+	if depends[g] = made || given; made {
 		order = append(order, g)
 	}
 	return order

@@ -63,7 +63,7 @@ func ExampleGraph_Backward() {
 		onArcs := make([]float64, g.NumArcs())
 		energy, err := g.FreeEnergy(ctx, 1, onArcs, sign)
 		if err == nil {
-			err = g.Backward(onArcs, frames, onFrames)
+			err = g.Backward(onArcs, lattice.Gradients{frames: onFrames})
 		}
 		if err != nil {
 			log.Fatal(err)

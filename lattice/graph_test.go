@@ -143,8 +143,7 @@ func TestGraphOfChainMatchesChain(t *testing.T) {
 		require.NoError(t, err)
 		require.InEpsilon(t, want, logZ, 1e-11)
 		gotMarginals, gotCounts := make([]float64, n*k), make([]float64, k*k+k)
-		require.NoError(t, g.Backward(p, positions, gotMarginals))
-		require.NoError(t, g.Backward(p, transitions, gotCounts))
+		require.NoError(t, g.Backward(p, lattice.Gradients{positions: gotMarginals, transitions: gotCounts}))
 		require.InDeltaSlice(t, marginals, gotMarginals, 1e-7)
 		require.InDeltaSlice(t, counts, gotCounts[:k*k], 1e-7)
 
@@ -304,5 +303,14 @@ func TestGraphRefusesBadInput(t *testing.T) {
 	failed(g.FreeEnergy(t.Context(), -1, nil, 1))
 	failed(g.FreeEnergy(t.Context(), 1, []float64{0}, 1))
 	failed(g.FreeEnergy(t.Context(), 1, []float64{0, 0}, math.NaN()))
-	failed(nil, g.Backward([]float64{0, 0}, made(t)(lattice.Sequence(1)), []float64{0}))
+	failed(nil, g.Backward([]float64{0, 0}, lattice.Gradients{made(t)(lattice.Sequence(1)): {0}}))
+}
+
+func TestBackwardReachesAnInputMadeFromAnother(t *testing.T) {
+	first := made(t)(lattice.Sequence(1, 2))
+	second := made(t)(first.Plus([]float64{1, 1}))
+	third, other := made(t)(second.Plus([]float64{1, 1})), made(t)(lattice.Sequence(1))
+	sums := lattice.Gradients{first: {10, 10}, second: {20, 20}, third: {30, 30}, other: {40}}
+	require.NoError(t, third.Backward([]float64{1, 2}, sums))
+	require.Equal(t, []float64{11, 12, 21, 22, 31, 32, 40}, slices.Concat(sums[first], sums[second], sums[third], sums[other]))
 }

@@ -1,7 +1,6 @@
 package learn
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,8 +57,7 @@ func Objective(ctx context.Context, p Problem, o Options, gradient []float64) (f
 	for j := range gradient {
 		gradient[j] += 2*o.L2*p.Weights[j] + o.L1*sign(p.Weights[j])
 	}
-	// An oracle's Backward has no way to say that ctx cut it short.
-	if err = cmp.Or(err, ctx.Err()); err != nil {
+	if err != nil {
 		return inf, err
 	}
 	return loss + t.penalty(p.Weights), nil
@@ -197,7 +195,3 @@ func sign(x float64) float64 {
 const maxWeight = 1e50
 
 func checkWeights(w []float64) error { return bounded.Check("weight", w, maxWeight) }
-
-func checkRange(what string, values []float64, limit float64) error {
-	return bounded.Check(what, values, limit)
-}

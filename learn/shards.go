@@ -1,6 +1,7 @@
 package learn
 
 import (
+	"cmp"
 	"sync"
 
 	"github.com/ebfg/ebfg/internal/parallel"
@@ -135,6 +136,7 @@ func (t *trainer) runShard(worker int, examples []int, g *Gradient, add term) sh
 		s.loss += out.loss
 		s.approximate = s.approximate || out.approximate
 	}
+	s.err = cmp.Or(s.err, t.ctx.Err()) // Backward has no way to say that it was cut short
 	if f, ok := o.(flusher); ok && g != nil && g.bulk {
 		f.flush(g)
 	}

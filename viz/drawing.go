@@ -6,10 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"github.com/ebfg/ebfg/internal/input"
 )
 
 // ErrNoGraphviz is returned where a picture is asked for and Graphviz is missing.
@@ -62,7 +63,7 @@ func (d *Drawing) Render(ctx context.Context, format string) ([]byte, error) {
 }
 
 // Save writes the drawing in the format of the path's extension, or as DOT where
-// it has none. Where rendering fails, the file is not touched.
+// it has none. Where that fails, the file is not touched.
 func (d *Drawing) Save(ctx context.Context, path string) error {
 	format := "dot"
 	if extension := filepath.Ext(path); extension != "" {
@@ -72,5 +73,8 @@ func (d *Drawing) Save(ctx context.Context, path string) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	return os.WriteFile(path, content, 0o666)
+	return input.WriteFile(path, func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	})
 }

@@ -65,7 +65,7 @@ func textbook(ctx context.Context) (s stages, err error) {
 	s.free, faults[1] = s.interpretation.Viterbi(ctx)
 	_, faults[2] = s.selected.FreeEnergy(ctx, 0, s.onSelected, +1)
 	_, faults[3] = s.interpretation.FreeEnergy(ctx, 0, s.gradient, -1)
-	return s, cmp.Or(cmp.Or(faults[:]...), s.selected.Backward(s.onSelected, s.interpretation, s.gradient))
+	return s, cmp.Or(cmp.Or(faults[:]...), s.selected.Backward(s.onSelected, lattice.Gradients{s.interpretation: s.gradient}))
 }
 
 func (s stages) show(ctx context.Context, w io.Writer, out string) error {

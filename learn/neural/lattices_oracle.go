@@ -25,6 +25,7 @@ type latticeOracle struct {
 	labels        []int     // that can be spelt
 	target, rival []float64 // beliefs, on the arcs of all
 	onAll, onArcs []float64
+	onBound       lattice.Gradients
 }
 
 func (o *latticeOracle) Load(ctx context.Context, example int) (err error) {
@@ -34,7 +35,7 @@ func (o *latticeOracle) Load(ctx context.Context, example int) (err error) {
 	o.transcript = o.transcripts[example]
 	o.target, o.rival = kernel.Zeroed(o.target, o.all.NumArcs()), kernel.Zeroed(o.rival, o.all.NumArcs())
 	// A lattice cut off from the weights would train to nothing, in silence.
-	if !slices.ContainsFunc(o.tape.arcs, func(b boundArcs) bool { return o.backTo(b, o.target) == nil }) {
+	if o.toBound(o.target) != nil {
 		return errors.New("its lattice was not made from any graph that Tape.Arcs returned")
 	}
 	return nil
@@ -58,7 +59,7 @@ func (o *latticeOracle) Free(ctx context.Context, q learn.Query) (learn.Answer, 
 	case infeasible:
 		err = nil
 	case err == nil:
-		err = paths.Backward(o.onArcs, o.all, beliefs)
+		err = paths.Backward(o.onArcs, lattice.Gradients{o.all: beliefs})
 	}
 	return learn.Answer{Energy: energy, Cost: 1, Latent: true}, err
 }
@@ -120,21 +121,28 @@ func outputs(g *lattice.Graph) []int {
 	return slices.Sorted(maps.Keys(seen))
 }
 
-// backTo sets onArcs to what a gradient on the lattice is on a bound graph. It fails
-// only where the lattice was not made from that graph.
-func (o *latticeOracle) backTo(b boundArcs, gradient []float64) error {
-	o.onArcs = kernel.Zeroed(o.onArcs, b.graph.NumArcs())
-	return o.all.Backward(gradient, b.graph, o.onArcs)
+// toBound sets onBound to what a gradient on the lattice is on the tape's graphs. It fails
+// only where the lattice was made from none of them.
+func (o *latticeOracle) toBound(gradient []float64) error {
+	size := 0
+	for _, b := range o.tape.arcs {
+		size += b.graph.NumArcs()
+	}
+	o.onArcs, o.onBound = kernel.Zeroed(o.onArcs, size), make(lattice.Gradients, len(o.tape.arcs))
+	rest := o.onArcs
+	for _, b := range o.tape.arcs {
+		o.onBound[b.graph], rest = rest[:b.graph.NumArcs()], rest[b.graph.NumArcs():]
+	}
+	return o.all.Backward(gradient, o.onBound)
 }
 
 func (o *latticeOracle) Backward(g *learn.Gradient, target, rival float64) {
 	o.onAll = kernel.Resize(o.onAll, o.all.NumArcs())
 	kernel.Affine(o.onAll, o.target, target, 0)
 	kernel.AddScaled(o.onAll, o.rival, -rival)
+	_ = o.toBound(o.onAll) // Load has tried it
 	for _, b := range o.tape.arcs {
-		if o.backTo(b, o.onAll) == nil {
-			b.energies.accumulate(o.onArcs)
-		}
+		b.energies.accumulate(o.onBound[b.graph])
 	}
 	o.tape.backward(g)
 }
