@@ -52,7 +52,7 @@ func (s Gibbs) chain(ctx context.Context, l *local.Landscape, seed, stream uint6
 func (s Gibbs) Samples(ctx context.Context, g *factor.Graph, q factor.Query) iter.Seq2[factor.Solution, error] {
 	return func(yield func(factor.Solution, error) bool) {
 		var w *local.Walker
-		r, err := model.ReduceContext(ctx, g, q.Allowed)
+		r, err := model.Reduce(ctx, g, q.Allowed)
 		if err == nil {
 			w, err = s.first(ctx, r, q)
 		}

@@ -98,7 +98,7 @@ func (t *trainee) Free(ctx context.Context, q learn.Query) (answer learn.Answer,
 
 // compile returns g's junction tree, with each wrong label cheaper by margin.
 func (t *trainee) compile(ctx context.Context, g *factor.Graph, allowed *factor.Allowed, margin float64) (*model.Reduction, *elim.Tree, error) {
-	r, err := model.Reduce(g, allowed)
+	r, err := model.Reduce(ctx, g, allowed)
 	if err != nil {
 		return nil, nil, err
 	}

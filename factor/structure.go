@@ -48,7 +48,7 @@ func (g *Graph) Components(allowed *Allowed) ([]Component, error) {
 		return g.Scope(f), !apart
 	}, index)
 	around := scopes.Transpose(len(free))
-	parts, shapes := topo.Components(&scopes, &around)
+	parts, shapes, _ := topo.Components(context.Background(), &scopes, &around)
 	components := make([]Component, len(shapes))
 	for i, shape := range shapes {
 		vars := make([]Var, 0, len(parts.At(int32(i))))

@@ -47,7 +47,7 @@ func exhaustiveMinimum(ctx context.Context, g *factor.Graph, q factor.Query) (fa
 }
 
 func exhaustiveSum(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Marginals, error) {
-	r, err := model.ReduceContext(ctx, g, q.Allowed)
+	r, err := model.Reduce(ctx, g, q.Allowed)
 	if err != nil {
 		return factor.Marginals{}, err
 	}

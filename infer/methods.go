@@ -58,7 +58,7 @@ func Lookup(name string) (Method, error) {
 
 func viterbi(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Result, error) {
 	return model.MinimizeLazily(ctx, g, q, "viterbi", func(r *model.Reduction, best *model.Best) error {
-		tree, err := elim.ForestContext(ctx, r.Model)
+		tree, err := elim.Forest(ctx, r.Model)
 		if err == nil {
 			err = r.Tabulate(ctx)
 		}

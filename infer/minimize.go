@@ -34,7 +34,7 @@ func Minimize(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Resu
 const smallJunction = 1 << 15
 
 func minimize(ctx context.Context, m *model.Model, best *model.Best, q factor.Query) (used []string, err error) {
-	if tree, err := elim.ForestContext(ctx, m); err == nil {
+	if tree, err := elim.Forest(ctx, m); err == nil {
 		return []string{"viterbi"}, tree.Solve(ctx, best)
 	}
 	if m.Work() < smallJunction/8 && eliminate(ctx, m, smallJunction, best, slices.Clone) {

@@ -75,7 +75,11 @@ func newPortfolio(ctx context.Context, simple *simplify.Result, whole *model.Bes
 }
 
 func loopy(meter *pace.Meter, m *model.Model, best *model.Best) {
-	messages, x := passing.NewLoopy(m), make([]int, m.NumVars())
+	messages, err := passing.NewLoopy(meter.Context(), m)
+	if err != nil {
+		return
+	}
+	x := make([]int, m.NumVars())
 	messages.Damping = 0.5
 	messages.Settle(meter.Context(), 100, 1e-6, func() bool {
 		if messages.Decode(meter.Context(), x); meter.Context().Err() != nil {

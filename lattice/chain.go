@@ -1,6 +1,7 @@
 package lattice
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,15 +54,17 @@ func (c *Chain) check(unary []float64) error {
 
 // Viterbi fills path, one state a position, with the best path, and returns its
 // energy. Once its scratch space is large enough it allocates nothing.
-func (c *Chain) Viterbi(path []int, unary []float64) (float64, error) {
+func (c *Chain) Viterbi(ctx context.Context, path []int, unary []float64) (float64, error) {
 	if err := c.check(unary); err != nil {
 		return inf, err
 	}
 	if n := len(unary) / c.path.States(); len(path) != n {
 		return inf, fmt.Errorf("the path has room for %d positions, and the chain has %d", len(path), n)
 	}
-	energy := c.path.Viterbi(path, unary)
-	if energy == inf {
+	energy := c.path.Viterbi(ctx, path, unary)
+	if energy == inf && ctx.Err() != nil {
+		return inf, ctx.Err()
+	} else if energy == inf {
 		return inf, fmt.Errorf("%w: no path reaches position %d", factor.ErrInfeasible, c.path.FirstDead())
 	}
 	return energy, nil
@@ -70,27 +73,33 @@ func (c *Chain) Viterbi(path []int, unary []float64) (float64, error) {
 // ForwardBackward returns log Z. It fills marginals, which is shaped like unary and
 // may be the same slice, and adds weight times the expected number of uses of each
 // transition to counts. counts may be nil; if both are, only log Z is computed.
-func (c *Chain) ForwardBackward(marginals, counts, unary []float64, weight float64) (logZ float64, err error) {
+func (c *Chain) ForwardBackward(ctx context.Context, marginals, counts, unary []float64, weight float64) (logZ float64, err error) {
 	if err := c.check(unary); err != nil {
 		return -inf, err
 	}
 	if (marginals != nil || counts != nil) && len(marginals) != len(unary) || counts != nil && len(counts) != len(c.path.Table()) {
 		return -inf, errors.New("marginals must be shaped like unary, and counts like the transitions")
 	}
-	if logZ, ok := c.path.Sum(marginals, counts, unary, weight); ok {
+	if logZ, ok := c.path.Sum(ctx, marginals, counts, unary, weight); ok {
 		return logZ, nil
 	}
-	return c.sumInLogSpace(marginals, counts, unary, weight)
+	if err := ctx.Err(); err != nil {
+		return -inf, err
+	}
+	return c.sumInLogSpace(ctx, marginals, counts, unary, weight)
 }
 
-func (c *Chain) sumInLogSpace(marginals, counts, unary []float64, weight float64) (float64, error) {
-	t, err := c.compile(unary)
+func (c *Chain) sumInLogSpace(ctx context.Context, marginals, counts, unary []float64, weight float64) (float64, error) {
+	t, err := c.compile(ctx, unary)
 	if err != nil {
 		return -inf, err
 	}
-	logZ, gradient, err := t.Gradient(context.Background())
+	logZ, gradient, err := t.Gradient(ctx)
+	if errors.Is(err, factor.ErrInfeasible) {
+		_, dead := c.Viterbi(ctx, make([]int, len(unary)/c.path.States()), unary)
+		err = cmp.Or(dead, err) // that names the position
+	}
 	if err != nil {
-		_, err = c.Viterbi(make([]int, len(unary)/c.path.States()), unary) // for the dead position
 		return -inf, err
 	}
 	// The graph stores the transitions, then the unary rows.
@@ -101,23 +110,23 @@ func (c *Chain) sumInLogSpace(marginals, counts, unary []float64, weight float64
 
 // Ranked is [Tree.Ranked] for the chain's paths.
 func (c *Chain) Ranked(ctx context.Context, unary []float64) iter.Seq2[factor.Solution, error] {
-	return c.asTree(unary, func(t *Tree) iter.Seq2[factor.Solution, error] { return t.Ranked(ctx) })
+	return c.asTree(ctx, unary, func(t *Tree) iter.Seq2[factor.Solution, error] { return t.Ranked(ctx) })
 }
 
 // Samples is [Tree.Samples] for the chain's paths.
 func (c *Chain) Samples(ctx context.Context, unary []float64, seed uint64) iter.Seq2[factor.Solution, error] {
-	return c.asTree(unary, func(t *Tree) iter.Seq2[factor.Solution, error] { return t.Samples(ctx, seed) })
+	return c.asTree(ctx, unary, func(t *Tree) iter.Seq2[factor.Solution, error] { return t.Samples(ctx, seed) })
 }
 
-func (c *Chain) asTree(unary []float64, stream func(*Tree) iter.Seq2[factor.Solution, error]) iter.Seq2[factor.Solution, error] {
-	t, err := c.compile(unary)
+func (c *Chain) asTree(ctx context.Context, unary []float64, stream func(*Tree) iter.Seq2[factor.Solution, error]) iter.Seq2[factor.Solution, error] {
+	t, err := c.compile(ctx, unary)
 	if err != nil {
 		return func(yield func(factor.Solution, error) bool) { yield(factor.Solution{Energy: inf}, err) }
 	}
 	return stream(t)
 }
 
-func (c *Chain) compile(unary []float64) (*Tree, error) {
+func (c *Chain) compile(ctx context.Context, unary []float64) (*Tree, error) {
 	if err := c.check(unary); err != nil {
 		return nil, err
 	}
@@ -133,5 +142,5 @@ func (c *Chain) compile(unary []float64) (*Tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Compile(g, nil)
+	return Compile(ctx, g, nil)
 }

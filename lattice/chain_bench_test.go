@@ -147,7 +147,7 @@ const benchLength = 1000
 func BenchmarkChainViterbi(b *testing.B) {
 	path := make([]int, benchLength)
 	benchmarkChain(b, []int{2, 3, 5, 8, 22, 32, 45, 64, 128, 256}, func(c *lattice.Chain, unary []float64) error {
-		_, err := c.Viterbi(path, unary)
+		_, err := c.Viterbi(b.Context(), path, unary)
 		return err
 	}, func(c *plainChain, unary []float64) { c.viterbi(path, unary) })
 }
@@ -155,7 +155,7 @@ func BenchmarkChainViterbi(b *testing.B) {
 func BenchmarkChainForwardBackward(b *testing.B) {
 	marginals := make([]float64, benchLength*200)
 	benchmarkChain(b, []int{2, 8, 22, 64, 200}, func(c *lattice.Chain, unary []float64) error {
-		_, err := c.ForwardBackward(marginals[:len(unary)], nil, unary, 1)
+		_, err := c.ForwardBackward(b.Context(), marginals[:len(unary)], nil, unary, 1)
 		return err
 	}, func(c *plainChain, unary []float64) { c.forwardBackward(marginals, unary) })
 }

@@ -1,10 +1,14 @@
 package lattice_test
 
 import (
+	"context"
+	"errors"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/stretchr/testify/require"
 
@@ -41,7 +45,7 @@ func TestChainMatchesBruteForceAtAnyRange(t *testing.T) {
 		}
 		places := random.Perm(n)
 		truth := testgraph.Solve(t, chainGraph(t, k, table, unary, places), nil)
-		tree, err := lattice.Compile(truth.Graph, nil)
+		tree, err := lattice.Compile(t.Context(), truth.Graph, nil)
 		require.NoError(t, err)
 		result, err := tree.Viterbi(t.Context())
 		require.NoError(t, err)
@@ -52,8 +56,8 @@ func TestChainMatchesBruteForceAtAnyRange(t *testing.T) {
 		chain, err := lattice.NewChain(k, table)
 		require.NoError(t, err)
 		path, marginals, counts := make([]int, n), slices.Clone(unary), make([]float64, k*k)
-		energy, pathErr := chain.Viterbi(path, unary)
-		logZ, sumErr := chain.ForwardBackward(marginals, counts, marginals, 2)
+		energy, pathErr := chain.Viterbi(t.Context(), path, unary)
+		logZ, sumErr := chain.ForwardBackward(t.Context(), marginals, counts, marginals, 2)
 		if len(truth.Solutions) == 0 {
 			require.ErrorIs(t, pathErr, factor.ErrInfeasible)
 			require.ErrorIs(t, sumErr, factor.ErrInfeasible)
@@ -84,8 +88,8 @@ func TestChainMatchesPlainLoopsAndReusesMemory(t *testing.T) {
 		path, p := make([]int, n), make([]float64, n*k)
 		var energy, logZ float64
 		run := func() {
-			energy, _ = chain.Viterbi(path, unary)
-			logZ, _ = chain.ForwardBackward(p, nil, unary, 1)
+			energy, _ = chain.Viterbi(t.Context(), path, unary)
+			logZ, _ = chain.ForwardBackward(t.Context(), p, nil, unary, 1)
 		}
 		run()
 		require.Equal(t, plain.viterbi(wantPath, unary), energy)
@@ -102,7 +106,7 @@ func TestChainKeepsATrackThatWouldUnderflow(t *testing.T) {
 	chain, err := lattice.NewChain(2, []float64{0, inf, inf, 0})
 	require.NoError(t, err)
 	unary := slices.Concat(slices.Repeat([]float64{0, 10}, 100), slices.Repeat([]float64{10, 0}, 300), slices.Repeat([]float64{0, 10}, 100))
-	logZ, err := chain.ForwardBackward(nil, nil, unary, 1)
+	logZ, err := chain.ForwardBackward(t.Context(), nil, nil, unary, 1)
 	require.NoError(t, err)
 	require.InDelta(t, -2000, logZ, 1e-9)
 }
@@ -111,13 +115,38 @@ func TestChainNamesBadInput(t *testing.T) {
 	inf := math.Inf(1)
 	chain, err := lattice.NewChain(2, []float64{0, inf, inf, 0})
 	require.NoError(t, err)
-	_, err = chain.Viterbi(make([]int, 4), []float64{0, inf, 0, 0, inf, 0, 0, 0})
+	_, err = chain.Viterbi(t.Context(), make([]int, 4), []float64{0, inf, 0, 0, inf, 0, 0, 0})
 	require.ErrorContains(t, err, "position 2")
-	_, err = chain.Viterbi(make([]int, 6), append(make([]float64, 11), math.NaN()))
+	_, err = chain.Viterbi(t.Context(), make([]int, 6), append(make([]float64, 11), math.NaN()))
 	require.ErrorContains(t, err, "entry 11: energy NaN")
-	_, err = chain.ForwardBackward(nil, nil, make([]float64, 3), 1)
+	_, err = chain.ForwardBackward(t.Context(), nil, nil, make([]float64, 3), 1)
 	require.ErrorContains(t, err, "not whole rows")
-	energy, err := chain.Viterbi(nil, nil)
+	energy, err := chain.Viterbi(t.Context(), nil, nil)
 	require.NoError(t, err)
 	require.Zero(t, energy)
+}
+
+// The chain is long enough for its passes to be cut into several stretches.
+func TestLongChainMatchesPlainLoopsOrIsCancelled(t *testing.T) {
+	for _, k := range []int{70, 150} {
+		random, n := rand.New(rand.NewPCG(2, 0)), 450_000/k*70/k
+		table, unary := uniform(random, k*k, 5), uniform(random, n*k, 5)
+		chain, err := lattice.NewChain(k, table)
+		require.NoError(t, err)
+		plain, wantPath, want := newPlainChain(n, k, table), make([]int, n), make([]float64, n*k)
+		plain.viterbi(wantPath, unary)
+		wantLogZ := plain.forwardBackward(want, unary)
+		testgraph.EachCancel(t, func(ctx context.Context) {
+			path, p, counts := make([]int, n), make([]float64, n*k), make([]float64, k*k)
+			_, err := chain.Viterbi(ctx, path, unary)
+			logZ, sumErr := chain.ForwardBackward(ctx, p, counts, unary, 1)
+			if require.True(t, err != nil || slices.Equal(wantPath, path)); sumErr != nil {
+				require.ErrorIs(t, errors.Join(err, sumErr), context.Canceled)
+				return
+			}
+			require.InEpsilon(t, wantLogZ, logZ, 1e-12)
+			require.InDelta(t, float64(n-1), floats.Sum(counts), 1e-6)
+			require.True(t, floats.EqualApprox(want, p, 1e-9))
+		})
+	}
 }

@@ -127,9 +127,9 @@ func TestGraphOfChainMatchesChain(t *testing.T) {
 		chain, err := lattice.NewChain(k, table)
 		require.NoError(t, err)
 		states, marginals, counts := make([]int, n), make([]float64, n*k), make([]float64, k*k)
-		_, err = chain.Viterbi(states, unary)
+		_, err = chain.Viterbi(t.Context(), states, unary)
 		require.NoError(t, err)
-		want, err := chain.ForwardBackward(marginals, counts, unary, 1)
+		want, err := chain.ForwardBackward(t.Context(), marginals, counts, unary, 1)
 		require.NoError(t, err)
 
 		g := made(t)(chain.Graph(ctx, unary))

@@ -28,12 +28,12 @@ type Tree struct {
 // Compile turns a forest, with factors of any arity, into a lattice whose size is
 // linear in their tables. It calls no callback on two or more free variables. A
 // cycle that the allowed values leave uncut is [factor.ErrNotApplicable].
-func Compile(g *factor.Graph, allowed *factor.Allowed) (*Tree, error) {
-	r, err := model.Reduce(g, allowed)
+func Compile(ctx context.Context, g *factor.Graph, allowed *factor.Allowed) (*Tree, error) {
+	r, err := model.Reduce(ctx, g, allowed)
 	if err != nil {
 		return nil, err
 	}
-	buckets, err := elim.Forest(r.Model)
+	buckets, err := elim.Forest(ctx, r.Model)
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +45,7 @@ func Compile(g *factor.Graph, allowed *factor.Allowed) (*Tree, error) {
 // that is 0, the error is [factor.ErrNotApplicable] and gives their size.
 // Marginals take as much again.
 func CompileJunction(ctx context.Context, g *factor.Graph, allowed *factor.Allowed, maxBytes int) (*Tree, error) {
-	r, err := model.ReduceContext(ctx, g, allowed)
+	r, err := model.Reduce(ctx, g, allowed)
 	if err != nil {
 		return nil, err
 	}
@@ -150,7 +150,7 @@ func (t *Tree) stream(ctx context.Context, temperature float64, source func(*eli
 // out only when asked for. With none, it yields [factor.ErrInfeasible]. An error
 // ends the sequence.
 func (t *Tree) Ranked(ctx context.Context) iter.Seq2[factor.Solution, error] {
-	return t.stream(ctx, 0, func(buckets *elim.Tree) iter.Seq[[]int] { return buckets.RankedContext(ctx) })
+	return t.stream(ctx, 0, func(buckets *elim.Tree) iter.Seq[[]int] { return buckets.Ranked(ctx) })
 }
 
 // Samples yields independent exact draws from p(y) ∝ exp(−E(y)), without end.

@@ -18,7 +18,7 @@ import (
 // eachTree compiles random forests, and random cyclic graphs as junction trees.
 func eachTree(t *testing.T, count int, check func(*lattice.Tree, testgraph.Truth)) {
 	testgraph.Each(t, count, testgraph.Spec{MaxArity: 4}, func(truth testgraph.Truth) {
-		tree, err := lattice.Compile(truth.Graph, truth.Allowed)
+		tree, err := lattice.Compile(t.Context(), truth.Graph, truth.Allowed)
 		require.NoError(t, err)
 		check(tree, truth)
 	})
@@ -63,7 +63,7 @@ func TestTreeMatchesBruteForce(t *testing.T) {
 func TestAStarMatchesBruteForce(t *testing.T) {
 	testgraph.Each(t, 1000, testgraph.Spec{MaxArity: 4}, func(truth testgraph.Truth) {
 		for _, h := range []lattice.Heuristic{nil, func(factor.Var, int) float64 { return -200 }} {
-			tree, err := lattice.Compile(truth.Graph, truth.Allowed)
+			tree, err := lattice.Compile(t.Context(), truth.Graph, truth.Allowed)
 			require.NoError(t, err)
 			result, err := tree.AStar(t.Context(), h)
 			require.NoError(t, err)
@@ -132,7 +132,7 @@ func TestMinOverLatentMatchesBruteForce(t *testing.T) {
 		b.Table(uniform(random, 27, 4), w, y, z)
 		b.Func(func(v []int) float64 { return float64((v[0] + 2*v[1]) % 3) }, z, last)
 	})
-	tree, err := lattice.Compile(g, nil)
+	tree, err := lattice.Compile(t.Context(), g, nil)
 	require.NoError(t, err)
 	for i := range 9 {
 		result, err := tree.MinOverLatent(t.Context(), []int{i / 3, -1, 99, i % 3})
@@ -150,7 +150,7 @@ func TestAStarSkipsMostCallbacks(t *testing.T) {
 	straight, detour, calls := uniform(random, n*k*k, 10), uniform(random, n*k*k, 1), 0
 	solve := func(floors bool, h lattice.Heuristic) (float64, error) {
 		calls = 0
-		tree, err := lattice.Compile(testgraph.Build(t, func(b *factor.Builder) {
+		tree, err := lattice.Compile(t.Context(), testgraph.Build(t, func(b *factor.Builder) {
 			b.Var("", k)
 			for step := range n {
 				entry := func(v []int) int { return (step*k+v[0])*k + v[1] }
@@ -210,7 +210,7 @@ func TestCancelledTreeStaysUsable(t *testing.T) {
 
 func TestVastPottsFactorIsNeverListed(t *testing.T) {
 	g := testgraph.Build(t, func(b *factor.Builder) { b.Potts(-1, b.Var("", 100_000), b.Var("", 100_000)) })
-	tree, err := lattice.Compile(g, nil)
+	tree, err := lattice.Compile(t.Context(), g, nil)
 	require.NoError(t, err)
 	result, err := tree.AStar(t.Context(), nil)
 	require.NoError(t, err)

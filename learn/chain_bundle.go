@@ -36,12 +36,12 @@ func (o *chainOracle) bundle(count int) Oracle {
 
 func (b *chainBundle) Load(_ context.Context, first int) error { return b.load(first, b.count) }
 
-func (b *chainBundle) sum(marginals, pairs, unary []float64) (logZ float64, err error) {
+func (b *chainBundle) sum(ctx context.Context, marginals, pairs, unary []float64) (logZ float64, err error) {
 	if b.version != b.loaded {
 		b.path.Load(b.transitions, b.k)
 		b.version = b.loaded
 	}
-	logZ, ok := b.path.SumEach(b.ends, marginals, pairs, unary, 1)
+	logZ, ok := b.path.SumEach(ctx, b.ends, marginals, pairs, unary, 1)
 	if !ok {
 		return 0, errUnbundle
 	}

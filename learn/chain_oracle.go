@@ -73,7 +73,7 @@ func (o *chainOracle) load(example, count int) error {
 	return nil
 }
 
-func (o *chainOracle) Free(_ context.Context, q Query) (Answer, error) {
+func (o *chainOracle) Free(ctx context.Context, q Query) (Answer, error) {
 	e, b := &o.example, &o.rival
 	if q.Over == Target {
 		b = &o.target
@@ -96,7 +96,7 @@ func (o *chainOracle) Free(_ context.Context, q Query) (Answer, error) {
 		kernel.Affine(unary, unary, -q.Margin, 0)
 		kernel.Add(unary, unary, o.unary)
 	}
-	energy, err := o.solve(b, unary, q.Temperature > 0)
+	energy, err := o.solve(ctx, b, unary, q.Temperature > 0)
 	if errors.Is(err, factor.ErrInfeasible) {
 		energy, err = inf, nil
 	}
@@ -153,13 +153,13 @@ func costRow(row []float64, allowed []int32, table []float64, wrong float64) {
 	}
 }
 
-func (o *chainOracle) solve(b *chainBeliefs, unary []float64, soft bool) (float64, error) {
+func (o *chainOracle) solve(ctx context.Context, b *chainBeliefs, unary []float64, soft bool) (float64, error) {
 	varying := len(o.steps.tables) > 0
 	if b.soft = soft; !soft {
 		if varying {
 			return o.steps.viterbi(b.path, unary), nil
 		}
-		return o.trellis.Viterbi(b.path, unary)
+		return o.trellis.Viterbi(ctx, b.path, unary)
 	}
 	b.marginals = kernel.Resize(b.marginals, len(unary))
 	b.pairs = kernel.Resize(b.pairs, max(len(o.steps.tables), o.k*o.k))
@@ -167,10 +167,10 @@ func (o *chainOracle) solve(b *chainBeliefs, unary []float64, soft bool) (float6
 		return o.steps.sum(b.marginals, b.pairs, unary), nil
 	}
 	if clear(b.pairs); len(o.ends) > 1 {
-		logZ, err := o.bundled.sum(b.marginals, b.pairs, unary)
+		logZ, err := o.bundled.sum(ctx, b.marginals, b.pairs, unary)
 		return -logZ, err
 	}
-	logZ, err := o.trellis.ForwardBackward(b.marginals, b.pairs, unary, 1)
+	logZ, err := o.trellis.ForwardBackward(ctx, b.marginals, b.pairs, unary, 1)
 	return -logZ, err
 }
 

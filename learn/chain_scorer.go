@@ -130,12 +130,12 @@ func (s *Scorer) addCold(unary []float64, cold []coldAttribute, values []float64
 
 // Viterbi fills path with the best labels for x, and returns their energy. unary is
 // [Scorer.Unary]'s, perhaps changed.
-func (s *Scorer) Viterbi(path []int, x *Sequence, unary []float64, scratch *Scratch) (float64, error) {
+func (s *Scorer) Viterbi(ctx context.Context, path []int, x *Sequence, unary []float64, scratch *Scratch) (float64, error) {
 	switch varying, err := s.prepare(x, unary, scratch); {
 	case err != nil:
 		return inf, err
 	case !varying:
-		return scratch.trellis.Viterbi(path, unary)
+		return scratch.trellis.Viterbi(ctx, path, unary)
 	case len(path) != len(x.Edges.Ends):
 		return inf, fmt.Errorf("the path has room for %d of %d positions", len(path), len(x.Edges.Ends))
 	}
@@ -144,12 +144,12 @@ func (s *Scorer) Viterbi(path []int, x *Sequence, unary []float64, scratch *Scra
 
 // ForwardBackward returns log Z for x. It fills marginals, which is nil or shaped like
 // unary.
-func (s *Scorer) ForwardBackward(marginals []float64, x *Sequence, unary []float64, scratch *Scratch) (logZ float64, err error) {
+func (s *Scorer) ForwardBackward(ctx context.Context, marginals []float64, x *Sequence, unary []float64, scratch *Scratch) (logZ float64, err error) {
 	switch varying, err := s.prepare(x, unary, scratch); {
 	case err != nil:
 		return -inf, err
 	case !varying:
-		return scratch.trellis.ForwardBackward(marginals, nil, unary, 0)
+		return scratch.trellis.ForwardBackward(ctx, marginals, nil, unary, 0)
 	case marginals != nil && len(marginals) != len(unary):
 		return -inf, fmt.Errorf("there is room for %d of %d marginals", len(marginals), len(unary))
 	}
@@ -224,7 +224,7 @@ func (c *Chain) Predict(ctx context.Context, data []Sequence) ([][]int, error) {
 		}
 		unary, err := s.Unary(&data[i], &scratch)
 		if paths[i] = make([]int, len(unary)/c.spec.Labels); err == nil {
-			_, err = s.Viterbi(paths[i], &data[i], unary, &scratch)
+			_, err = s.Viterbi(ctx, paths[i], &data[i], unary, &scratch)
 		}
 		if err != nil {
 			return nil, &ExampleError{i, err}

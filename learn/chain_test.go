@@ -187,10 +187,10 @@ func TestChainPredictsScoresAndSurvivesSaving(t *testing.T) {
 				require.InDelta(t, best, pathOutput(c, &data[i], paths[i]).energy, 1e-9)
 				var scratch learn.Scratch
 				unary := must(scorer.Unary(&data[i], &scratch))
-				tree, p := must(lattice.Compile(must(scorer.Graph(&data[i], unary)), nil)), make([]float64, len(unary))
+				tree, p := must(lattice.Compile(t.Context(), must(scorer.Graph(&data[i], unary)), nil)), make([]float64, len(unary))
 				require.InDelta(t, best, must(tree.Viterbi(t.Context())).Energy, 1e-9)
 				want := must(tree.Marginals(t.Context()))
-				require.InDelta(t, want.LogZ, must(scorer.ForwardBackward(p, &data[i], unary, &scratch)), 1e-9)
+				require.InDelta(t, want.LogZ, must(scorer.ForwardBackward(t.Context(), p, &data[i], unary, &scratch)), 1e-9)
 				require.InDeltaSlice(t, slices.Concat(want.P...), p, 1e-9)
 			}
 		}
@@ -334,7 +334,7 @@ func TestTrainingLayoutAgreesWithTheScorer(t *testing.T) {
 	trellis, want := must(lattice.NewChain(k, scorer.Transitions())), 0.0
 	for i := range data {
 		unary := must(scorer.Unary(&data[i], new(learn.Scratch)))
-		want += must(trellis.ForwardBackward(nil, nil, unary, 0))
+		want += must(trellis.ForwardBackward(t.Context(), nil, nil, unary, 0))
 		for t, label := range data[i].Labels {
 			if want += unary[t*k+int(label)]; t > 0 {
 				want += scorer.Transitions()[data[i].Labels[t-1]*k+label]

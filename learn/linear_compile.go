@@ -108,7 +108,7 @@ func (o *linearOracle) compile(ctx context.Context) (err error) {
 }
 
 func newTopology(ctx context.Context, e *Example) (*topology, error) {
-	r, err := model.Reduce(e.graph, e.observed)
+	r, err := model.Reduce(ctx, e.graph, e.observed)
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +116,7 @@ func newTopology(ctx context.Context, e *Example) (*topology, error) {
 		return nil, err
 	}
 	t := &topology{reduced: r, chain: isChain(r.Model)}
-	if t.tree, err = elim.Forest(r.Model); err == nil {
+	if t.tree, err = elim.Forest(ctx, r.Model); err == nil {
 		return t, nil
 	}
 	// The default grows with the graph, or a narrow one would turn approximate
@@ -125,7 +125,7 @@ func newTopology(ctx context.Context, e *Example) (*topology, error) {
 	limit := cmp.Or(e.model.MaxEntries, max(1<<14, 2*min(r.Entries(), elim.MaxEntries/2)))
 	plan := elim.MinFill(ctx, r.Model, nil, maxWidth)
 	if err = ctx.Err(); err == nil && plan.Entries <= float64(limit) {
-		t.tree, err = elim.New(r.Model, plan.Order, limit)
+		t.tree, err = elim.New(ctx, r.Model, plan.Order, limit)
 	}
 	return t, err
 }

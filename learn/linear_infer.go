@@ -21,13 +21,15 @@ func (o *linearOracle) warm(b *beliefs) **passing.Dual {
 }
 
 // dual returns message passing on the present energies. Call keep when done.
-func (o *linearOracle) dual(b *beliefs, temperature float64) *passing.Dual {
+func (o *linearOracle) dual(ctx context.Context, b *beliefs, temperature float64) (_ *passing.Dual, err error) {
 	d := o.warm(b)
 	if *d == nil {
-		*d = passing.NewDual(o.reduced.Model)
+		if *d, err = passing.NewDual(ctx, o.reduced.Model); err != nil {
+			return nil, err
+		}
 	}
-	(*d).Restart(temperature)
-	return *d
+	(*d).Restart(ctx, temperature)
+	return *d, nil
 }
 
 func (o *linearOracle) keep(ctx context.Context, b *beliefs) error {
@@ -47,7 +49,7 @@ func (o *linearOracle) sum(ctx context.Context, b *beliefs) (answer Answer, err 
 	case o.chain:
 		o.row = kernel.Zeroed(o.row, len(r.Table(0)))
 		if err = o.trellis.SetTransitions(r.Sizes.Of(0), r.Table(0)); err == nil {
-			logZ, err = o.trellis.ForwardBackward(o.marginal, o.row, r.Unary, 1)
+			logZ, err = o.trellis.ForwardBackward(ctx, o.marginal, o.row, r.Unary, 1)
 		}
 		if logZ -= r.Constant; errors.Is(err, factor.ErrInfeasible) {
 			err = nil
@@ -57,7 +59,10 @@ func (o *linearOracle) sum(ctx context.Context, b *beliefs) (answer Answer, err 
 		logZ, err = o.tree.Sum(ctx, o.marginal, visit)
 	default:
 		const pairs, tolerance = 100, 1e-7
-		d := o.dual(b, 1)
+		var d *passing.Dual
+		if d, err = o.dual(ctx, b, 1); err != nil {
+			return answer, err
+		}
 		if d.Converge(ctx, pairs, tolerance); ctx.Err() == nil {
 			logZ = -d.Beliefs(ctx, o.marginal, visit)
 		}
@@ -99,8 +104,11 @@ func (o *linearOracle) minimizeOutside(ctx context.Context, b *beliefs) (Answer,
 // minimizeRelaxed keeps the best decoding over a few sweeps, unless the bound
 // proves one sooner.
 func (o *linearOracle) minimizeRelaxed(ctx context.Context, b *beliefs) (Answer, error) {
-	r, d := o.reduced, o.dual(b, 0)
-	best, bound, rounds := inf, -inf, 3
+	d, err := o.dual(ctx, b, 0)
+	if err != nil {
+		return Answer{}, err
+	}
+	r, best, bound, rounds := o.reduced, inf, -inf, 3
 	if o.patient {
 		rounds = 100
 	}
@@ -185,7 +193,7 @@ func (o *linearOracle) mostSlack(ctx context.Context, target float64) (Answer, e
 	}
 	o.x = append(o.x[:0], o.rival.assignment...)
 	best, most, ranked := Answer{Energy: inf}, 0.0, 0
-	for x := range o.tree.Ranked() {
+	for x := range o.tree.Ranked(ctx) {
 		energy := o.reduced.Energy(x)
 		if dearest*(1+target-energy) <= most {
 			break

@@ -38,14 +38,17 @@ type Convergence struct {
 	Change float64
 }
 
-func (l Loopy) start(m *model.Model, temperature float64) (*passing.Loopy, error) {
+func (l Loopy) start(ctx context.Context, m *model.Model, temperature float64) (*passing.Loopy, error) {
 	if !(l.Damping >= 0 && l.Damping < 1) || l.MaxSweeps < 0 {
 		return nil, fmt.Errorf("damping %v must be from 0 to below 1, and the sweep limit %d not negative", l.Damping, l.MaxSweeps)
 	}
 	if err := m.CheckMessages(); err != nil {
 		return nil, err
 	}
-	messages := passing.NewLoopy(m)
+	messages, err := passing.NewLoopy(ctx, m)
+	if err != nil {
+		return nil, err
+	}
 	messages.Temperature, messages.Damping, messages.Residual = temperature, l.Damping, l.Residual
 	return messages, nil
 }
@@ -62,7 +65,7 @@ func (l Loopy) settle(ctx context.Context, messages *passing.Loopy, after func()
 // Minimize returns the best assignment seen after any sweep of min-sum.
 func (l Loopy) Minimize(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Result, error) {
 	return model.Minimize(ctx, g, q, "loopy", func(ctx context.Context, m *model.Model, best *model.Best) error {
-		messages, err := l.start(m, 0)
+		messages, err := l.start(ctx, m, 0)
 		if err != nil {
 			return err
 		}
@@ -83,7 +86,7 @@ func (l Loopy) Minimize(ctx context.Context, g *factor.Graph, q factor.Query) (f
 // Marginals returns the beliefs of sum-product and the Bethe estimate of log Z.
 func (l Loopy) Marginals(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Marginals, error) {
 	return model.Sum(ctx, g, q, func(ctx context.Context, m *model.Model) (model.Sums, error) {
-		messages, err := l.start(m, 1)
+		messages, err := l.start(ctx, m, 1)
 		if err != nil {
 			return model.Sums{}, err
 		}
@@ -106,7 +109,7 @@ type Decoder struct {
 // Compile returns a decoder that runs sum-product if sumProduct is set, and min-sum
 // otherwise.
 func (l Loopy) Compile(ctx context.Context, g *factor.Graph, allowed *factor.Allowed, sumProduct bool) (*Decoder, error) {
-	r, err := model.Reduce(g, allowed)
+	r, err := model.Reduce(ctx, g, allowed)
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +120,7 @@ func (l Loopy) Compile(ctx context.Context, g *factor.Graph, allowed *factor.All
 	if sumProduct {
 		temperature = 1
 	}
-	messages, err := l.start(r.Model, temperature)
+	messages, err := l.start(ctx, r.Model, temperature)
 	if err != nil {
 		return nil, err
 	}

@@ -22,21 +22,22 @@ type TRWS struct {
 	MaxIterations int
 }
 
-func (t TRWS) start(m *model.Model) (dual *passing.Dual, iterations int, err error) {
+func (t TRWS) start(ctx context.Context, m *model.Model) (dual *passing.Dual, iterations int, err error) {
 	if t.MaxIterations < 0 {
 		return nil, 0, fmt.Errorf("the iteration limit %d is negative", t.MaxIterations)
 	}
 	if err := m.CheckMessages(); err != nil {
 		return nil, 0, err
 	}
-	return passing.NewDual(m), cmp.Or(t.MaxIterations, 1000), nil
+	dual, err = passing.NewDual(ctx, m)
+	return dual, cmp.Or(t.MaxIterations, 1000), err
 }
 
 // Minimize returns the best assignment read off the messages, with the bound.
 func (t TRWS) Minimize(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Result, error) {
 	return model.Minimize(ctx, g, q, "trws", func(ctx context.Context, m *model.Model, best *model.Best) error {
 		m, noise := m.Relax(model.SafeRange)
-		dual, iterations, err := t.start(m)
+		dual, iterations, err := t.start(ctx, m)
 		if err != nil {
 			return err
 		}
@@ -71,11 +72,11 @@ func (t TRWS) Minimize(ctx context.Context, g *factor.Graph, q factor.Query) (fa
 // its upper bound on log Z.
 func (t TRWS) Marginals(ctx context.Context, g *factor.Graph, q factor.Query) (factor.Marginals, error) {
 	return model.Sum(ctx, g, q, func(ctx context.Context, m *model.Model) (model.Sums, error) {
-		dual, iterations, err := t.start(m)
+		dual, iterations, err := t.start(ctx, m)
 		if err != nil {
 			return model.Sums{}, err
 		}
-		dual.Restart(1)
+		dual.Restart(ctx, 1)
 		p, next, logZ := make([]float64, len(m.Unary)), make([]float64, len(m.Unary)), inf
 		for rising := true; iterations > 0 && rising; iterations-- {
 			dual.Sweep(ctx)

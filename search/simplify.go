@@ -27,7 +27,7 @@ type Simplified struct {
 // Every factor must be small enough to list. Where that shows that nothing is feasible,
 // the error is [factor.ErrInfeasible].
 func Simplify(ctx context.Context, g *factor.Graph, allowed *factor.Allowed) (*Simplified, error) {
-	r, err := model.ReduceContext(ctx, g, allowed)
+	r, err := model.Reduce(ctx, g, allowed)
 	if err != nil {
 		return nil, err
 	}

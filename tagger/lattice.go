@@ -48,7 +48,7 @@ func (m *Model) Lattice(s Sequence) (*Lattice, error) {
 func (l *Lattice) sum(marginals, unary []float64) (logZ float64, err error) {
 	w := l.m.borrow()
 	defer l.m.workspaces.Put(w)
-	return l.m.scorer().ForwardBackward(marginals, &l.x, unary, &w.scratch)
+	return l.m.scorer().ForwardBackward(context.Background(), marginals, &l.x, unary, &w.scratch)
 }
 
 func (l *Lattice) tokens() int { return len(l.x.Attributes.Ends) }
@@ -65,26 +65,26 @@ func (l *Lattice) Viterbi() (Labelling, error) {
 	w := l.m.borrow()
 	defer l.m.workspaces.Put(w)
 	w.path = kernel.Room(w.path, l.tokens())
-	energy, err := l.m.scorer().Viterbi(w.path, &l.x, l.unary, &w.scratch)
+	energy, err := l.m.scorer().Viterbi(context.Background(), w.path, &l.x, l.unary, &w.scratch)
 	if err != nil {
 		return Labelling{}, err
 	}
 	return l.labelling(w.path, energy), nil
 }
 
-func (l *Lattice) compile() (*lattice.Tree, error) {
+func (l *Lattice) compile(ctx context.Context) (*lattice.Tree, error) {
 	g, err := l.m.scorer().Graph(&l.x, l.unary)
 	if err != nil {
 		return nil, err
 	}
-	return lattice.Compile(g, nil)
+	return lattice.Compile(ctx, g, nil)
 }
 
 // Ranked yields the labellings from the most likely down, each worked out only
 // when asked for. An error ends the sequence.
 func (l *Lattice) Ranked(ctx context.Context) iter.Seq2[Labelling, error] {
 	return func(yield func(Labelling, error) bool) {
-		tree, err := l.compile()
+		tree, err := l.compile(ctx)
 		if err != nil {
 			yield(Labelling{}, err)
 			return

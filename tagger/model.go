@@ -51,7 +51,7 @@ func (m *Model) Tag(s Sequence) ([]string, error) {
 		return nil, located(s.Line, err)
 	}
 	w.path = kernel.Room(w.path, s.Len())
-	if _, err := m.scorer().Viterbi(w.path, &w.x, unary, &w.scratch); err != nil {
+	if _, err := m.scorer().Viterbi(context.Background(), w.path, &w.x, unary, &w.scratch); err != nil {
 		return nil, located(s.Line, err)
 	}
 	return m.names(w.path), nil

@@ -2,6 +2,7 @@ package viz
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strconv"
 
@@ -42,7 +43,7 @@ func Factors(g *factor.Graph, o Options) (*Drawing, error) {
 	shown := explore(scopes, around, indexes(o.Around), cmp.Or(o.Limit, defaultNodes), 1)
 	c := newCanvas(dot.Undirected)
 	// Ranks suit a forest, and springs anything else.
-	if _, shapes := topo.Components(scopes, around); slices.Contains(shapes, topo.Cyclic) {
+	if _, shapes, _ := topo.Components(context.Background(), scopes, around); slices.Contains(shapes, topo.Cyclic) {
 		c.Attrs("layout", "neato", "overlap", "false", "sep", "+12", "epsilon", "0.0000001", "maxiter", 1500)
 	} else {
 		c.Attrs("rankdir", "LR", "ranksep", 0.35, "nodesep", 0.3)

@@ -71,7 +71,7 @@ type stage struct {
 }
 
 func newTrellis(ctx context.Context, g *factor.Graph, o Options) (*trellis, error) {
-	r, err := model.ReduceContext(ctx, g, o.Allowed)
+	r, err := model.Reduce(ctx, g, o.Allowed)
 	if err != nil {
 		return nil, err
 	}

@@ -309,7 +309,7 @@ func ExampleLattice() {
 		}
 	}
 	g, _ := b.Build()
-	tree, _ := lattice.Compile(g, nil)
+	tree, _ := lattice.Compile(ctx, g, nil)
 	best, _ := tree.Viterbi(ctx)
 
 	d, err := viz.Lattice(ctx, g, viz.Options{Assignment: best.Assignment, Around: []factor.Var{50}})

@@ -78,7 +78,7 @@ func run(ctx context.Context, w io.Writer, out string) error {
 	fmt.Fprintf(w, "one by one: energy %.1f after %d calls\n", least, calls)
 
 	calls = 0
-	trellis, err := lattice.Compile(g, observed)
+	trellis, err := lattice.Compile(ctx, g, observed)
 	if err != nil {
 		return err
 	}

@@ -66,7 +66,7 @@ func snap(ctx context.Context, t *town, fixes []r2.Vec, lazy bool) (m match, err
 	if err != nil {
 		return m, err
 	}
-	trellis, err := lattice.Compile(g, nil)
+	trellis, err := lattice.Compile(ctx, g, nil)
 	if err != nil {
 		return m, err
 	}

@@ -37,7 +37,7 @@ func reduce(meter *pace.Meter, m *model.Model, g goal, patience float64) {
 		if n == nil {
 			return
 		}
-		parts, _, err := topo.ComponentsContext(meter.Context(), &n.Scopes, &n.Around)
+		parts, _, err := topo.Components(meter.Context(), &n.Scopes, &n.Around)
 		if err != nil {
 			return
 		}
@@ -73,10 +73,11 @@ func (n *node) solveSmallerParts(meter *pace.Meter, parts *topo.Lists, patience 
 	slices.SortStableFunc(order, func(a, b int32) int { return len(parts.At(a)) - len(parts.At(b)) })
 	models, bounds, total := n.Split(meter.Context(), parts), make([]float64, len(order)), n.Constant
 	for i, part := range models {
-		if meter.Context().Err() != nil {
+		dual, err := passing.NewDual(meter.Context(), part)
+		if err != nil || meter.Context().Err() != nil {
 			break
 		}
-		bounds[i] = passing.NewDual(part).Converge(meter.Context(), 1, 0)
+		bounds[i] = dual.Converge(meter.Context(), 1, 0)
 		total += bounds[i]
 	}
 	if !meter.Spend(6*n.sweep) || total >= n.cutoff() {

@@ -34,9 +34,9 @@ func tighten(meter *pace.Meter, m *model.Model, g goal, patience float64) *node 
 			return nil
 		}
 		n := &node{goal: g, slack: make([]float64, len(m.Unary))}
-		dual := passing.NewDual(m)
+		dual, err := passing.NewDual(meter.Context(), m)
 		live := countLive(m.Unary)
-		if !climb(meter, dual, m, g, patience, live) {
+		if err != nil || !climb(meter, dual, m, g, patience, live) {
 			return nil
 		}
 		// With most values dead, finding the messages again costs less than copying the tables.

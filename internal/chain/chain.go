@@ -3,6 +3,8 @@
 package chain
 
 import (
+	"context"
+	"iter"
 	"math"
 
 	"github.com/ebfg/ebfg/internal/kernel"
@@ -11,10 +13,12 @@ import (
 var inf = math.Inf(1)
 
 // Chain holds a transition table and reusable scratch space. Its methods trust
-// their input, and one goroutine at a time may use it.
+// their input, and one goroutine at a time may use it. A long call that its context
+// cuts short answers as if no path were left.
 type Chain struct {
 	k        int
 	energies []float64
+	stretch  int // the steps between two looks at a context
 
 	// Padded forms of the table, each made on first use.
 	minReady, sumReady bool
@@ -34,7 +38,7 @@ type Chain struct {
 // Load copies in a k×k table; row i holds the energies of leaving state i.
 func (c *Chain) Load(energies []float64, k int) {
 	c.k, c.energies = k, append(c.energies[:0], energies[:k*k]...)
-	c.minReady, c.sumReady = false, false
+	c.minReady, c.sumReady, c.stretch = false, false, 1+(1<<24)/k/(k+16)
 }
 
 // States returns k.
@@ -42,6 +46,18 @@ func (c *Chain) States() int { return c.k }
 
 // Table returns the loaded table.
 func (c *Chain) Table() []float64 { return c.energies }
+
+// stretches splits n steps so that ctx is looked at between them, and ends early once it
+// is done.
+func (c *Chain) stretches(ctx context.Context, n int) iter.Seq2[int, int] {
+	return func(yield func(start, end int) bool) {
+		for start := 0; start < n && (start == 0 || ctx.Err() == nil); start += c.stretch {
+			if !yield(start, min(start+c.stretch, n)) {
+				return
+			}
+		}
+	}
+}
 
 // padded lays out a table and its transpose for the kernels.
 func (c *Chain) padded(forward, backward, table []float64, pad float64) (_, _ []float64) {

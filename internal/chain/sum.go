@@ -1,6 +1,7 @@
 package chain
 
 import (
+	"context"
 	"slices"
 
 	"github.com/ebfg/ebfg/internal/kernel"
@@ -18,16 +19,16 @@ const (
 
 // Sum returns log Z. It fills marginals, shaped like unary, and adds scale
 // times the expected transition counts to pairs; either may be nil, but pairs
-// needs marginals. marginals may be unary itself. Where ok is false the energies
-// are too far apart, or all paths forbidden, and nothing was written: work in
-// log space instead.
-func (c *Chain) Sum(marginals, pairs, unary []float64, scale float64) (logZ float64, ok bool) {
-	return c.SumEach([]int32{int32(len(unary) / c.k)}, marginals, pairs, unary, scale)
+// needs marginals. marginals may be unary itself. Where ok is false and ctx is not
+// done, the energies are too far apart, or all paths forbidden, and nothing was
+// written: work in log space instead.
+func (c *Chain) Sum(ctx context.Context, marginals, pairs, unary []float64, scale float64) (logZ float64, ok bool) {
+	return c.SumEach(ctx, []int32{int32(len(unary) / c.k)}, marginals, pairs, unary, scale)
 }
 
 // SumEach is [Chain.Sum] for chains that lie end to end, and returns their total. ends
 // says before which position each stops.
-func (c *Chain) SumEach(ends []int32, marginals, pairs, unary []float64, scale float64) (logZ float64, ok bool) {
+func (c *Chain) SumEach(ctx context.Context, ends []int32, marginals, pairs, unary []float64, scale float64) (logZ float64, ok bool) {
 	k, stride := c.k, kernel.Pad(c.k)
 	n := len(unary) / k
 	if n == 0 {
@@ -42,8 +43,7 @@ func (c *Chain) SumEach(ends []int32, marginals, pairs, unary []float64, scale f
 	}
 	c.schedule(ends)
 	c.rows, c.sums = kernel.Resize(c.rows, n*stride), kernel.Resize(c.sums, n+1)[:n]
-	kernel.SumScan(c.rows, c.rows, c.sums, c.weights, c.exp, c.firsts, c.steps, k, false)
-	if !c.sound(c.rows) {
+	if !c.scan(ctx, c.rows, c.rows, c.exp, false) {
 		return 0, false
 	}
 	kernel.NegLog(c.sums, c.sums)
@@ -53,8 +53,7 @@ func (c *Chain) SumEach(ends []int32, marginals, pairs, unary []float64, scale f
 	}
 
 	c.back, c.beta = kernel.Resize(c.back, n*stride), kernel.Resize(c.beta, n*stride)
-	kernel.SumScan(c.back, c.beta, c.sums, c.weights, c.expBack, c.lasts, c.steps, k, true)
-	if !c.sound(c.back) {
+	if !c.scan(ctx, c.back, c.beta, c.expBack, true) {
 		return 0, false
 	}
 	divisors := c.sums[1 : n+1]
@@ -62,10 +61,24 @@ func (c *Chain) SumEach(ends []int32, marginals, pairs, unary []float64, scale f
 		divisors[last] = inf // no transition leaves it
 	}
 	kernel.Posterior(marginals, c.rows, c.beta, divisors, k)
-	if pairs != nil && n > 1 {
-		c.addPairs(pairs, n, scale)
+	return logZ, pairs == nil || c.addPairs(ctx, pairs, n, scale)
+}
+
+// scan runs one pass, and reports whether it ended and kept every path that matters.
+func (c *Chain) scan(ctx context.Context, rows, incoming, table []float64, backward bool) bool {
+	origins, n, done := c.firsts, len(c.steps), 0
+	if backward {
+		origins = c.lasts
 	}
-	return logZ, true
+	for start, end := range c.stretches(ctx, max(n, 1)) {
+		steps := c.steps[start:min(end, n)]
+		if backward {
+			steps = c.steps[n-min(end, n) : n-start]
+		}
+		kernel.SumScan(rows, incoming, c.sums, c.weights, table, origins, steps, c.k, backward)
+		origins, done = nil, end
+	}
+	return done >= n && c.sound(rows)
 }
 
 // schedule takes the chains' steps in turn, since each must wait for the one before it in
@@ -132,7 +145,6 @@ func (c *Chain) exponentiate(unary []float64) (shift float64, ok bool) {
 	return shift, true
 }
 
-// sound reports whether a scan kept every path that matters.
 func (c *Chain) sound(rows []float64) bool {
 	if low, _ := kernel.Span(c.sums); !(low > 0) {
 		return false
@@ -147,14 +159,22 @@ func (c *Chain) sound(rows []float64) bool {
 	return true
 }
 
-// addPairs gets the counts of all steps from one matrix product.
-func (c *Chain) addPairs(pairs []float64, n int, scale float64) {
-	k, stride := c.k, kernel.Pad(c.k)
+// addPairs gets the counts of all steps from one matrix product, and reports whether ctx
+// let it.
+func (c *Chain) addPairs(ctx context.Context, pairs []float64, n int, scale float64) bool {
+	k, stride, done := c.k, kernel.Pad(c.k), 0
 	clear(c.pairs)
-	kernel.TransposeMulAdd(
-		kernel.Matrix{Data: c.pairs, Rows: k, Columns: k, Stride: k},
-		kernel.Matrix{Data: c.rows, Rows: n - 1, Columns: k, Stride: stride},
-		kernel.Matrix{Data: c.back[stride:], Rows: n - 1, Columns: k, Stride: stride})
+	for start, end := range c.stretches(ctx, n-1) {
+		kernel.TransposeMulAdd(
+			kernel.Matrix{Data: c.pairs, Rows: k, Columns: k, Stride: k},
+			kernel.Matrix{Data: c.rows[start*stride:], Rows: end - start, Columns: k, Stride: stride},
+			kernel.Matrix{Data: c.back[(start+1)*stride:], Rows: end - start, Columns: k, Stride: stride})
+		done = end
+	}
+	if done < n-1 {
+		return false
+	}
 	kernel.Mul(c.pairs, c.pairs, c.scaled)
 	kernel.AddScaled(pairs[:k*k], c.pairs, scale)
+	return true
 }

@@ -1,6 +1,7 @@
 package chain
 
 import (
+	"context"
 	"math"
 	"slices"
 
@@ -9,7 +10,7 @@ import (
 
 // Viterbi fills path with the best states and returns their energy. Where that
 // is +Inf, path means nothing and [Chain.FirstDead] says why.
-func (c *Chain) Viterbi(path []int, unary []float64) float64 {
+func (c *Chain) Viterbi(ctx context.Context, path []int, unary []float64) float64 {
 	n, k, stride := len(path), c.k, kernel.Pad(c.k)
 	if n == 0 {
 		return 0
@@ -30,10 +31,16 @@ func (c *Chain) Viterbi(path []int, unary []float64) float64 {
 	c.rows = kernel.Resize(c.rows, n*stride)
 	clear(c.rows[k:stride])
 	copy(c.rows, unary[:k])
-	if k < manyStates {
-		kernel.MinScan(c.rows, unary, c.min, n, k)
-	} else {
-		c.scanSkipping(unary, n)
+	done := 0
+	for start, end := range c.stretches(ctx, n-1) {
+		if done = end; k < manyStates {
+			kernel.MinScan(c.rows[start*stride:], unary[start*k:], c.min, end-start+1, k)
+		} else {
+			c.scanSkipping(c.rows[start*stride:], unary[start*k:], end-start+1)
+		}
+	}
+	if done < n-1 {
+		return inf
 	}
 	last := c.rows[(n-1)*stride:][:k]
 	energy := kernel.Lowest(last)
@@ -67,7 +74,7 @@ const manyStates = 80
 // scanSkipping is [kernel.MinScan] without the rows that cannot lower any entry. It
 // tries the promising rows first, and then only those whose best arc beats the worst
 // entry so far.
-func (c *Chain) scanSkipping(unary []float64, n int) {
+func (c *Chain) scanSkipping(rows, unary []float64, n int) {
 	k, stride := c.k, kernel.Pad(c.k)
 	c.sums, c.weights = kernel.Resize(c.sums, k), kernel.Resize(c.weights, k)
 	c.starts = slices.Grow(c.starts[:0], k)[:k]
@@ -81,7 +88,7 @@ func (c *Chain) scanSkipping(unary []float64, n int) {
 		kernel.MinGather(row, c.min, c.starts[:count], c.weights)
 	}
 	for t := 1; t < n; t++ {
-		previous, row := c.rows[(t-1)*stride:][:k], c.rows[t*stride:][:k]
+		previous, row := rows[(t-1)*stride:][:k], rows[t*stride:][:k]
 		kernel.Add(hopes, previous, c.rowLowest)
 		best := kernel.Lowest(hopes)
 		promising := math.Nextafter(best+reach, inf)

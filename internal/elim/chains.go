@@ -16,12 +16,8 @@ type chains struct {
 	path            []int
 }
 
-const (
-	// Past this many states, a Potts or truncated factor's own message is faster.
-	denseStates = 48
-	// The kernels cannot be cancelled, so a chain with more arcs takes the buckets.
-	maxChainArcs = 1 << 29
-)
+// Past denseStates, a Potts or truncated factor's own message is faster.
+const denseStates = 48
 
 // newChains returns nil unless all the variables have one size and all the
 // factors point the same way along their chain.
@@ -45,7 +41,7 @@ func newChains(t *Tree) *chains {
 				}
 				direction = own
 			}
-			if m.Sizes.Of(t.order[step]) != k || float64(end-start)*float64(k)*float64(k) > maxChainArcs {
+			if m.Sizes.Of(t.order[step]) != k {
 				return nil
 			}
 		}
@@ -102,7 +98,9 @@ func (c *chains) minimize(ctx context.Context, t *Tree, x []int) (float64, error
 		}
 		unary, _ := c.rows(t, t.m.Unary, run, &c.unary)
 		c.path = append(c.path[:0], make([]int, len(run))...)
-		energy += c.Viterbi(c.path, unary)
+		if energy += c.Viterbi(ctx, c.path, unary); energy == inf {
+			return inf, ctx.Err()
+		}
 		for i, v := range run {
 			x[v] = c.path[i]
 		}
@@ -118,7 +116,7 @@ func (c *chains) sum(ctx context.Context, t *Tree, marginals []float64) (logZ fl
 		if marginals != nil {
 			p, _ = c.rows(t, marginals, run, &c.marginal)
 		}
-		part, ok := c.Sum(p, nil, unary, 0)
+		part, ok := c.Sum(ctx, p, nil, unary, 0)
 		if !ok || ctx.Err() != nil {
 			return 0, false
 		}

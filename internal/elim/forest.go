@@ -15,11 +15,8 @@ import (
 
 var errCycle = fmt.Errorf("%w: the graph has a cycle", factor.ErrNotApplicable)
 
-// Forest is [ForestContext] for a call that has no context.
-func Forest(m *model.Model) (*Tree, error) { return ForestContext(context.Background(), m) }
-
-// ForestContext compiles a model without cycles.
-func ForestContext(ctx context.Context, m *model.Model) (*Tree, error) {
+// Forest compiles a model without cycles.
+func Forest(ctx context.Context, m *model.Model) (*Tree, error) {
 	// A forest has fewer links than nodes.
 	if len(m.Scopes.Items) >= m.NumVars()+m.NumFactors() && m.NumFactors() > 0 {
 		return nil, errCycle
@@ -95,7 +92,7 @@ func peel(ctx context.Context, m *model.Model) (*Tree, error) {
 func ForestOrder(m *model.Model) (topo.Lists, error) { return forestOrder(context.Background(), m) }
 
 func forestOrder(ctx context.Context, m *model.Model) (topo.Lists, error) {
-	parts, shapes, err := topo.ComponentsContext(ctx, &m.Scopes, &m.Around)
+	parts, shapes, err := topo.Components(ctx, &m.Scopes, &m.Around)
 	for i, shape := range shapes {
 		switch shape {
 		case topo.Cyclic:

@@ -105,7 +105,7 @@ const MaxWidth = 64
 // sweep orders each component breadth first from one end. On grids and strips that
 // is narrower than min-fill, which eats in from all sides.
 func sweep(ctx context.Context, m *model.Model) Plan {
-	parts, _, err := topo.ComponentsContext(ctx, &m.Scopes, &m.Around)
+	parts, _, err := topo.Components(ctx, &m.Scopes, &m.Around)
 	plan := Plan{Order: make([]int32, 0, m.NumVars())}
 	reached, crossed := make([]bool, m.NumVars()), make([]bool, m.NumFactors())
 	for i := int32(0); int(i) < parts.Len() && err == nil; i++ {
@@ -173,7 +173,7 @@ func BestPlan(ctx context.Context, m *model.Model, seed uint64) Plan {
 // Compile returns the tree of a forest, or else the junction tree of the best
 // plan found, where its messages have at most limit entries.
 func Compile(ctx context.Context, m *model.Model, seed uint64, limit int) (*Tree, error) {
-	if t, err := ForestContext(ctx, m); err == nil {
+	if t, err := Forest(ctx, m); err == nil {
 		return t, nil
 	}
 	if err := cmp.Or(m.CheckListed(), ctx.Err()); err != nil {
@@ -186,5 +186,5 @@ func Compile(ctx context.Context, m *model.Model, seed uint64, limit int) (*Tree
 	if plan.Entries > float64(limit) && plan.Entries < inf {
 		return nil, model.TooLarge("table entries", plan.Entries, float64(limit))
 	}
-	return NewContext(ctx, m, plan.Order, limit)
+	return New(ctx, m, plan.Order, limit)
 }

@@ -39,13 +39,10 @@ func following(costs []float64, after int) (choice int, detour float64) {
 	return choice, cost - low
 }
 
-// Ranked is [Tree.RankedContext] for a call that has no context.
-func (t *Tree) Ranked() iter.Seq[[]int] { return t.RankedContext(context.Background()) }
-
-// RankedContext yields the assignments of finite energy from best to worst, after Up at
+// Ranked yields the assignments of finite energy from best to worst, after Up at
 // temperature 0. Each costs one decoding. They must not be changed. It ends early
 // once ctx is done.
-func (t *Tree) RankedContext(ctx context.Context) iter.Seq[[]int] {
+func (t *Tree) Ranked(ctx context.Context) iter.Seq[[]int] {
 	return func(yield func([]int) bool) {
 		var open queue.Heap[*found]
 		x, excess, steps := make([]int, len(t.order)), 0.0, len(t.order)

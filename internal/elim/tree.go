@@ -57,14 +57,9 @@ type Tree struct {
 	row, spare  []float64
 }
 
-// New is [NewContext] for a call that has no context.
-func New(m *model.Model, order []int32, limit int) (*Tree, error) {
-	return NewContext(context.Background(), m, order, limit)
-}
-
-// NewContext compiles a model for an elimination order, which it keeps. It refuses,
+// New compiles a model for an elimination order, which it keeps. It refuses,
 // before allocating them, messages of more than limit entries in all.
-func NewContext(ctx context.Context, m *model.Model, order []int32, limit int) (*Tree, error) {
+func New(ctx context.Context, m *model.Model, order []int32, limit int) (*Tree, error) {
 	if err := m.CheckListed(); err != nil {
 		return nil, err
 	}

@@ -144,7 +144,7 @@ func (t *Tree) Minimize(ctx context.Context, x []int) (float64, error) {
 // Minimum is [Tree.Minimize] by a plan that is known to fit, on a model that passes
 // CheckListed. It reports whether x is feasible and ctx let it finish.
 func Minimum(ctx context.Context, m *model.Model, order []int32, x []int) bool {
-	t, err := NewContext(ctx, m, order, math.MaxInt)
+	t, err := New(ctx, m, order, math.MaxInt)
 	if err != nil {
 		return false
 	}

@@ -156,7 +156,7 @@ func (nb *neighbourhoods) solve(meter *pace.Meter, x []int, limit float64) (bett
 	if part == nil {
 		return false, 0
 	}
-	tree, err := elim.NewContext(ctx, part, order, elim.MaxEntries)
+	tree, err := elim.New(ctx, part, order, elim.MaxEntries)
 	if work = plan.Effort + 5*ball.Work() + float64(ball.Entries()) + 900*float64(len(vars)); err != nil {
 		return false, work
 	}

@@ -33,14 +33,9 @@ type scaledTable struct {
 	weight float64
 }
 
-// Reduce is [ReduceContext] for a call that has no context.
-func Reduce(g *factor.Graph, allowed *factor.Allowed) (*Reduction, error) {
-	return ReduceContext(context.Background(), g, allowed)
-}
-
-// ReduceContext applies the allowed values to g. It calls only the callbacks that are
+// Reduce applies the allowed values to g. It calls only the callbacks that are
 // left with at most one free variable.
-func ReduceContext(ctx context.Context, g *factor.Graph, allowed *factor.Allowed) (*Reduction, error) {
+func Reduce(ctx context.Context, g *factor.Graph, allowed *factor.Allowed) (*Reduction, error) {
 	if g == nil {
 		return nil, errors.New("the graph is nil")
 	}

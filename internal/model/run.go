@@ -27,7 +27,7 @@ func Minimize(ctx context.Context, g *factor.Graph, q factor.Query, method strin
 
 // MinimizeLazily is [Minimize] with the callbacks left as they are.
 func MinimizeLazily(ctx context.Context, g *factor.Graph, q factor.Query, method string, engine func(*Reduction, *Best) error) (factor.Result, error) {
-	r, err := ReduceContext(ctx, g, q.Allowed)
+	r, err := Reduce(ctx, g, q.Allowed)
 	if err != nil && errors.Is(err, ctx.Err()) {
 		return unsearched(g, q, method)
 	} else if err != nil {

@@ -20,7 +20,7 @@ type Sums struct {
 // Sum answers a query for marginals or log Z with an engine. Callbacks are tabulated
 // first. A LogZ of −Inf counts as [factor.ErrInfeasible].
 func Sum(ctx context.Context, g *factor.Graph, q factor.Query, engine func(context.Context, *Model) (Sums, error)) (factor.Marginals, error) {
-	r, err := ReduceContext(ctx, g, q.Allowed)
+	r, err := Reduce(ctx, g, q.Allowed)
 	if err == nil {
 		r.calls.ctx = ctx
 		err = r.Tabulate(ctx)

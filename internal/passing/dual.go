@@ -6,6 +6,7 @@ import (
 
 	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/pace"
 )
 
 // Dual is sequential tree-reweighted message passing (TRW-S), for factors of any
@@ -49,15 +50,19 @@ type link struct {
 	pair             bool
 }
 
-// NewDual returns message passing on m at temperature 0, with zero messages.
-func NewDual(m *model.Model) *Dual {
-	d := &Dual{wiring: newWiring(m), links: make([]link, len(m.Around.Items)), chains: 1}
-	d.slotOf, d.work = make([]int32, len(d.links)), d.work+m.CustomWork()
+// NewDual returns message passing on m at temperature 0, with zero messages. Only ctx
+// can fail it.
+func NewDual(ctx context.Context, m *model.Model) (*Dual, error) {
+	d := &Dual{wiring: newWiring(ctx, m), links: kernel.Make[link](len(m.Around.Items)), chains: 1}
+	d.slotOf, d.work = kernel.Make[int32](len(d.links)), d.work+m.CustomWork()
 	// The links that lead only back come first.
-	turns, ends := slices.Clone(m.Around.Start), slices.Clone(m.Around.Start[1:])
-	size := 0
+	turns, ends := slices.Clone(m.Around.Start[:m.NumVars()]), slices.Clone(m.Around.Start[1:])
+	size, watch := 0, pace.NewWatch(ctx)
 	for f := range int32(m.NumFactors()) {
 		scope := m.Scopes.At(f)
+		if watch.Done(len(scope)) {
+			return nil, ctx.Err()
+		}
 		first, last, pair := slices.Min(scope), slices.Max(scope), len(scope) == 2
 		if !pair && d.wide == nil {
 			d.wide = make([]int32, len(m.Scopes.Items))
@@ -81,29 +86,36 @@ func NewDual(m *model.Model) *Dual {
 		}
 	}
 	d.slots = kernel.Resize(nil, size)
-	for v := range int32(m.NumVars()) {
+	for v := int32(0); int(v) < m.NumVars() && !watch.Done(len(d.around(v))); v++ {
 		earlier, later := d.count(v)
 		d.chains = max(d.chains, earlier, later)
 	}
-	d.findShared(turns[:m.NumVars()])
-	d.Restart(0)
-	return d
+	if d.findShared(&watch, turns); watch.Done(0) {
+		return nil, ctx.Err()
+	}
+	d.start(0)
+	return d, nil
 }
 
 // Restart takes the model's present numbers and a temperature. It keeps the finite
 // messages, so a small change costs few sweeps.
-func (d *Dual) Restart(temperature float64) {
+func (d *Dual) Restart(ctx context.Context, temperature float64) {
 	if d.backward && d.bound < inf {
-		d.Sweep(context.Background()) // the slots are laid out for one direction
+		d.Sweep(ctx) // the slots are laid out for one direction
 	}
 	if d.bound == inf || d.backward {
 		clear(d.slots)
-	}
-	for i, e := range d.slots {
-		if e == inf {
-			d.slots[i] = 0
+	} else if kernel.Sum(d.slots) == inf {
+		for i, e := range d.slots {
+			if e == inf {
+				d.slots[i] = 0
+			}
 		}
 	}
+	d.start(temperature)
+}
+
+func (d *Dual) start(temperature float64) {
 	d.fillShared()
 	d.unary, d.pruned = d.m.Unary, false
 	d.temperature, d.bound, d.limit, d.backward = temperature, -inf, inf, false
@@ -309,9 +321,10 @@ func (d *Dual) distribute(v int32, share float64) {
 }
 
 // Decode fills x with an assignment, choosing each variable given those before it
-// in the direction of the next sweep. Its energy may be +Inf.
+// in the direction of the next sweep. Its energy may be +Inf. If ctx cuts it short, the
+// remaining variables take their first value.
 func (d *Dual) Decode(ctx context.Context, x []int) {
-	m := d.m
+	m, watch := d.m, pace.NewWatch(ctx)
 	for v := range x {
 		x[v] = -1
 	}
@@ -319,6 +332,10 @@ func (d *Dual) Decode(ctx context.Context, x []int) {
 		v := int32(i)
 		if d.backward {
 			v = int32(len(x) - 1 - i)
+		}
+		if watch.Done(len(d.around(v)) * m.Sizes.Of(v)) {
+			x[v] = 0
+			continue
 		}
 		d.prefetch(v)
 		d.total = append(d.total[:0], m.Row(d.unary, v)...)

@@ -15,7 +15,7 @@ import (
 func eachModel(t *testing.T, spec testgraph.Spec, check func(*model.Reduction, testgraph.Truth)) {
 	spec.Cyclic = true
 	testgraph.Each(t, 500, spec, func(truth testgraph.Truth) {
-		r, err := model.Reduce(truth.Graph, truth.Allowed)
+		r, err := model.Reduce(t.Context(), truth.Graph, truth.Allowed)
 		require.NoError(t, err)
 		check(r, truth)
 	})
@@ -23,9 +23,9 @@ func eachModel(t *testing.T, spec testgraph.Spec, check func(*model.Reduction, t
 
 func TestBoundRisesAndStaysValid(t *testing.T) {
 	eachModel(t, testgraph.Spec{}, func(r *model.Reduction, truth testgraph.Truth) {
-		d := NewDual(r.Model)
+		d := newDual(t, r.Model)
 		for temperature, free := range []float64{truth.Minimum, -truth.LogZ} {
-			d.Restart(float64(temperature))
+			d.Restart(t.Context(), float64(temperature))
 			for range 7 {
 				before := d.Bound()
 				require.GreaterOrEqual(t, d.Sweep(t.Context()), before-1e-9)
@@ -37,7 +37,7 @@ func TestBoundRisesAndStaysValid(t *testing.T) {
 
 func TestReparametrizingKeepsEveryAssignmentUnderTheLimit(t *testing.T) {
 	eachModel(t, testgraph.Spec{}, func(r *model.Reduction, truth testgraph.Truth) {
-		d, limit := NewDual(r.Model), truth.Minimum+0.7
+		d, limit := newDual(t, r.Model), truth.Minimum+0.7
 		d.SetLimit(limit)
 		d.Converge(t.Context(), 3, -1)
 		moved := d.Reparametrize(t.Context(), nil)
@@ -54,8 +54,8 @@ func TestBeliefsAreTheGradientOfTheBound(t *testing.T) {
 		if r.NumFactors() == 0 {
 			return
 		}
-		d, p := NewDual(r.Model), make([]float64, len(r.Unary))
-		d.Restart(4)
+		d, p := newDual(t, r.Model), make([]float64, len(r.Unary))
+		d.Restart(t.Context(), 4)
 		d.Converge(t.Context(), 2000, 1e-14)
 		bound := d.Beliefs(t.Context(), p, func(f int32, joint []float64) {
 			first := r.Row(p, r.Scopes.At(f)[0])
@@ -67,7 +67,7 @@ func TestBeliefsAreTheGradientOfTheBound(t *testing.T) {
 		})
 		const step = 1e-4
 		r.Unary[0] += step
-		d.Restart(4)
+		d.Restart(t.Context(), 4)
 		require.Less(t, math.Abs((d.Converge(t.Context(), 2000, 1e-14)-bound)/step-p[0]), 1e-3)
 	})
 }
@@ -85,7 +85,7 @@ func TestSharedTablesGiveTheSameBounds(t *testing.T) {
 				}
 				return energies
 			}
-			r, err := model.Reduce(testgraph.Build(t, func(b *factor.Builder) {
+			r, err := model.Reduce(t.Context(), testgraph.Build(t, func(b *factor.Builder) {
 				energies := draw(k * k)
 				shared := b.Share(energies)
 				for v := range factor.Var(150) {
@@ -101,7 +101,7 @@ func TestSharedTablesGiveTheSameBounds(t *testing.T) {
 				}
 			}), nil)
 			require.NoError(t, err)
-			return NewDual(r.Model)
+			return newDual(t, r.Model)
 		}
 		fast, plain := grid(true), grid(false)
 		require.NotNil(t, fast.relay)
@@ -114,4 +114,10 @@ func TestSharedTablesGiveTheSameBounds(t *testing.T) {
 			require.Equal(t, want, got)
 		}
 	}
+}
+
+func newDual(t *testing.T, m *model.Model) *Dual {
+	d, err := NewDual(t.Context(), m)
+	require.NoError(t, err)
+	return d
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/pace"
 	"github.com/ebfg/ebfg/internal/queue"
 	"github.com/ebfg/ebfg/internal/table"
 	"github.com/ebfg/ebfg/internal/topo"
@@ -35,21 +36,26 @@ type Loopy struct {
 	backward  bool
 }
 
-// NewLoopy returns loopy message passing on m, with zero messages.
-func NewLoopy(m *model.Model) *Loopy {
-	l := &Loopy{wiring: newWiring(m), starts: messageStarts(m), moved: make([]float64, m.NumVars())}
+// NewLoopy returns loopy message passing on m, with zero messages. Only ctx can fail it.
+func NewLoopy(ctx context.Context, m *model.Model) (*Loopy, error) {
+	parts, _, err := topo.Components(ctx, &m.Scopes, &m.Around)
+	if err != nil {
+		return nil, err
+	}
+	l := &Loopy{wiring: newWiring(ctx, m), order: parts.Items, starts: messageStarts(m), moved: make([]float64, m.NumVars())}
 	l.work *= 3
 	l.positions = make([]int32, len(m.Around.Items))
 	next := slices.Clone(m.Around.Start)
+	watch := pace.NewWatch(ctx)
 	for at, v := range m.Scopes.Items {
+		if watch.Done(0) {
+			return nil, ctx.Err()
+		}
 		l.positions[next[v]] = int32(at)
 		next[v]++
 	}
-	l.messages, l.Beliefs = make([]float64, l.starts[len(m.Scopes.Items)]), make([]float64, len(m.Unary))
-	parts, _ := topo.Components(&m.Scopes, &m.Around)
-	l.order = parts.Items
-	l.Reset()
-	return l
+	l.messages, l.Beliefs = kernel.Make[float64](int(l.starts[len(m.Scopes.Items)])), slices.Clone(m.Unary)
+	return l, nil
 }
 
 // Reset zeroes the messages and takes the model's present unaries.
@@ -67,9 +73,16 @@ func (l *Loopy) message(at int32) []float64 { return l.messages[l.starts[at]:l.s
 func (l *Loopy) Sweep(ctx context.Context) (change float64) {
 	m, n := l.m, int32(l.m.NumFactors())
 	// Summing afresh sheds the rounding that updates in place leave behind.
-	copy(l.Beliefs, m.Unary)
-	for at, v := range m.Scopes.Items {
-		kernel.Add(m.Row(l.Beliefs, v), m.Row(l.Beliefs, v), l.message(int32(at)))
+	watch := pace.NewWatch(ctx)
+	for v := range int32(m.NumVars()) {
+		belief, positions := m.Row(l.Beliefs, v), l.positions[m.Around.Start[v]:m.Around.Start[v+1]]
+		if watch.Done(len(belief) * len(positions)) {
+			return inf
+		}
+		copy(belief, m.Row(m.Unary, v))
+		for _, at := range positions {
+			kernel.Add(belief, belief, l.message(at))
+		}
 	}
 	if l.Residual && l.pending.Len() > 0 {
 		return l.sweepByResidual(ctx)
@@ -165,13 +178,18 @@ func (l *Loopy) Dead() int32 {
 }
 
 // Decode fills x with an assignment, choosing each variable given the neighbours
-// before it, so that tied beliefs give one consistent answer. Its energy may be +Inf.
+// before it, so that tied beliefs give one consistent answer. Its energy may be +Inf. If
+// ctx cuts it short, the remaining variables take their first value.
 func (l *Loopy) Decode(ctx context.Context, x []int) {
-	m := l.m
+	m, watch := l.m, pace.NewWatch(ctx)
 	for v := range x {
 		x[v] = -1
 	}
 	for _, v := range l.order {
+		if watch.Done(len(m.Around.At(v)) * m.Sizes.Of(v)) {
+			x[v] = 0
+			continue
+		}
 		l.row = append(l.row[:0], m.Row(m.Unary, v)...)
 		for i, f := range m.Around.At(v) {
 			scope, first := m.Scopes.At(f), m.Scopes.Start[f]

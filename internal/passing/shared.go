@@ -7,6 +7,7 @@ import (
 	"github.com/ebfg/ebfg/factor"
 	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/pace"
 )
 
 // sharedTable is a pair factor that many links use, with a row for each value of the
@@ -23,7 +24,7 @@ type sharedKey struct {
 }
 
 // findShared points links at shared tables, where the model has only a few.
-func (d *Dual) findShared(turns []int32) {
+func (d *Dual) findShared(watch *pace.Watch, turns []int32) {
 	const mostTables, mostEntries = 32, kernel.MaxRelayed * kernel.MaxRelayed
 	m := d.m
 	if len(d.links) < 8*mostTables {
@@ -32,6 +33,9 @@ func (d *Dual) findShared(turns []int32) {
 	size := int32(0)
 	for at := range d.links {
 		l := &d.links[at]
+		if watch.Done(0) {
+			return
+		}
 		if !l.pair || m.Kind(l.factor) == factor.Custom {
 			continue
 		}

@@ -3,11 +3,13 @@
 package passing
 
 import (
+	"context"
 	"math"
 	"slices"
 
 	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/pace"
 	"github.com/ebfg/ebfg/internal/table"
 )
 
@@ -23,9 +25,9 @@ type wiring struct {
 	work    float64
 }
 
-func newWiring(m *model.Model) wiring {
-	w := wiring{m: m, work: 2*float64(len(m.Unary)) + 10*float64(m.NumVars())}
-	for f := range int32(m.NumFactors()) {
+func newWiring(ctx context.Context, m *model.Model) wiring {
+	w, watch := wiring{m: m, work: 2*float64(len(m.Unary)) + 10*float64(m.NumVars())}, pace.NewWatch(ctx)
+	for f := int32(0); int(f) < m.NumFactors() && !watch.Done(0); f++ {
 		arity := float64(len(m.Scopes.At(f)))
 		w.work += 10*arity*(arity-1) + float64(m.Cost(f))*(arity-1)/4
 	}

@@ -38,7 +38,7 @@ func effort(ctx context.Context, bounded float64) float64 {
 
 // Auto sums each component by the best method that it can afford.
 func (j Job) Auto(ctx context.Context, m *model.Model) (model.Sums, error) {
-	if tree, err := elim.ForestContext(ctx, m); err == nil {
+	if tree, err := elim.Forest(ctx, m); err == nil {
 		return j.exact(ctx, m, tree)
 	}
 	simple := simplify.Support(pace.Limit(ctx, inf), m)
@@ -46,7 +46,7 @@ func (j Job) Auto(ctx context.Context, m *model.Model) (model.Sums, error) {
 		return model.Sums{}, factor.ErrInfeasible
 	}
 	m = simple.Model
-	parts, _, err := topo.ComponentsContext(ctx, &m.Scopes, &m.Around)
+	parts, _, err := topo.Components(ctx, &m.Scopes, &m.Around)
 	if err != nil {
 		return model.Sums{}, err
 	}
@@ -128,7 +128,7 @@ func (j Job) component(ctx context.Context, m *model.Model, share float64) (mode
 	if j.Marginals {
 		cost *= 3
 	}
-	tree, unfit := elim.NewContext(ctx, m, plan.Order, elim.MaxEntries)
+	tree, unfit := elim.New(ctx, m, plan.Order, elim.MaxEntries)
 	if unfit == nil && cost < pace.Second/100 && 30*m.Work() < pace.Second/100 {
 		if s, err := j.exact(ctx, m, tree); err == nil {
 			return s, nil
@@ -175,10 +175,10 @@ const trustedSamples = 20
 // model infeasible.
 func Loopy(ctx context.Context, m *model.Model, effort float64) (s model.Sums, converged bool) {
 	const tolerance = 1e-7
-	if watch := pace.NewWatch(ctx); watch.Done(len(m.Scopes.Items)) {
+	messages, err := passing.NewLoopy(ctx, m)
+	if err != nil {
 		return guess(m), false
 	}
-	messages := passing.NewLoopy(m)
 	messages.Temperature = 1
 	_, change := messages.Settle(ctx, int(min(max(effort/(8*messages.Work()), 4), 500)), tolerance, nil)
 	return Believed(ctx, messages, m), change <= tolerance

@@ -12,17 +12,11 @@ const (
 	Cyclic
 )
 
-// Components is [ComponentsContext] for a call that has no context.
-func Components(scopes, around *Lists) (Lists, []Shape) {
-	parts, shapes, _ := ComponentsContext(context.Background(), scopes, around) // only ctx can fail it
-	return parts, shapes
-}
-
-// ComponentsContext returns the variables of each connected component and its shape.
+// Components returns the variables of each connected component and its shape.
 // Each list starts at the component's lowest variable and is breadth first,
 // with the variables reached through one factor side by side. around is the
 // transpose of scopes.
-func ComponentsContext(ctx context.Context, scopes, around *Lists) (Lists, []Shape, error) {
+func Components(ctx context.Context, scopes, around *Lists) (Lists, []Shape, error) {
 	n := around.Len()
 	parts := Lists{Start: []int32{0}, Items: make([]int32, 0, n)}
 	var shapes []Shape

@@ -56,9 +56,9 @@ func BenchmarkSteps(b *testing.B) {
 				}
 				steps, spent := result.Steps*b.N, b.Elapsed()
 
-				r, err := model.Reduce(g, nil)
+				r, err := model.Reduce(b.Context(), g, nil)
 				require.NoError(b, err)
-				tree, err := elim.Forest(r.Model)
+				tree, err := elim.Forest(b.Context(), r.Model)
 				require.NoError(b, err)
 				x, gradient := make([]int, labels), make([]float64, regions.Len())
 				marginals, visit := make([]float64, len(r.Unary)), func(int32, []float64) {}

@@ -68,7 +68,7 @@ func newOracle(ctx context.Context, shape *model.Model, starts []int, local bool
 			allowed.Forbid(v, 0)
 		}
 	}
-	r, err := model.Reduce(g, allowed)
+	r, err := model.Reduce(ctx, g, allowed)
 	if err != nil {
 		return nil, err
 	}
@@ -79,12 +79,13 @@ func newOracle(ctx context.Context, shape *model.Model, starts []int, local bool
 	o.visit = func(f int32, table []float64) { copy(o.beliefs[starts[f]:], table) }
 
 	if local {
-		o.tree, err = elim.Forest(o.m)
+		o.tree, err = elim.Forest(ctx, o.m)
 	} else {
 		o.tree, err = elim.Compile(ctx, o.m, 0, min(junctionPasses*len(o.energies), elim.MaxEntries))
 	}
 	if errors.Is(err, factor.ErrNotApplicable) {
-		o.tree, err = nil, nil
+		o.tree = nil
+		o.messages, err = passing.NewDual(ctx, o.m)
 	}
 	return o, err
 }
@@ -93,13 +94,11 @@ func newOracle(ctx context.Context, shape *model.Model, starts []int, local bool
 func (o *oracle) reset() {
 	if o.settled, o.solves = true, 0; o.messages != nil {
 		o.messages.Forget()
-	} else if o.tree == nil {
-		o.messages = passing.NewDual(o.m)
 	}
 }
 
 func (o *oracle) settle(ctx context.Context, temperature float64) (bound float64) {
-	o.messages.Restart(temperature)
+	o.messages.Restart(ctx, temperature)
 	bound, o.settled = -inf, false
 	for pairs := 0; pairs < maxSweepPairs && !o.settled && ctx.Err() == nil; pairs++ {
 		before := bound

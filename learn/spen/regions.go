@@ -55,7 +55,7 @@ func CompileLocal(ctx context.Context, g *factor.Graph, inputs *factor.Allowed) 
 }
 
 func compile(ctx context.Context, g *factor.Graph, inputs *factor.Allowed, local bool) (*Regions, error) {
-	r, err := model.Reduce(g, inputs)
+	r, err := model.Reduce(ctx, g, inputs)
 	if err != nil {
 		return nil, err
 	}
