@@ -82,7 +82,9 @@ func (s *Scorer) Unary(x *Sequence, scratch *Scratch) ([]float64, error) {
 	if scratch.unary = unary; len(x.Attributes.IDs) == 0 {
 		clear(unary)
 	} else {
+		kernel.Prefetch(s.rows, x.Attributes.IDs, 1)
 		s.split(&x.Attributes, scratch)
+		s.prefetch(scratch)
 		kernel.GatherRows(matrix(unary, n, k), s.table, scratch.hot.from(0))
 		s.addCold(unary, scratch.cold, x.Attributes.Values)
 	}
@@ -112,6 +114,18 @@ func (s *Scorer) split(attributes *Rows, scratch *Scratch) {
 		ends[t] = hot
 	}
 	scratch.hot, scratch.cold = Rows{ends, starts, scales}, cold[:i-hot]
+}
+
+func (s *Scorer) prefetch(scratch *Scratch) {
+	kernel.Prefetch(s.table, scratch.hot.IDs[:len(scratch.hot.IDs)-len(scratch.cold)], min(s.chain.spec.Labels, 64))
+	if c := &s.chain; len(scratch.cold) > 0 {
+		starts := scratch.hot.IDs[len(scratch.hot.IDs)-len(scratch.cold):] // past the hot ones
+		for i, a := range scratch.cold {
+			starts[i] = a.start
+		}
+		kernel.Prefetch(c.states.pairs.Labels, starts, 1)
+		kernel.Prefetch(c.weights[c.states.offset:], starts, 1)
+	}
 }
 
 func (s *Scorer) addCold(unary []float64, cold []coldAttribute, values []float64) {

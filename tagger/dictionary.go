@@ -4,6 +4,8 @@ import (
 	"context"
 	"math/bits"
 	"slices"
+
+	"github.com/ebfg/ebfg/internal/kernel"
 )
 
 // dictionary numbers attributes from 0 in the order they came, and finds them by
@@ -29,7 +31,7 @@ const (
 	maxNames = 1 << 30 // bytes
 )
 
-func newDictionary(room int) *dictionary { return &dictionary{slots: make([]slot, 2*room+8)} }
+func newDictionary(room int) *dictionary { return &dictionary{slots: kernel.Make[slot](2*room + 8)} }
 
 func (d *dictionary) clone() *dictionary {
 	return &dictionary{slices.Clone(d.slots), slices.Clone(d.names), slices.Clone(d.ends)}
@@ -64,17 +66,21 @@ func (d *dictionary) probe(sum uint64) *slot {
 
 func (d *dictionary) find(sum uint64) int32 { return d.probe(sum).next - 1 }
 
-// findAll sets each id to that of its sum, or to absent. The first pass has no
-// branch that waits on the table, so that its cache misses overlap.
+// findAll sets each id to that of its sum, or to absent. It asks for a batch of slots before
+// reading any, so that the cache misses overlap.
 func (d *dictionary) findAll(ids []int32, sums []uint64) {
 	const batch, elsewhere = 512, -2
-	for len(sums) > 0 {
+	for slots := d.slots; len(sums) > 0; {
 		n := min(batch, len(sums))
 		found := ids[:n]
 		for i, sum := range sums[:n] {
-			s := &d.slots[d.home(sum)]
+			found[i] = int32(d.home(sum))
+		}
+		kernel.Prefetch(slots, found, 1)
+		for i, home := range found {
+			s := &slots[home]
 			id := s.next - 1
-			if s.sum() != sum {
+			if s.sum() != sums[i] {
 				id = elsewhere
 			}
 			found[i] = id
@@ -92,7 +98,7 @@ func (d *dictionary) findAll(ids []int32, sums []uint64) {
 func (d *dictionary) add(sum uint64, name []byte) int32 {
 	if 2*d.len() >= len(d.slots) {
 		old := d.slots
-		d.slots = make([]slot, 2*len(old))
+		d.slots = kernel.Make[slot](2 * len(old))
 		for _, s := range old {
 			if s.next != 0 {
 				*d.probe(s.sum()) = s
@@ -101,8 +107,8 @@ func (d *dictionary) add(sum uint64, name []byte) int32 {
 	}
 	s := d.probe(sum)
 	if s.next == 0 {
-		d.names = append(d.names, name...)
-		d.ends = append(d.ends, int32(len(d.names)))
+		d.names = append(kernel.Grow(d.names, len(name)), name...)
+		d.ends = append(kernel.Grow(d.ends, 1), int32(len(d.names)))
 		*s = newSlot(sum, d.len()-1)
 	}
 	return s.next - 1

@@ -30,12 +30,13 @@ func (x *expander) load(rows [][]string) error {
 	run := len(rows) + 2*x.reach
 	x.tokens = len(rows)
 	x.texts, x.prints = kernel.Room(x.texts, run*len(x.views)), kernel.Room(x.prints, run*len(x.views))
-	for i, v := range x.views {
+	for i := range x.views {
+		v := &x.views[i]
 		texts, prints := x.texts[i*run:][:run], x.prints[i*run:][:run]
-		for j := range x.reach {
-			before, after := &boundaries[maxReach-x.reach+j], &boundaries[maxReach+j]
+		for j := x.reach - v.reach; j < x.reach; j++ {
+			before, after := &boundaries[maxReach-x.reach+j], &boundaries[maxReach+x.reach-1-j]
 			texts[j], prints[j] = before.text, before.fingerprint
-			texts[run-x.reach+j], prints[run-x.reach+j] = after.text, after.fingerprint
+			texts[run-1-j], prints[run-1-j] = after.text, after.fingerprint
 		}
 		for t, row := range rows {
 			if v.column >= len(row) {
@@ -60,6 +61,12 @@ func (x *expander) expand(dst []uint64, patterns []pattern) []uint64 {
 	line := x.line
 	for i := range patterns {
 		p := &patterns[i]
+		if len(p.macros) == 1 && p.macros[0].tail.size == 0 { // the usual kind, in one pass
+			for t, cell := range x.prints[x.first(&p.macros[0]):][:len(line)] {
+				dst[t*len(patterns)+i] = mulAdd(p.shift, cell.sum, p.head.sum)
+			}
+			continue
+		}
 		for t := range line {
 			line[t] = p.head.fingerprint
 		}

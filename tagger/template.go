@@ -37,6 +37,7 @@ type Template struct {
 type pattern struct {
 	line   int
 	head   literal
+	shift  uint64 // the power for what follows head
 	macros []macro
 }
 
@@ -57,6 +58,7 @@ func newLiteral(text string) literal { return literal{text, fingerprintOf(text)}
 type view struct {
 	line, column int
 	source       int
+	reach        int      // how many rows away its macros read
 	function     function // nil for the column itself
 }
 
@@ -95,7 +97,7 @@ func (t *Template) parseLine(line string, number int, views map[viewKey]int) err
 		return fmt.Errorf("%.40q starts with neither U, B nor #", line)
 	}
 	parts := strings.Split(line, "%")
-	p := pattern{line: number, head: newLiteral(parts[0])}
+	p := pattern{line: number, head: newLiteral(parts[0]), shift: power(len(parts[0]))}
 	for _, part := range parts[1:] {
 		m, err := t.parseMacro(part, number, views)
 		if err != nil {
@@ -142,6 +144,7 @@ func (t *Template) parseMacro(text string, number int, views map[viewKey]int) (m
 		}
 		source = views[key]
 	}
+	t.views[source].reach = max(t.views[source].reach, row, -row)
 	return macro{row, source, newLiteral(text[len(match[0]):])}, nil
 }
 

@@ -12,6 +12,9 @@ import (
 // Check returns an error that names the first value, as a what, that is not a
 // number within ±limit.
 func Check(what string, values []float64, limit float64) error {
+	if len(values) == 0 {
+		return nil
+	}
 	if low, high := kernel.Span(values); low >= -limit && high <= limit && kernel.Sum(values) < math.Inf(1) {
 		return nil
 	}

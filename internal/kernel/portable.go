@@ -7,7 +7,7 @@ var portable = set{
 	sumGo, lowestGo, dotGo, spanGo, minPlusGo, minPlusRowsGo, matMulGo, gatherGo, minGatherGo, scatterGo,
 	minScanGo, backtrackGo, sumScanGo, posteriorGo, warpStepGo, spreadGo, cavityGo,
 	gatherRowsGo, scatterRowsGo, narrowGo, addWidenedGo, dotsWidenedGo,
-	func([]float64, []int32, int) {}, relayGo,
+	func(uintptr, []int32, int, int) {}, relayGo,
 }
 
 func addGo(dst, x, y []float64) {

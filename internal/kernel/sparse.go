@@ -1,5 +1,7 @@
 package kernel
 
+import "unsafe"
+
 // The sparse kernels pair a dense row with the rows of a table that begin at some
 // starts. Each has a value; nil values are all 1. The caller vouches that every row
 // lies within the table.
@@ -61,7 +63,10 @@ func (s *Sparse) apply(kernel rowsKernel, x Matrix, table []float64) {
 
 // Prefetch asks the processor to load the first width entries of the row at each start,
 // ahead of their use. It changes nothing, wherever the starts point.
-func Prefetch(table []float64, starts []int32, width int) { active.prefetch(table, starts, width) }
+func Prefetch[T any](table []T, starts []int32, width int) {
+	size := int(unsafe.Sizeof(*new(T)))
+	active.prefetch(uintptr(unsafe.Pointer(unsafe.SliceData(table))), starts, size, width*size)
+}
 
 func gatherGo(x, table []float64, starts []int32, values []float64, valueStep int) {
 	for i, start := range starts {

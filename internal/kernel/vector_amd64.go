@@ -77,7 +77,7 @@ func scatterAVX2(x []float64, table []float64, starts []int32, values []float64,
 func scatterRowsAVX2(x []float64, table []float64, starts []int32, ends []int32, values []float64, valueStep int, first int, width int, stride int)
 
 //go:noescape
-func prefetchAVX2(table []float64, starts []int32, width int)
+func prefetchAVX2(table uintptr, starts []int32, size int, bytes int)
 
 //go:noescape
 func relayAVX2(slots []float64, unary []float64, tables []float64, scratch []float64, links []int32, turns []int32, slotOf []int32, tableOf []int32, factorOf []int32, chosen []int32, x []int, first int, count int, direction int, lead int, k int) float64
@@ -173,7 +173,7 @@ func scatterAVX512(x []float64, table []float64, starts []int32, values []float6
 func scatterRowsAVX512(x []float64, table []float64, starts []int32, ends []int32, values []float64, valueStep int, first int, width int, stride int)
 
 //go:noescape
-func prefetchAVX512(table []float64, starts []int32, width int)
+func prefetchAVX512(table uintptr, starts []int32, size int, bytes int)
 
 //go:noescape
 func relayAVX512(slots []float64, unary []float64, tables []float64, scratch []float64, links []int32, turns []int32, slotOf []int32, tableOf []int32, factorOf []int32, chosen []int32, x []int, first int, count int, direction int, lead int, k int) float64

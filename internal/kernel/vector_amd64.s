@@ -6097,34 +6097,36 @@ l422:
 	VZEROUPPER
 	RET
 
-// func prefetchAVX2(table []float64, starts []int32, width int)
+// func prefetchAVX2(table uintptr, starts []int32, size int, bytes int)
 // Requires: AVX, MMX+
-TEXT ·prefetchAVX2(SB), NOSPLIT, $0-56
-	MOVQ table_base+0(FP), AX
-	MOVQ starts_base+24(FP), CX
-	MOVQ width+48(FP), DX
-	ADDQ $0x07, DX
-	MOVQ starts_len+32(FP), BX
-	CMPQ BX, $0x00000001
+TEXT ·prefetchAVX2(SB), NOSPLIT, $0-48
+	MOVQ table+0(FP), AX
+	MOVQ starts_base+8(FP), CX
+	MOVQ size+32(FP), DX
+	MOVQ bytes+40(FP), BX
+	ADDQ $0x3f, BX
+	MOVQ starts_len+16(FP), SI
+	CMPQ SI, $0x00000001
 	JL   l480
 
 l479:
-	MOVLQSX (CX), SI
+	MOVLQSX (CX), DI
 	ADDQ    $0x04, CX
-	MOVQ    DX, DI
-	CMPQ    DI, $0x00000008
+	IMULQ   DX, DI
+	MOVQ    BX, R8
+	CMPQ    R8, $0x00000040
 	JL      l482
 
 l481:
-	PREFETCHT0 (AX)(SI*8)
-	ADDQ       $0x08, SI
-	SUBQ       $0x00000008, DI
-	CMPQ       DI, $0x00000008
+	PREFETCHT0 (AX)(DI*1)
+	ADDQ       $0x40, DI
+	SUBQ       $0x00000040, R8
+	CMPQ       R8, $0x00000040
 	JGE        l481
 
 l482:
-	SUBQ $0x00000001, BX
-	CMPQ BX, $0x00000001
+	SUBQ $0x00000001, SI
+	CMPQ SI, $0x00000001
 	JGE  l479
 
 l480:
@@ -18987,34 +18989,36 @@ l1326:
 	VZEROUPPER
 	RET
 
-// func prefetchAVX512(table []float64, starts []int32, width int)
+// func prefetchAVX512(table uintptr, starts []int32, size int, bytes int)
 // Requires: AVX, MMX+
-TEXT ·prefetchAVX512(SB), NOSPLIT, $0-56
-	MOVQ table_base+0(FP), AX
-	MOVQ starts_base+24(FP), CX
-	MOVQ width+48(FP), DX
-	ADDQ $0x07, DX
-	MOVQ starts_len+32(FP), BX
-	CMPQ BX, $0x00000001
+TEXT ·prefetchAVX512(SB), NOSPLIT, $0-48
+	MOVQ table+0(FP), AX
+	MOVQ starts_base+8(FP), CX
+	MOVQ size+32(FP), DX
+	MOVQ bytes+40(FP), BX
+	ADDQ $0x3f, BX
+	MOVQ starts_len+16(FP), SI
+	CMPQ SI, $0x00000001
 	JL   l1384
 
 l1383:
-	MOVLQSX (CX), SI
+	MOVLQSX (CX), DI
 	ADDQ    $0x04, CX
-	MOVQ    DX, DI
-	CMPQ    DI, $0x00000008
+	IMULQ   DX, DI
+	MOVQ    BX, R8
+	CMPQ    R8, $0x00000040
 	JL      l1386
 
 l1385:
-	PREFETCHT0 (AX)(SI*8)
-	ADDQ       $0x08, SI
-	SUBQ       $0x00000008, DI
-	CMPQ       DI, $0x00000008
+	PREFETCHT0 (AX)(DI*1)
+	ADDQ       $0x40, DI
+	SUBQ       $0x00000040, R8
+	CMPQ       R8, $0x00000040
 	JGE        l1385
 
 l1386:
-	SUBQ $0x00000001, BX
-	CMPQ BX, $0x00000001
+	SUBQ $0x00000001, SI
+	CMPQ SI, $0x00000001
 	JGE  l1383
 
 l1384:

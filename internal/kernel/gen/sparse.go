@@ -78,15 +78,16 @@ func (s *isa) sparse() {
 }
 
 func (s *isa) prefetch() {
-	s.function("prefetch", "func(table []float64, starts []int32, width int)", func() {
-		table, start, width := base("table"), base("starts"), number("width")
-		ADDQ(Imm(7), width)
+	s.function("prefetch", "func(table uintptr, starts []int32, size, bytes int)", func() {
+		table, start, size, bytes := number("table"), base("starts"), number("size"), number("bytes")
+		ADDQ(Imm(63), bytes)
 		times(length("starts"), 1, func() {
-			offset := entry(Mem{Base: start})
+			row := entry(Mem{Base: start})
 			ADDQ(Imm(4), start)
-			times(copyOf(width), 8, func() {
-				PREFETCHT0(at(table, offset))
-				ADDQ(Imm(8), offset)
+			IMULQ(size, row)
+			times(copyOf(bytes), 64, func() {
+				PREFETCHT0(Mem{Base: table, Index: row, Scale: 1})
+				ADDQ(Imm(64), row)
 			})
 		})
 	})
