@@ -43,6 +43,9 @@ func (o *chainOracle) backwardStates(g *Gradient, t, end int, hold bool) {
 		if o.held = true; o.heldTable == nil {
 			o.heldTable = kernel.Resize(nil, len(o.table))
 		}
+		if o.crowded {
+			g.through = g.Span(0, g.size)
+		}
 		// Whole vectors are faster, and what spills into the padding is never read.
 		kernel.ScatterRows(o.heldTable, kernel.Matrix{Data: rows, Rows: end - t, Columns: o.stride, Stride: k}, o.hot.from(o.first+t))
 	} else {

@@ -13,7 +13,8 @@ type chainProblem struct {
 	labels []int32
 	// extras is nil for a plain example: one with only attributes and known labels.
 	extras  []*Sequence
-	version int // of the transitions
+	crowded bool // whether a shard's singles would take more room than all the weights
+	version int  // of the transitions
 }
 
 // Problem returns the task of training c on data. It keeps no reference to the
@@ -45,6 +46,7 @@ func (c *Chain) problem(ctx context.Context, data []Sequence) (Problem, error) {
 	if err := p.compile(ctx, data, length); err != nil {
 		return Problem{}, err
 	}
+	p.crowded = len(p.cold.IDs)/shardCount(len(data))+len(p.hotPairs) > len(c.weights)/2
 	problem := Problem{
 		Weights: c.weights, Examples: len(data), Linear: true,
 		NewOracle: func() Oracle { return newChainOracle(p) },

@@ -14,8 +14,8 @@ type Gradient struct {
 	spans   []span
 	covered int // the spans' total length; from size on, all of dense counts
 	singles []single
-	// through, if set, is the total that the singles would be added to next. Adding them
-	// at once rounds just the same.
+	// through, if set, takes the singles at once. It is dense, or the total that they
+	// would be added to next, which rounds just the same.
 	through []float64
 	// bulk says that many examples will be added before anything is read.
 	bulk  bool

@@ -17,6 +17,10 @@ const (
 	bulkExamples = 16
 )
 
+func shardCount(examples int) int {
+	return min(examples, max(minShards, examples/shardExamples), maxShards)
+}
+
 type shards struct {
 	oracles []Oracle
 	mutex   sync.Mutex
@@ -98,7 +102,7 @@ func (t *trainer) sumOf(examples []int, total *Gradient, add term) (loss float64
 
 func (t *trainer) spread(examples []int, total *Gradient, add term) {
 	n := len(examples)
-	count := min(n, max(minShards, n/shardExamples), maxShards)
+	count := shardCount(n)
 	t.results = append(t.results, make([]shard, count)...)
 	parallel.For(t.Threads, count, func(worker, i int) {
 		part := examples[int64(n)*int64(i)/int64(count) : int64(n)*int64(i+1)/int64(count)]

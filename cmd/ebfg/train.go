@@ -85,8 +85,7 @@ func (t *trainFlags) run(cmd *cobra.Command, args []string) error {
 	bar.Update(0, 0, "reading %s", input.Name(path))
 	t.Progress = func(r tagger.Report) {
 		if r.Iterations == 1 {
-			debug.FreeOSMemory()  // what reading left behind, before the optimiser's memory fills
-			debug.SetGCPercent(4) // so that building the model reuses that memory
+			debug.SetGCPercent(4) // so that each stage reuses the memory of the one before
 		}
 		bar.Update(r.Iterations, t.Iterations, "iteration %d, objective %.7g%s", r.Iterations, r.Objective, heldOutText(r.HeldOut))
 	}

@@ -840,7 +840,7 @@ l71:
 	RET
 
 // func addWidenedAVX2(narrow []float32, wide []float64, scale float64)
-// Requires: AVX, AVX2, FMA3, SSE2
+// Requires: AVX, AVX2, FMA3, MMX+, SSE2
 TEXT ·addWidenedAVX2(SB), NOSPLIT, $0-56
 	MOVQ         narrow_base+0(FP), AX
 	MOVQ         wide_base+24(FP), CX
@@ -852,6 +852,7 @@ TEXT ·addWidenedAVX2(SB), NOSPLIT, $0-56
 	JL           l73
 
 l72:
+	PREFETCHT1  2048(AX)(DX*4)
 	VCVTPS2PD   (AX)(DX*4), Y1
 	VFMADD213PD (CX)(DX*8), Y0, Y1
 	VMOVUPD     Y1, (CX)(DX*8)
@@ -865,7 +866,7 @@ l73:
 	RET
 
 // func dotsWidenedAVX2(x []float32, a []float64, b []float64) (xa float64, xb float64)
-// Requires: AVX, FMA3, SSE2
+// Requires: AVX, FMA3, MMX+, SSE2
 TEXT ·dotsWidenedAVX2(SB), NOSPLIT, $0-88
 	MOVQ    x_base+0(FP), AX
 	MOVQ    a_base+24(FP), CX
@@ -884,18 +885,22 @@ TEXT ·dotsWidenedAVX2(SB), NOSPLIT, $0-88
 	JL      l75
 
 l74:
+	PREFETCHT1  2048(AX)(BX*4)
 	VCVTPS2PD   (AX)(BX*4), Y8
 	VFMADD231PD (CX)(BX*8), Y8, Y0
 	VFMADD231PD (DX)(BX*8), Y8, Y4
 	ADDQ        $0x00000004, BX
+	PREFETCHT1  2048(AX)(BX*4)
 	VCVTPS2PD   (AX)(BX*4), Y8
 	VFMADD231PD (CX)(BX*8), Y8, Y1
 	VFMADD231PD (DX)(BX*8), Y8, Y5
 	ADDQ        $0x00000004, BX
+	PREFETCHT1  2048(AX)(BX*4)
 	VCVTPS2PD   (AX)(BX*4), Y8
 	VFMADD231PD (CX)(BX*8), Y8, Y2
 	VFMADD231PD (DX)(BX*8), Y8, Y6
 	ADDQ        $0x00000004, BX
+	PREFETCHT1  2048(AX)(BX*4)
 	VCVTPS2PD   (AX)(BX*4), Y8
 	VFMADD231PD (CX)(BX*8), Y8, Y3
 	VFMADD231PD (DX)(BX*8), Y8, Y7
@@ -12398,7 +12403,7 @@ l877:
 	RET
 
 // func addWidenedAVX512(narrow []float32, wide []float64, scale float64)
-// Requires: AVX, AVX512F, SSE2
+// Requires: AVX, AVX512F, MMX+, SSE2
 TEXT ·addWidenedAVX512(SB), NOSPLIT, $0-56
 	MOVQ         narrow_base+0(FP), AX
 	MOVQ         wide_base+24(FP), CX
@@ -12410,6 +12415,7 @@ TEXT ·addWidenedAVX512(SB), NOSPLIT, $0-56
 	JL           l879
 
 l878:
+	PREFETCHT1  2048(AX)(DX*4)
 	VCVTPS2PD   (AX)(DX*4), Z1
 	VFMADD213PD (CX)(DX*8), Z0, Z1
 	VMOVUPD     Z1, (CX)(DX*8)
@@ -12423,7 +12429,7 @@ l879:
 	RET
 
 // func dotsWidenedAVX512(x []float32, a []float64, b []float64) (xa float64, xb float64)
-// Requires: AVX, AVX512F, SSE2
+// Requires: AVX, AVX512F, MMX+, SSE2
 TEXT ·dotsWidenedAVX512(SB), NOSPLIT, $0-88
 	MOVQ    x_base+0(FP), AX
 	MOVQ    a_base+24(FP), CX
@@ -12442,18 +12448,22 @@ TEXT ·dotsWidenedAVX512(SB), NOSPLIT, $0-88
 	JL      l881
 
 l880:
+	PREFETCHT1  2048(AX)(BX*4)
 	VCVTPS2PD   (AX)(BX*4), Z8
 	VFMADD231PD (CX)(BX*8), Z8, Z0
 	VFMADD231PD (DX)(BX*8), Z8, Z4
 	ADDQ        $0x00000008, BX
+	PREFETCHT1  2048(AX)(BX*4)
 	VCVTPS2PD   (AX)(BX*4), Z8
 	VFMADD231PD (CX)(BX*8), Z8, Z1
 	VFMADD231PD (DX)(BX*8), Z8, Z5
 	ADDQ        $0x00000008, BX
+	PREFETCHT1  2048(AX)(BX*4)
 	VCVTPS2PD   (AX)(BX*4), Z8
 	VFMADD231PD (CX)(BX*8), Z8, Z2
 	VFMADD231PD (DX)(BX*8), Z8, Z6
 	ADDQ        $0x00000008, BX
+	PREFETCHT1  2048(AX)(BX*4)
 	VCVTPS2PD   (AX)(BX*4), Z8
 	VFMADD231PD (CX)(BX*8), Z8, Z3
 	VFMADD231PD (DX)(BX*8), Z8, Z7

@@ -55,6 +55,8 @@ func (s *isa) elementwise() {
 
 // conversions work on whole vectors only.
 func (s *isa) conversions() {
+	// Callers take turns among more vectors than the processor can foresee.
+	const nextBlock = 2048
 	emit := func(name string, body func(narrow, wide Mem, scale VecVirtual, half Register)) {
 		s.function(name, "func(narrow []float32, wide []float64, scale float64)", func() {
 			narrow, wide, scale, i := base("narrow"), base("wide"), s.scalarParam("scale"), zeroed()
@@ -79,6 +81,7 @@ func (s *isa) conversions() {
 	})
 	emit("addWidened", func(narrow, wide Mem, scale VecVirtual, _ Register) {
 		x := s.vec()
+		PREFETCHT1(narrow.Offset(nextBlock))
 		VCVTPS2PD(narrow, x)
 		VFMADD213PD(wide, scale, x)
 		s.store(x, wide, nil)
@@ -89,7 +92,9 @@ func (s *isa) conversions() {
 		times(length("x"), len(xa)*s.lanes, func() {
 			for way := range xa {
 				v := s.vec()
-				VCVTPS2PD(Mem{Base: x, Index: i, Scale: 4}, v)
+				narrow := Mem{Base: x, Index: i, Scale: 4}
+				PREFETCHT1(narrow.Offset(nextBlock))
+				VCVTPS2PD(narrow, v)
 				VFMADD231PD(at(a, i), v, xa[way])
 				VFMADD231PD(at(b, i), v, xb[way])
 				ADDQ(U32(s.lanes), i)
