@@ -62,12 +62,18 @@ func (t *Tree) prefetch(step, direction int32, x []int) {
 		return
 	}
 	m, rows := t.m, t.soon[:0]
-	for _, parent := range t.contexts.Items[t.contexts.Start[first]:t.contexts.Start[first+run]] {
-		row := m.Sizes[parent]
-		if x != nil {
-			row += int32(x[parent])
+	if next := first + direction*run; next >= 0 && int(next+run) <= len(t.order) {
+		// What the next call must read to know what to ask for.
+		parents := t.contexts.Items[t.contexts.Start[next]:t.contexts.Start[next+run]]
+		if kernel.Prefetch(m.Sizes, parents, 1); x != nil {
+			kernel.Prefetch(x, parents, 1)
 		}
-		rows = append(rows, row)
+		m.PrefetchScopes(t.factors.Items[t.factors.Start[next]:t.factors.Start[next+run]])
+	}
+	for _, parent := range t.contexts.Items[t.contexts.Start[first]:t.contexts.Start[first+run]] {
+		if x == nil {
+			rows = append(rows, m.Sizes[parent])
+		}
 	}
 	for _, v := range t.order[first : first+run] {
 		rows = append(rows, m.Sizes[v])

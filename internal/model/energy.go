@@ -33,19 +33,32 @@ func (m *Model) Energy(x []int) float64 {
 	for v, value := range x {
 		sum.Add(m.Unary[int(m.Sizes[v])+value])
 	}
-	// Reading a run of entries before summing any lets their cache misses overlap.
-	var run [32]float64
-	for first := 0; first < len(m.factors); first += len(run) {
-		energies := run[:min(len(run), len(m.factors)-first)]
-		for i := range energies {
-			f := int32(first + i)
-			if s, scope := m.factors[f], m.Scopes.At(f); s.kind == factor.Table && len(scope) == 2 {
-				energies[i] = m.pools[s.pool][int(s.start)+x[scope[0]]*m.Sizes.Of(scope[1])+x[scope[1]]]
-			} else {
-				energies[i] = m.FactorEnergy(f, x)
+	// Finding a run of entries before summing any lets their cache misses overlap.
+	const run = 32
+	var entries [run]*float64
+	for first := 0; first < len(m.factors); first += run {
+		if ahead := first + run; len(x) > 1<<16 && ahead+run <= len(m.factors) {
+			soon := m.Scopes.Items[m.Scopes.Start[ahead]:m.Scopes.Start[ahead+run]]
+			kernel.Prefetch(x, soon, 1)
+			kernel.Prefetch(m.Sizes, soon, 1)
+		}
+		found := entries[:0]
+		for f := int32(first); int(f) < min(first+run, len(m.factors)); f++ {
+			switch s, scope := &m.factors[f], m.Scopes.At(f); {
+			case s.kind == factor.Custom || len(scope) != 2:
+				sum.Add(m.FactorEnergy(f, x))
+			case s.kind == factor.Table:
+				found = append(found, &m.pools[s.pool][int(s.start)+x[scope[0]]*m.Sizes.Of(scope[1])+x[scope[1]]])
+			default:
+				distance := int32(x[scope[0]] - x[scope[1]])
+				found = append(found, &m.pools[s.pool][min(s.start+max(distance, -distance), s.end-1)])
 			}
 		}
-		for _, e := range energies {
+		var energies [run]float64
+		for i, entry := range found {
+			energies[i] = *entry
+		}
+		for _, e := range energies[:len(found)] {
 			sum.Add(e)
 		}
 	}

@@ -143,6 +143,12 @@ func (m *Model) Prefetch(factors, scratch []int32) {
 	}
 }
 
+// PrefetchScopes asks for where some factors' scopes and tables are.
+func (m *Model) PrefetchScopes(factors []int32) {
+	kernel.Prefetch(m.factors, factors, 1)
+	kernel.Prefetch(m.Scopes.Start, factors, 1)
+}
+
 // Identity returns a key that is equal for tied factors of one model.
 func (m *Model) Identity(f int32) Identity { return Identity(m.factors[f]) }
 

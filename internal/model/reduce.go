@@ -25,6 +25,7 @@ type Reduction struct {
 	calls   calls
 	broken  int // the first factor that the evidence alone breaks, or -1
 	walker  walker
+	soon    []int32
 	scaled  map[scaledTable]stored
 }
 
@@ -98,7 +99,15 @@ func (r *Reduction) load(ctx context.Context, g *factor.Graph, energies []float6
 	}
 	var constant kernel.Total
 	r.broken = -1
+	merged := int32(0) // sets are numbered by their first factor
 	for f, set := range r.group {
+		if r.prefetch(f); set == merged {
+			before := len(r.pools[1])
+			if r.factors[set] = r.merge(r.Scopes.At(set), r.members.At(set)); watch.Done(len(r.pools[1]) - before) {
+				return ctx.Err()
+			}
+			merged++
+		}
 		if set >= 0 {
 			continue
 		}
@@ -121,13 +130,24 @@ func (r *Reduction) load(ctx context.Context, g *factor.Graph, energies []float6
 		}
 	}
 	r.Constant = constant.Value()
-	for f := range int32(len(r.factors)) {
-		before := len(r.pools[1])
-		if r.factors[f] = r.merge(r.Scopes.At(f), r.members.At(f)); watch.Done(len(r.pools[1]) - before) {
-			return ctx.Err()
+	return r.calls.err
+}
+
+// prefetch asks, in a graph that has outgrown the caches, for what loading the run of
+// factors after f will read.
+func (r *Reduction) prefetch(f int) {
+	const run, cached = 32, 1 << 20
+	if f%run != 0 || len(r.pools[0]) < cached || f+2*run > len(r.group) {
+		return
+	}
+	r.soon = r.soon[:0]
+	for i, set := range r.group[f+run : f+2*run] {
+		if set < 0 {
+			start, _ := r.Graph.Span(f + run + i)
+			r.soon = append(r.soon, int32(start))
 		}
 	}
-	return r.calls.err
+	kernel.Prefetch(r.pools[0], r.soon, 8)
 }
 
 // freeVariable returns the model's scope of a narrow factor.
