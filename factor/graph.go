@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+
+	"github.com/ebfg/ebfg/internal/kernel"
 )
 
 // Var identifies a variable. Variables count from 0 in the order declared, so
@@ -181,6 +183,11 @@ func (g *Graph) Span(f int) (start, end int) {
 	start = int(g.offsets[f])
 	switch g.kinds[f] {
 	case Table:
+		// Solvers ask for every span in turn, and a scope's sizes may lie anywhere.
+		const ahead, cached = 16, 1 << 17
+		if len(g.sizes) > cached && f+ahead < len(g.kinds) {
+			kernel.Prefetch(g.sizes, g.Scope(f+ahead), 1)
+		}
 		size := 1
 		for _, v := range g.Scope(f) {
 			size *= g.Size(v)

@@ -63,9 +63,10 @@ func (s *Sparse) apply(kernel rowsKernel, x Matrix, table []float64) {
 
 // Prefetch asks the processor to load the first width entries of the row at each start,
 // ahead of their use. It changes nothing, wherever the starts point.
-func Prefetch[T any](table []T, starts []int32, width int) {
+func Prefetch[T any, Index ~int32](table []T, starts []Index, width int) {
 	size := int(unsafe.Sizeof(*new(T)))
-	active.prefetch(uintptr(unsafe.Pointer(unsafe.SliceData(table))), starts, size, width*size)
+	indexes := unsafe.Slice((*int32)(unsafe.Pointer(unsafe.SliceData(starts))), len(starts))
+	active.prefetch(uintptr(unsafe.Pointer(unsafe.SliceData(table))), indexes, size, width*size)
 }
 
 func gatherGo(x, table []float64, starts []int32, values []float64, valueStep int) {

@@ -26,21 +26,16 @@ func Merge[V ~int32](ctx context.Context, factors int, scope func(f int) (vars [
 	}
 	s := setIndex{sets: MakeLists(wide, items), most: wide, marks: make([]mark, len(index))}
 	group = kernel.Make[int32](factors)
-	var free, soon []int32
+	var free []int32
 	for f := range factors {
 		if cancelled(ctx, f) {
 			return Lists{}, nil, ctx.Err()
 		}
-		if f%run == 0 && len(index) > cached {
-			soon = soon[:0]
-			for g := f + run; g < min(f+2*run, factors); g++ {
-				vars, _ := scope(g)
-				for _, v := range vars {
-					soon = append(soon, int32(v))
-				}
+		if len(index) > cached && f+ahead < factors {
+			if soon, _ := scope(f + ahead); len(soon) > 1 {
+				kernel.Prefetch(index, soon, 1)
+				kernel.Prefetch(s.marks, soon, 1)
 			}
-			kernel.Prefetch(index, soon, 1)
-			kernel.Prefetch(s.marks, soon, 1)
 		}
 		vars, merges := scope(f)
 		if group[f] = -1; len(vars) < 2 {
@@ -63,8 +58,8 @@ func Merge[V ~int32](ctx context.Context, factors int, scope func(f int) (vars [
 	return s.sets, group, nil
 }
 
-// With more than cached variables, those of the next run of factors are prefetched.
-const run, cached = 32, 1 << 17
+// With more than cached variables, those of a factor a little ahead are prefetched.
+const ahead, cached = 24, 1 << 17
 
 // cancelled looks at ctx at one step in a few thousand, so a short pass always finishes.
 func cancelled(ctx context.Context, step int) bool { return step%4096 == 4095 && ctx.Err() != nil }
