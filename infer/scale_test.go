@@ -64,25 +64,29 @@ func TestDeepAndWideTreesTakeLinearMemory(t *testing.T) {
 // BenchmarkTreeScaling compares a random tree of a million variables with one a tenth
 // the size. The bytes are all that the graph keeps and solving allocates, less its tables.
 func BenchmarkTreeScaling(b *testing.B) {
-	var seconds, bytes [2]float64
+	var graphs [2]*factor.Graph
+	var kept, bytes [2]float64
 	for i, n := range []int{100_000, 1_000_000} {
 		var before, after runtime.MemStats
 		runtime.GC()
 		runtime.ReadMemStats(&before)
-		g := tree(b, n, randomParent)
+		graphs[i] = tree(b, n, randomParent)
 		runtime.GC()
 		runtime.ReadMemStats(&after)
-		seconds[i] = inf
-		for range 5 * b.N {
+		kept[i] = float64(after.HeapAlloc-before.HeapAlloc) - 8*float64(len(graphs[i].Energies()))
+	}
+	// The two take turns, so that a busy spell slows both; the smaller gets to warm the caches.
+	seconds := [2]float64{inf, inf}
+	for range 5 * b.N {
+		for _, i := range []int{0, 0, 0, 1} {
 			runtime.GC()
 			start := time.Now()
-			bytes[i] = allocated(func() {
-				_, err := infer.Minimize(b.Context(), g, factor.Query{})
+			bytes[i] = kept[i] + allocated(func() {
+				_, err := infer.Minimize(b.Context(), graphs[i], factor.Query{})
 				require.NoError(b, err)
 			})
 			seconds[i] = min(seconds[i], time.Since(start).Seconds())
 		}
-		bytes[i] += float64(after.HeapAlloc-before.HeapAlloc) - 8*float64(len(g.Energies()))
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(seconds[1]*1e3, "ns/variable")

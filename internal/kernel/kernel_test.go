@@ -192,6 +192,31 @@ func TestVectorKernelsMatchPortable(t *testing.T) {
 	})
 }
 
+func TestBandsGiveTheMessagesOfTheirTables(t *testing.T) {
+	eachSet(t, func(t *testing.T) {
+		for k := 2; k <= MaxRelayed; k++ {
+			r := source{rand.New(rand.NewPCG(1, uint64(k)))}
+			reach, ceiling, tables := r.IntN(k/2), []float64{4, math.Inf(1)}[k%2], r.numbers(2*k*k, 0)
+			table := tables[k*k:]
+			for at, e := range table {
+				if table[at] = min(e, 3); max(at/k-at%k, at%k-at/k) > reach {
+					table[at] = ceiling
+				}
+			}
+			require.Equal(t, 2*reach+1, Diagonals(table, k))
+			Band(tables[(k-2*reach-2)*k:k*k], table, k)
+			unary, slots := r.numbers(2*k, 0.2), [2][]float64{}
+			for i := range slots {
+				slots[i] = make([]float64, k+8)
+				pair := Relay{K: k, Slots: slots[i], Unary: unary, Tables: tables, Diagonals: i * (2*reach + 1),
+					Links: []int32{0, 1, 2}, Turns: []int32{0, 2}, SlotOf: []int32{0, 0}, TableOf: []int32{int32(k * k), 0}}
+				pair.Run(nil, 0, 2, 1)
+			}
+			require.Equal(t, slots[0], slots[1], k)
+		}
+	})
+}
+
 func TestExpAndLogMatchMath(t *testing.T) {
 	eachSet(t, func(t *testing.T) {
 		x, y := make([]float64, 20001), make([]float64, 20001)

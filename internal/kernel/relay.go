@@ -19,7 +19,35 @@ type Relay struct {
 	// an entry in Chosen; the link at its other end has the same row and entry.
 	Links, Turns, SlotOf, TableOf, FactorOf, Chosen []int32
 
-	scratch [2 * MaxRelayed]float64
+	// Diagonals is 0, or odd and below K where every table has its [Band] just before it.
+	Diagonals int
+
+	scratch [3 * MaxRelayed]float64
+}
+
+// Diagonals returns how many of them, around the main one, hold all of a k×k table's
+// entries but its greatest. Potts and truncated factors need few.
+func Diagonals(table []float64, k int) int {
+	reach, most := 0, slices.Max(table[:k*k])
+	for at, e := range table[:k*k] {
+		if e < most {
+			reach = max(reach, at/k-at%k, at%k-at/k)
+		}
+	}
+	return 2*reach + 1
+}
+
+// Band fills dst with a row of k for each of a table's middle diagonals, by column, and
+// then a row of its greatest entry.
+func Band(dst, table []float64, k int) {
+	diagonals := len(dst)/k - 1
+	Fill(dst[diagonals*k:], slices.Max(table[:k*k]))
+	for at := range diagonals * k {
+		dst[at] = math.Inf(1)
+		if j := at % k; uint(j+at/k-diagonals/2) < uint(k) {
+			dst[at] = table[(j+at/k-diagonals/2)*k+j]
+		}
+	}
 }
 
 // Run visits count variables from first, in a direction of +1 or −1. Each sums its unary
@@ -39,10 +67,10 @@ func (r *Relay) Run(x []int, first, count, direction int) float64 {
 	if len(x) > 0 {
 		x = x[:len(r.Turns)]
 	}
-	return active.relay(r.Slots, r.Unary, r.Tables, r.scratch[:], r.Links, r.Turns, r.SlotOf, r.TableOf, r.FactorOf, r.Chosen, x, first, count, direction, lead, r.K)
+	return active.relay(r.Slots, r.Unary, r.Tables, r.scratch[:], r.Links, r.Turns, r.SlotOf, r.TableOf, r.FactorOf, r.Chosen, x, first, count, direction, lead, r.K, r.Diagonals)
 }
 
-func relayGo(slots, unary, tables, scratch []float64, links, turns, slotOf, tableOf, factorOf, chosen []int32, x []int, first, count, direction, _, k int) (bound float64) {
+func relayGo(slots, unary, tables, scratch []float64, links, turns, slotOf, tableOf, factorOf, chosen []int32, x []int, first, count, direction, _, k, diagonals int) (bound float64) {
 	total, sent := scratch[:k], scratch[MaxRelayed:][:k]
 	for v := first; count > 0; v, count = v+direction, count-1 {
 		behind, ahead := [2]int32{links[v], turns[v]}, [2]int32{turns[v], links[v+1]}
@@ -68,8 +96,18 @@ func relayGo(slots, unary, tables, scratch []float64, links, turns, slotOf, tabl
 		}
 		for link := ahead[0]; link < ahead[1]; link++ {
 			slot := slots[slotOf[link]:][:k]
-			cavityGo(sent, total, slot, share)
-			minPlusGo(slot, sent, tables[tableOf[link]:])
+			if cavityGo(sent, total, slot, share); diagonals == 0 {
+				minPlusGo(slot, sent, tables[tableOf[link]:])
+				continue
+			}
+			band := tables[int(tableOf[link])-(diagonals+1)*k:]
+			affineGo(slot, band[diagonals*k:], 1, lowestGo(sent))
+			for d := range diagonals {
+				x := scratch[MaxRelayed+d-diagonals/2:][:k]
+				for j, e := range band[d*k:][:k] {
+					slot[j] = min(slot[j], x[j]+e)
+				}
+			}
 		}
 	}
 	return bound

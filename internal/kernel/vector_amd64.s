@@ -6138,9 +6138,9 @@ l480:
 	VZEROUPPER
 	RET
 
-// func relayAVX2(slots []float64, unary []float64, tables []float64, scratch []float64, links []int32, turns []int32, slotOf []int32, tableOf []int32, factorOf []int32, chosen []int32, x []int, first int, count int, direction int, lead int, k int) float64
+// func relayAVX2(slots []float64, unary []float64, tables []float64, scratch []float64, links []int32, turns []int32, slotOf []int32, tableOf []int32, factorOf []int32, chosen []int32, x []int, first int, count int, direction int, lead int, k int, diagonals int) float64
 // Requires: AVX, AVX2, BMI, CMOV, FMA3, MMX+, SSE2
-TEXT ·relayAVX2(SB), NOSPLIT, $0-312
+TEXT ·relayAVX2(SB), NOSPLIT, $0-320
 	MOVQ    first+264(FP), AX
 	VMOVUPD c0000000000000000<>+0(SB), Y0
 	MOVQ    $0x00000000, CX
@@ -6316,28 +6316,70 @@ l497:
 	LEAQ        (DI)(SI*8), SI
 	MOVQ        scratch_base+72(FP), DI
 	VMOVUPD     (DI), Y2
+	ADDQ        $0x00000100, DI
 	VMASKMOVPD  (SI), Y1, Y5
 	VFMSUB213PD Y5, Y4, Y2
 	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 256(DI)
-	ADDQ        $0x00000100, DI
+	VMOVUPD     Y2, (DI)
 	MOVQ        tableOf_base+168(FP), R8
 	MOVQ        tables_base+48(FP), R9
 	MOVLQSX     (R8)(BX*4), R8
 	LEAQ        (R9)(R8*8), R8
+	CMPQ        diagonals+304(FP), $0x00
+	JE          l499
 	MOVQ        k+296(FP), R9
-	MOVQ        k+296(FP), R10
-	SHLQ        $0x03, R10
-	LEAQ        (R8)(CX*8), R8
-	SUBQ        R10, R8
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y2
+	SHLQ        $0x03, R9
+	MOVQ        diagonals+304(FP), R10
 	VMOVUPD     c7ff0000000000000<>+0(SB), Y5
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y6
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y7
-	CMPQ        R9, $0x00000004
-	JL          l500
+	VBLENDVPD   Y1, Y2, Y5, Y2
+	VMINPD      Y2, Y5, Y5
+	VPERM2F128  $0x01, Y5, Y5, Y2
+	VMINPD      Y2, Y5, Y5
+	VPERMILPD   $0x55, Y5, Y2
+	VMINPD      Y2, Y5, Y5
+	SUBQ        R9, R8
+	VADDPD      (R8), Y5, Y2
+	LEAQ        -4(DI)(R10*4), DI
+	CMPQ        R10, $0x00000001
+	JL          l502
+
+l501:
+	SUBQ    R9, R8
+	VMOVUPD (DI), Y5
+	VADDPD  (R8), Y5, Y5
+	VMINPD  Y5, Y2, Y2
+	SUBQ    $0x08, DI
+	SUBQ    $0x00000001, R10
+	CMPQ    R10, $0x00000001
+	JGE     l501
+
+l502:
+	VSUBPD     Y3, Y2, Y2
+	VTESTPD    cffffffffffffffff<>+0(SB), Y1
+	JC         l503
+	VMASKMOVPD Y2, Y1, (SI)
+	JMP        l504
+
+l503:
+	VMOVUPD Y2, (SI)
+
+l504:
+	JMP l500
 
 l499:
+	MOVQ    k+296(FP), R9
+	MOVQ    k+296(FP), R10
+	SHLQ    $0x03, R10
+	LEAQ    (R8)(CX*8), R8
+	SUBQ    R10, R8
+	VMOVUPD c7ff0000000000000<>+0(SB), Y2
+	VMOVUPD c7ff0000000000000<>+0(SB), Y5
+	VMOVUPD c7ff0000000000000<>+0(SB), Y6
+	VMOVUPD c7ff0000000000000<>+0(SB), Y7
+	CMPQ    R9, $0x00000004
+	JL      l506
+
+l505:
 	VBROADCASTSD (DI), Y8
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -6360,13 +6402,13 @@ l499:
 	VMINPD       Y8, Y7, Y7
 	SUBQ         $0x00000004, R9
 	CMPQ         R9, $0x00000004
-	JGE          l499
+	JGE          l505
 
-l500:
+l506:
 	CMPQ R9, $0x00000001
-	JL   l502
+	JL   l508
 
-l501:
+l507:
 	VBROADCASTSD (DI), Y8
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -6374,22 +6416,23 @@ l501:
 	VMINPD       Y8, Y2, Y2
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          l501
+	JGE          l507
 
-l502:
+l508:
 	VMINPD     Y6, Y2, Y2
 	VMINPD     Y7, Y5, Y5
 	VMINPD     Y5, Y2, Y2
 	VSUBPD     Y3, Y2, Y2
 	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l503
+	JC         l509
 	VMASKMOVPD Y2, Y1, (SI)
-	JMP        l504
+	JMP        l510
 
-l503:
+l509:
 	VMOVUPD Y2, (SI)
 
-l504:
+l510:
+l500:
 	INCQ BX
 
 l498:
@@ -6405,16 +6448,16 @@ l487:
 
 l485:
 	CMPQ    DX, $0x00000008
-	JG      l505
+	JG      l511
 	SUBQ    $0x00000004, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
 	VMOVUPD 32(BX)(DX*8), Y1
 	MOVQ    count+272(FP), DX
 	CMPQ    DX, $0x00000001
-	JL      l507
+	JL      l513
 
-l506:
+l512:
 	MOVQ       links_base+96(FP), BX
 	MOVLQSX    (BX)(AX*4), BX
 	MOVQ       turns_base+120(FP), SI
@@ -6441,9 +6484,9 @@ l506:
 	VMOVUPD    (BX), Y2
 	VMASKMOVPD 32(BX), Y1, Y3
 	MOVQ       R10, BX
-	JMP        l509
+	JMP        l515
 
-l508:
+l514:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -6459,19 +6502,19 @@ l508:
 	PREFETCHT0 (SI)
 	INCQ       BX
 
-l509:
+l515:
 	CMPQ    BX, R11
-	JL      l508
+	JL      l514
 	MOVQ    x_len+248(FP), BX
 	CMPQ    BX, $0x00
-	JZ      l510
+	JZ      l516
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD Y2, (BX)
 	VMOVUPD Y3, 32(BX)
 	MOVQ    R8, BX
-	JMP     l512
+	JMP     l518
 
-l511:
+l517:
 	MOVQ       factorOf_base+192(FP), SI
 	MOVLQSX    (SI)(BX*4), SI
 	MOVQ       chosen_base+216(FP), DI
@@ -6483,9 +6526,9 @@ l511:
 	VADDPD     Y4, Y3, Y3
 	INCQ       BX
 
-l512:
+l518:
 	CMPQ       BX, R9
-	JL         l511
+	JL         l517
 	VMOVUPD    c7ff0000000000000<>+0(SB), Y4
 	VBLENDVPD  Y1, Y3, Y4, Y3
 	VMINPD     Y2, Y4, Y4
@@ -6508,9 +6551,9 @@ l512:
 	MOVQ       BX, (SI)(AX*8)
 	IMULQ      k+296(FP), BX
 	MOVQ       R10, SI
-	JMP        l514
+	JMP        l520
 
-l513:
+l519:
 	MOVQ    tableOf_base+168(FP), DI
 	MOVLQSX (DI)(SI*4), DI
 	ADDQ    BX, DI
@@ -6520,19 +6563,19 @@ l513:
 	MOVL    DI, (R13)(R12*4)
 	INCQ    SI
 
-l514:
+l520:
 	CMPQ    SI, R11
-	JL      l513
+	JL      l519
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD (BX), Y2
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD 32(BX), Y3
 
-l510:
+l516:
 	MOVQ R8, BX
-	JMP  l516
+	JMP  l522
 
-l515:
+l521:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -6548,9 +6591,9 @@ l515:
 	PREFETCHT0 (SI)
 	INCQ       BX
 
-l516:
+l522:
 	CMPQ         BX, R9
-	JL           l515
+	JL           l521
 	MOVQ         scratch_base+72(FP), BX
 	VMOVUPD      Y2, (BX)
 	VMOVUPD      Y3, 32(BX)
@@ -6577,45 +6620,94 @@ l516:
 	VMINPD       c7fefffffffffffff<>+0(SB), Y4, Y4
 	VMULPD       Y3, Y4, Y4
 	MOVQ         R10, BX
-	JMP          l518
+	JMP          l524
 
-l517:
+l523:
 	MOVQ        slotOf_base+144(FP), SI
 	MOVQ        slots_base+0(FP), DI
 	MOVLQSX     (SI)(BX*4), SI
 	LEAQ        (DI)(SI*8), SI
 	MOVQ        scratch_base+72(FP), DI
 	VMOVUPD     (DI), Y2
+	VMOVUPD     32(DI), Y5
+	ADDQ        $0x00000100, DI
 	VFMSUB213PD (SI), Y3, Y2
 	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 256(DI)
-	VMOVUPD     32(DI), Y2
-	VMASKMOVPD  32(SI), Y1, Y5
-	VFMSUB213PD Y5, Y3, Y2
-	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 288(DI)
-	ADDQ        $0x00000100, DI
+	VMOVUPD     Y2, (DI)
+	VMASKMOVPD  32(SI), Y1, Y6
+	VFMSUB213PD Y6, Y3, Y5
+	VMINPD      c7ff0000000000000<>+0(SB), Y5, Y5
+	VMOVUPD     Y5, 32(DI)
 	MOVQ        tableOf_base+168(FP), R8
 	MOVQ        tables_base+48(FP), R9
 	MOVLQSX     (R8)(BX*4), R8
 	LEAQ        (R9)(R8*8), R8
+	CMPQ        diagonals+304(FP), $0x00
+	JE          l525
 	MOVQ        k+296(FP), R9
-	MOVQ        k+296(FP), R10
-	SHLQ        $0x03, R10
-	LEAQ        (R8)(CX*8), R8
-	SUBQ        R10, R8
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y2
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y5
+	SHLQ        $0x03, R9
+	MOVQ        diagonals+304(FP), R10
 	VMOVUPD     c7ff0000000000000<>+0(SB), Y6
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y7
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y8
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y9
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y10
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y11
-	CMPQ        R9, $0x00000004
-	JL          l520
+	VBLENDVPD   Y1, Y5, Y6, Y5
+	VMINPD      Y2, Y6, Y6
+	VMINPD      Y5, Y6, Y6
+	VPERM2F128  $0x01, Y6, Y6, Y2
+	VMINPD      Y2, Y6, Y6
+	VPERMILPD   $0x55, Y6, Y2
+	VMINPD      Y2, Y6, Y6
+	SUBQ        R9, R8
+	VADDPD      (R8), Y6, Y2
+	VADDPD      32(R8), Y6, Y5
+	LEAQ        -4(DI)(R10*4), DI
+	CMPQ        R10, $0x00000001
+	JL          l528
 
-l519:
+l527:
+	SUBQ    R9, R8
+	VMOVUPD (DI), Y6
+	VADDPD  (R8), Y6, Y6
+	VMINPD  Y6, Y2, Y2
+	VMOVUPD 32(DI), Y6
+	VADDPD  32(R8), Y6, Y6
+	VMINPD  Y6, Y5, Y5
+	SUBQ    $0x08, DI
+	SUBQ    $0x00000001, R10
+	CMPQ    R10, $0x00000001
+	JGE     l527
+
+l528:
+	VSUBPD     Y4, Y2, Y2
+	VMOVUPD    Y2, (SI)
+	VSUBPD     Y4, Y5, Y5
+	VTESTPD    cffffffffffffffff<>+0(SB), Y1
+	JC         l529
+	VMASKMOVPD Y5, Y1, 32(SI)
+	JMP        l530
+
+l529:
+	VMOVUPD Y5, 32(SI)
+
+l530:
+	JMP l526
+
+l525:
+	MOVQ    k+296(FP), R9
+	MOVQ    k+296(FP), R10
+	SHLQ    $0x03, R10
+	LEAQ    (R8)(CX*8), R8
+	SUBQ    R10, R8
+	VMOVUPD c7ff0000000000000<>+0(SB), Y2
+	VMOVUPD c7ff0000000000000<>+0(SB), Y5
+	VMOVUPD c7ff0000000000000<>+0(SB), Y6
+	VMOVUPD c7ff0000000000000<>+0(SB), Y7
+	VMOVUPD c7ff0000000000000<>+0(SB), Y8
+	VMOVUPD c7ff0000000000000<>+0(SB), Y9
+	VMOVUPD c7ff0000000000000<>+0(SB), Y10
+	VMOVUPD c7ff0000000000000<>+0(SB), Y11
+	CMPQ    R9, $0x00000004
+	JL      l532
+
+l531:
 	VBROADCASTSD (DI), Y12
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -6646,13 +6738,13 @@ l519:
 	VMINPD       Y12, Y11, Y11
 	SUBQ         $0x00000004, R9
 	CMPQ         R9, $0x00000004
-	JGE          l519
+	JGE          l531
 
-l520:
+l532:
 	CMPQ R9, $0x00000001
-	JL   l522
+	JL   l534
 
-l521:
+l533:
 	VBROADCASTSD (DI), Y12
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -6662,9 +6754,9 @@ l521:
 	VMINPD       Y12, Y5, Y5
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          l521
+	JGE          l533
 
-l522:
+l534:
 	VMINPD     Y8, Y2, Y2
 	VMINPD     Y9, Y5, Y5
 	VMINPD     Y10, Y6, Y6
@@ -6675,39 +6767,40 @@ l522:
 	VMOVUPD    Y2, (SI)
 	VSUBPD     Y4, Y5, Y5
 	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l523
+	JC         l535
 	VMASKMOVPD Y5, Y1, 32(SI)
-	JMP        l524
+	JMP        l536
 
-l523:
+l535:
 	VMOVUPD Y5, 32(SI)
 
-l524:
+l536:
+l526:
 	INCQ BX
 
-l518:
+l524:
 	CMPQ BX, R11
-	JL   l517
+	JL   l523
 	ADDQ direction+280(FP), AX
 	SUBQ $0x00000001, DX
 	CMPQ DX, $0x00000001
-	JGE  l506
+	JGE  l512
 
-l507:
+l513:
 	JMP l484
 
-l505:
+l511:
 	CMPQ    DX, $0x0000000c
-	JG      l525
+	JG      l537
 	SUBQ    $0x00000008, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
 	VMOVUPD 32(BX)(DX*8), Y1
 	MOVQ    count+272(FP), DX
 	CMPQ    DX, $0x00000001
-	JL      l527
+	JL      l539
 
-l526:
+l538:
 	MOVQ       links_base+96(FP), BX
 	MOVLQSX    (BX)(AX*4), BX
 	MOVQ       turns_base+120(FP), SI
@@ -6736,9 +6829,9 @@ l526:
 	VMOVUPD    32(BX), Y3
 	VMASKMOVPD 64(BX), Y1, Y4
 	MOVQ       R10, BX
-	JMP        l529
+	JMP        l541
 
-l528:
+l540:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -6756,20 +6849,20 @@ l528:
 	PREFETCHT0 64(SI)
 	INCQ       BX
 
-l529:
+l541:
 	CMPQ    BX, R11
-	JL      l528
+	JL      l540
 	MOVQ    x_len+248(FP), BX
 	CMPQ    BX, $0x00
-	JZ      l530
+	JZ      l542
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD Y2, (BX)
 	VMOVUPD Y3, 32(BX)
 	VMOVUPD Y4, 64(BX)
 	MOVQ    R8, BX
-	JMP     l532
+	JMP     l544
 
-l531:
+l543:
 	MOVQ       factorOf_base+192(FP), SI
 	MOVLQSX    (SI)(BX*4), SI
 	MOVQ       chosen_base+216(FP), DI
@@ -6782,9 +6875,9 @@ l531:
 	VADDPD     Y5, Y4, Y4
 	INCQ       BX
 
-l532:
+l544:
 	CMPQ       BX, R9
-	JL         l531
+	JL         l543
 	VMOVUPD    c7ff0000000000000<>+0(SB), Y5
 	VBLENDVPD  Y1, Y4, Y5, Y4
 	VMINPD     Y2, Y5, Y5
@@ -6812,9 +6905,9 @@ l532:
 	MOVQ       BX, (SI)(AX*8)
 	IMULQ      k+296(FP), BX
 	MOVQ       R10, SI
-	JMP        l534
+	JMP        l546
 
-l533:
+l545:
 	MOVQ    tableOf_base+168(FP), DI
 	MOVLQSX (DI)(SI*4), DI
 	ADDQ    BX, DI
@@ -6824,9 +6917,9 @@ l533:
 	MOVL    DI, (R13)(R12*4)
 	INCQ    SI
 
-l534:
+l546:
 	CMPQ    SI, R11
-	JL      l533
+	JL      l545
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD (BX), Y2
 	MOVQ    scratch_base+72(FP), BX
@@ -6834,11 +6927,11 @@ l534:
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD 64(BX), Y4
 
-l530:
+l542:
 	MOVQ R8, BX
-	JMP  l536
+	JMP  l548
 
-l535:
+l547:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -6856,9 +6949,9 @@ l535:
 	PREFETCHT0 64(SI)
 	INCQ       BX
 
-l536:
+l548:
 	CMPQ         BX, R9
-	JL           l535
+	JL           l547
 	MOVQ         scratch_base+72(FP), BX
 	VMOVUPD      Y2, (BX)
 	VMOVUPD      Y3, 32(BX)
@@ -6887,47 +6980,103 @@ l536:
 	VMINPD       c7fefffffffffffff<>+0(SB), Y5, Y5
 	VMULPD       Y3, Y5, Y5
 	MOVQ         R10, BX
-	JMP          l538
+	JMP          l550
 
-l537:
+l549:
 	MOVQ        slotOf_base+144(FP), SI
 	MOVQ        slots_base+0(FP), DI
 	MOVLQSX     (SI)(BX*4), SI
 	LEAQ        (DI)(SI*8), SI
 	MOVQ        scratch_base+72(FP), DI
 	VMOVUPD     (DI), Y2
+	VMOVUPD     32(DI), Y4
+	VMOVUPD     64(DI), Y6
+	ADDQ        $0x00000100, DI
 	VFMSUB213PD (SI), Y3, Y2
 	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 256(DI)
-	VMOVUPD     32(DI), Y2
-	VFMSUB213PD 32(SI), Y3, Y2
-	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 288(DI)
-	VMOVUPD     64(DI), Y2
-	VMASKMOVPD  64(SI), Y1, Y4
-	VFMSUB213PD Y4, Y3, Y2
-	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 320(DI)
-	ADDQ        $0x00000100, DI
+	VMOVUPD     Y2, (DI)
+	VFMSUB213PD 32(SI), Y3, Y4
+	VMINPD      c7ff0000000000000<>+0(SB), Y4, Y4
+	VMOVUPD     Y4, 32(DI)
+	VMASKMOVPD  64(SI), Y1, Y7
+	VFMSUB213PD Y7, Y3, Y6
+	VMINPD      c7ff0000000000000<>+0(SB), Y6, Y6
+	VMOVUPD     Y6, 64(DI)
 	MOVQ        tableOf_base+168(FP), R8
 	MOVQ        tables_base+48(FP), R9
 	MOVLQSX     (R8)(BX*4), R8
 	LEAQ        (R9)(R8*8), R8
+	CMPQ        diagonals+304(FP), $0x00
+	JE          l551
 	MOVQ        k+296(FP), R9
-	MOVQ        k+296(FP), R10
-	SHLQ        $0x03, R10
-	LEAQ        (R8)(CX*8), R8
-	SUBQ        R10, R8
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y2
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y4
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y6
+	SHLQ        $0x03, R9
+	MOVQ        diagonals+304(FP), R10
 	VMOVUPD     c7ff0000000000000<>+0(SB), Y7
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y8
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y9
-	CMPQ        R9, $0x00000002
-	JL          l540
+	VBLENDVPD   Y1, Y6, Y7, Y6
+	VMINPD      Y2, Y7, Y7
+	VMINPD      Y4, Y7, Y7
+	VMINPD      Y6, Y7, Y7
+	VPERM2F128  $0x01, Y7, Y7, Y2
+	VMINPD      Y2, Y7, Y7
+	VPERMILPD   $0x55, Y7, Y2
+	VMINPD      Y2, Y7, Y7
+	SUBQ        R9, R8
+	VADDPD      (R8), Y7, Y2
+	VADDPD      32(R8), Y7, Y4
+	VADDPD      64(R8), Y7, Y6
+	LEAQ        -4(DI)(R10*4), DI
+	CMPQ        R10, $0x00000001
+	JL          l554
 
-l539:
+l553:
+	SUBQ    R9, R8
+	VMOVUPD (DI), Y7
+	VADDPD  (R8), Y7, Y7
+	VMINPD  Y7, Y2, Y2
+	VMOVUPD 32(DI), Y7
+	VADDPD  32(R8), Y7, Y7
+	VMINPD  Y7, Y4, Y4
+	VMOVUPD 64(DI), Y7
+	VADDPD  64(R8), Y7, Y7
+	VMINPD  Y7, Y6, Y6
+	SUBQ    $0x08, DI
+	SUBQ    $0x00000001, R10
+	CMPQ    R10, $0x00000001
+	JGE     l553
+
+l554:
+	VSUBPD     Y5, Y2, Y2
+	VMOVUPD    Y2, (SI)
+	VSUBPD     Y5, Y4, Y4
+	VMOVUPD    Y4, 32(SI)
+	VSUBPD     Y5, Y6, Y6
+	VTESTPD    cffffffffffffffff<>+0(SB), Y1
+	JC         l555
+	VMASKMOVPD Y6, Y1, 64(SI)
+	JMP        l556
+
+l555:
+	VMOVUPD Y6, 64(SI)
+
+l556:
+	JMP l552
+
+l551:
+	MOVQ    k+296(FP), R9
+	MOVQ    k+296(FP), R10
+	SHLQ    $0x03, R10
+	LEAQ    (R8)(CX*8), R8
+	SUBQ    R10, R8
+	VMOVUPD c7ff0000000000000<>+0(SB), Y2
+	VMOVUPD c7ff0000000000000<>+0(SB), Y4
+	VMOVUPD c7ff0000000000000<>+0(SB), Y6
+	VMOVUPD c7ff0000000000000<>+0(SB), Y7
+	VMOVUPD c7ff0000000000000<>+0(SB), Y8
+	VMOVUPD c7ff0000000000000<>+0(SB), Y9
+	CMPQ    R9, $0x00000002
+	JL      l558
+
+l557:
 	VBROADCASTSD (DI), Y10
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -6948,13 +7097,13 @@ l539:
 	VMINPD       Y10, Y9, Y9
 	SUBQ         $0x00000002, R9
 	CMPQ         R9, $0x00000002
-	JGE          l539
+	JGE          l557
 
-l540:
+l558:
 	CMPQ R9, $0x00000001
-	JL   l542
+	JL   l560
 
-l541:
+l559:
 	VBROADCASTSD (DI), Y10
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -6966,9 +7115,9 @@ l541:
 	VMINPD       Y10, Y6, Y6
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          l541
+	JGE          l559
 
-l542:
+l560:
 	VMINPD     Y7, Y2, Y2
 	VMINPD     Y8, Y4, Y4
 	VMINPD     Y9, Y6, Y6
@@ -6978,39 +7127,40 @@ l542:
 	VMOVUPD    Y4, 32(SI)
 	VSUBPD     Y5, Y6, Y6
 	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l543
+	JC         l561
 	VMASKMOVPD Y6, Y1, 64(SI)
-	JMP        l544
+	JMP        l562
 
-l543:
+l561:
 	VMOVUPD Y6, 64(SI)
 
-l544:
+l562:
+l552:
 	INCQ BX
 
-l538:
+l550:
 	CMPQ BX, R11
-	JL   l537
+	JL   l549
 	ADDQ direction+280(FP), AX
 	SUBQ $0x00000001, DX
 	CMPQ DX, $0x00000001
-	JGE  l526
+	JGE  l538
 
-l527:
+l539:
 	JMP l484
 
-l525:
+l537:
 	CMPQ    DX, $0x00000010
-	JG      l545
+	JG      l563
 	SUBQ    $0x0000000c, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
 	VMOVUPD 32(BX)(DX*8), Y1
 	MOVQ    count+272(FP), DX
 	CMPQ    DX, $0x00000001
-	JL      l547
+	JL      l565
 
-l546:
+l564:
 	MOVQ       links_base+96(FP), BX
 	MOVLQSX    (BX)(AX*4), BX
 	MOVQ       turns_base+120(FP), SI
@@ -7040,9 +7190,9 @@ l546:
 	VMOVUPD    64(BX), Y4
 	VMASKMOVPD 96(BX), Y1, Y5
 	MOVQ       R10, BX
-	JMP        l549
+	JMP        l567
 
-l548:
+l566:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -7061,21 +7211,21 @@ l548:
 	PREFETCHT0 64(SI)
 	INCQ       BX
 
-l549:
+l567:
 	CMPQ    BX, R11
-	JL      l548
+	JL      l566
 	MOVQ    x_len+248(FP), BX
 	CMPQ    BX, $0x00
-	JZ      l550
+	JZ      l568
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD Y2, (BX)
 	VMOVUPD Y3, 32(BX)
 	VMOVUPD Y4, 64(BX)
 	VMOVUPD Y5, 96(BX)
 	MOVQ    R8, BX
-	JMP     l552
+	JMP     l570
 
-l551:
+l569:
 	MOVQ       factorOf_base+192(FP), SI
 	MOVLQSX    (SI)(BX*4), SI
 	MOVQ       chosen_base+216(FP), DI
@@ -7089,9 +7239,9 @@ l551:
 	VADDPD     Y6, Y5, Y5
 	INCQ       BX
 
-l552:
+l570:
 	CMPQ       BX, R9
-	JL         l551
+	JL         l569
 	VMOVUPD    c7ff0000000000000<>+0(SB), Y6
 	VBLENDVPD  Y1, Y5, Y6, Y5
 	VMINPD     Y2, Y6, Y6
@@ -7124,9 +7274,9 @@ l552:
 	MOVQ       BX, (SI)(AX*8)
 	IMULQ      k+296(FP), BX
 	MOVQ       R10, SI
-	JMP        l554
+	JMP        l572
 
-l553:
+l571:
 	MOVQ    tableOf_base+168(FP), DI
 	MOVLQSX (DI)(SI*4), DI
 	ADDQ    BX, DI
@@ -7136,9 +7286,9 @@ l553:
 	MOVL    DI, (R13)(R12*4)
 	INCQ    SI
 
-l554:
+l572:
 	CMPQ    SI, R11
-	JL      l553
+	JL      l571
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD (BX), Y2
 	MOVQ    scratch_base+72(FP), BX
@@ -7148,11 +7298,11 @@ l554:
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD 96(BX), Y5
 
-l550:
+l568:
 	MOVQ R8, BX
-	JMP  l556
+	JMP  l574
 
-l555:
+l573:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -7171,9 +7321,9 @@ l555:
 	PREFETCHT0 64(SI)
 	INCQ       BX
 
-l556:
+l574:
 	CMPQ         BX, R9
-	JL           l555
+	JL           l573
 	MOVQ         scratch_base+72(FP), BX
 	VMOVUPD      Y2, (BX)
 	VMOVUPD      Y3, 32(BX)
@@ -7204,53 +7354,116 @@ l556:
 	VMINPD       c7fefffffffffffff<>+0(SB), Y6, Y6
 	VMULPD       Y3, Y6, Y6
 	MOVQ         R10, BX
-	JMP          l558
+	JMP          l576
 
-l557:
+l575:
 	MOVQ        slotOf_base+144(FP), SI
 	MOVQ        slots_base+0(FP), DI
 	MOVLQSX     (SI)(BX*4), SI
 	LEAQ        (DI)(SI*8), SI
 	MOVQ        scratch_base+72(FP), DI
 	VMOVUPD     (DI), Y2
+	VMOVUPD     32(DI), Y4
+	VMOVUPD     64(DI), Y5
+	VMOVUPD     96(DI), Y7
+	ADDQ        $0x00000100, DI
 	VFMSUB213PD (SI), Y3, Y2
 	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 256(DI)
-	VMOVUPD     32(DI), Y2
-	VFMSUB213PD 32(SI), Y3, Y2
-	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 288(DI)
-	VMOVUPD     64(DI), Y2
-	VFMSUB213PD 64(SI), Y3, Y2
-	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 320(DI)
-	VMOVUPD     96(DI), Y2
-	VMASKMOVPD  96(SI), Y1, Y4
-	VFMSUB213PD Y4, Y3, Y2
-	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 352(DI)
-	ADDQ        $0x00000100, DI
+	VMOVUPD     Y2, (DI)
+	VFMSUB213PD 32(SI), Y3, Y4
+	VMINPD      c7ff0000000000000<>+0(SB), Y4, Y4
+	VMOVUPD     Y4, 32(DI)
+	VFMSUB213PD 64(SI), Y3, Y5
+	VMINPD      c7ff0000000000000<>+0(SB), Y5, Y5
+	VMOVUPD     Y5, 64(DI)
+	VMASKMOVPD  96(SI), Y1, Y8
+	VFMSUB213PD Y8, Y3, Y7
+	VMINPD      c7ff0000000000000<>+0(SB), Y7, Y7
+	VMOVUPD     Y7, 96(DI)
 	MOVQ        tableOf_base+168(FP), R8
 	MOVQ        tables_base+48(FP), R9
 	MOVLQSX     (R8)(BX*4), R8
 	LEAQ        (R9)(R8*8), R8
+	CMPQ        diagonals+304(FP), $0x00
+	JE          l577
 	MOVQ        k+296(FP), R9
-	MOVQ        k+296(FP), R10
-	SHLQ        $0x03, R10
-	LEAQ        (R8)(CX*8), R8
-	SUBQ        R10, R8
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y2
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y4
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y5
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y7
+	SHLQ        $0x03, R9
+	MOVQ        diagonals+304(FP), R10
 	VMOVUPD     c7ff0000000000000<>+0(SB), Y8
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y9
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y10
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y11
-	CMPQ        R9, $0x00000002
-	JL          l560
+	VBLENDVPD   Y1, Y7, Y8, Y7
+	VMINPD      Y2, Y8, Y8
+	VMINPD      Y4, Y8, Y8
+	VMINPD      Y5, Y8, Y8
+	VMINPD      Y7, Y8, Y8
+	VPERM2F128  $0x01, Y8, Y8, Y2
+	VMINPD      Y2, Y8, Y8
+	VPERMILPD   $0x55, Y8, Y2
+	VMINPD      Y2, Y8, Y8
+	SUBQ        R9, R8
+	VADDPD      (R8), Y8, Y2
+	VADDPD      32(R8), Y8, Y4
+	VADDPD      64(R8), Y8, Y5
+	VADDPD      96(R8), Y8, Y7
+	LEAQ        -4(DI)(R10*4), DI
+	CMPQ        R10, $0x00000001
+	JL          l580
 
-l559:
+l579:
+	SUBQ    R9, R8
+	VMOVUPD (DI), Y8
+	VADDPD  (R8), Y8, Y8
+	VMINPD  Y8, Y2, Y2
+	VMOVUPD 32(DI), Y8
+	VADDPD  32(R8), Y8, Y8
+	VMINPD  Y8, Y4, Y4
+	VMOVUPD 64(DI), Y8
+	VADDPD  64(R8), Y8, Y8
+	VMINPD  Y8, Y5, Y5
+	VMOVUPD 96(DI), Y8
+	VADDPD  96(R8), Y8, Y8
+	VMINPD  Y8, Y7, Y7
+	SUBQ    $0x08, DI
+	SUBQ    $0x00000001, R10
+	CMPQ    R10, $0x00000001
+	JGE     l579
+
+l580:
+	VSUBPD     Y6, Y2, Y2
+	VMOVUPD    Y2, (SI)
+	VSUBPD     Y6, Y4, Y4
+	VMOVUPD    Y4, 32(SI)
+	VSUBPD     Y6, Y5, Y5
+	VMOVUPD    Y5, 64(SI)
+	VSUBPD     Y6, Y7, Y7
+	VTESTPD    cffffffffffffffff<>+0(SB), Y1
+	JC         l581
+	VMASKMOVPD Y7, Y1, 96(SI)
+	JMP        l582
+
+l581:
+	VMOVUPD Y7, 96(SI)
+
+l582:
+	JMP l578
+
+l577:
+	MOVQ    k+296(FP), R9
+	MOVQ    k+296(FP), R10
+	SHLQ    $0x03, R10
+	LEAQ    (R8)(CX*8), R8
+	SUBQ    R10, R8
+	VMOVUPD c7ff0000000000000<>+0(SB), Y2
+	VMOVUPD c7ff0000000000000<>+0(SB), Y4
+	VMOVUPD c7ff0000000000000<>+0(SB), Y5
+	VMOVUPD c7ff0000000000000<>+0(SB), Y7
+	VMOVUPD c7ff0000000000000<>+0(SB), Y8
+	VMOVUPD c7ff0000000000000<>+0(SB), Y9
+	VMOVUPD c7ff0000000000000<>+0(SB), Y10
+	VMOVUPD c7ff0000000000000<>+0(SB), Y11
+	CMPQ    R9, $0x00000002
+	JL      l584
+
+l583:
 	VBROADCASTSD (DI), Y12
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -7275,13 +7488,13 @@ l559:
 	VMINPD       Y12, Y11, Y11
 	SUBQ         $0x00000002, R9
 	CMPQ         R9, $0x00000002
-	JGE          l559
+	JGE          l583
 
-l560:
+l584:
 	CMPQ R9, $0x00000001
-	JL   l562
+	JL   l586
 
-l561:
+l585:
 	VBROADCASTSD (DI), Y12
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -7295,9 +7508,9 @@ l561:
 	VMINPD       Y12, Y7, Y7
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          l561
+	JGE          l585
 
-l562:
+l586:
 	VMINPD     Y8, Y2, Y2
 	VMINPD     Y9, Y4, Y4
 	VMINPD     Y10, Y5, Y5
@@ -7310,39 +7523,40 @@ l562:
 	VMOVUPD    Y5, 64(SI)
 	VSUBPD     Y6, Y7, Y7
 	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l563
+	JC         l587
 	VMASKMOVPD Y7, Y1, 96(SI)
-	JMP        l564
+	JMP        l588
 
-l563:
+l587:
 	VMOVUPD Y7, 96(SI)
 
-l564:
+l588:
+l578:
 	INCQ BX
 
-l558:
+l576:
 	CMPQ BX, R11
-	JL   l557
+	JL   l575
 	ADDQ direction+280(FP), AX
 	SUBQ $0x00000001, DX
 	CMPQ DX, $0x00000001
-	JGE  l546
+	JGE  l564
 
-l547:
+l565:
 	JMP l484
 
-l545:
+l563:
 	CMPQ    DX, $0x00000014
-	JG      l565
+	JG      l589
 	SUBQ    $0x00000010, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
 	VMOVUPD 32(BX)(DX*8), Y1
 	MOVQ    count+272(FP), DX
 	CMPQ    DX, $0x00000001
-	JL      l567
+	JL      l591
 
-l566:
+l590:
 	MOVQ       links_base+96(FP), BX
 	MOVLQSX    (BX)(AX*4), BX
 	MOVQ       turns_base+120(FP), SI
@@ -7374,9 +7588,9 @@ l566:
 	VMOVUPD    96(BX), Y5
 	VMASKMOVPD 128(BX), Y1, Y6
 	MOVQ       R10, BX
-	JMP        l569
+	JMP        l593
 
-l568:
+l592:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -7397,12 +7611,12 @@ l568:
 	PREFETCHT0 128(SI)
 	INCQ       BX
 
-l569:
+l593:
 	CMPQ    BX, R11
-	JL      l568
+	JL      l592
 	MOVQ    x_len+248(FP), BX
 	CMPQ    BX, $0x00
-	JZ      l570
+	JZ      l594
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD Y2, (BX)
 	VMOVUPD Y3, 32(BX)
@@ -7410,9 +7624,9 @@ l569:
 	VMOVUPD Y5, 96(BX)
 	VMOVUPD Y6, 128(BX)
 	MOVQ    R8, BX
-	JMP     l572
+	JMP     l596
 
-l571:
+l595:
 	MOVQ       factorOf_base+192(FP), SI
 	MOVLQSX    (SI)(BX*4), SI
 	MOVQ       chosen_base+216(FP), DI
@@ -7427,9 +7641,9 @@ l571:
 	VADDPD     Y7, Y6, Y6
 	INCQ       BX
 
-l572:
+l596:
 	CMPQ       BX, R9
-	JL         l571
+	JL         l595
 	VMOVUPD    c7ff0000000000000<>+0(SB), Y7
 	VBLENDVPD  Y1, Y6, Y7, Y6
 	VMINPD     Y2, Y7, Y7
@@ -7467,9 +7681,9 @@ l572:
 	MOVQ       BX, (SI)(AX*8)
 	IMULQ      k+296(FP), BX
 	MOVQ       R10, SI
-	JMP        l574
+	JMP        l598
 
-l573:
+l597:
 	MOVQ    tableOf_base+168(FP), DI
 	MOVLQSX (DI)(SI*4), DI
 	ADDQ    BX, DI
@@ -7479,9 +7693,9 @@ l573:
 	MOVL    DI, (R13)(R12*4)
 	INCQ    SI
 
-l574:
+l598:
 	CMPQ    SI, R11
-	JL      l573
+	JL      l597
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD (BX), Y2
 	MOVQ    scratch_base+72(FP), BX
@@ -7493,11 +7707,11 @@ l574:
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD 128(BX), Y6
 
-l570:
+l594:
 	MOVQ R8, BX
-	JMP  l576
+	JMP  l600
 
-l575:
+l599:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -7518,9 +7732,9 @@ l575:
 	PREFETCHT0 128(SI)
 	INCQ       BX
 
-l576:
+l600:
 	CMPQ         BX, R9
-	JL           l575
+	JL           l599
 	MOVQ         scratch_base+72(FP), BX
 	VMOVUPD      Y2, (BX)
 	VMOVUPD      Y3, 32(BX)
@@ -7553,54 +7767,124 @@ l576:
 	VMINPD       c7fefffffffffffff<>+0(SB), Y7, Y7
 	VMULPD       Y3, Y7, Y7
 	MOVQ         R10, BX
-	JMP          l578
+	JMP          l602
 
-l577:
+l601:
 	MOVQ        slotOf_base+144(FP), SI
 	MOVQ        slots_base+0(FP), DI
 	MOVLQSX     (SI)(BX*4), SI
 	LEAQ        (DI)(SI*8), SI
 	MOVQ        scratch_base+72(FP), DI
 	VMOVUPD     (DI), Y2
+	VMOVUPD     32(DI), Y4
+	VMOVUPD     64(DI), Y5
+	VMOVUPD     96(DI), Y6
+	VMOVUPD     128(DI), Y8
+	ADDQ        $0x00000100, DI
 	VFMSUB213PD (SI), Y3, Y2
 	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 256(DI)
-	VMOVUPD     32(DI), Y2
-	VFMSUB213PD 32(SI), Y3, Y2
-	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 288(DI)
-	VMOVUPD     64(DI), Y2
-	VFMSUB213PD 64(SI), Y3, Y2
-	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 320(DI)
-	VMOVUPD     96(DI), Y2
-	VFMSUB213PD 96(SI), Y3, Y2
-	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 352(DI)
-	VMOVUPD     128(DI), Y2
-	VMASKMOVPD  128(SI), Y1, Y4
-	VFMSUB213PD Y4, Y3, Y2
-	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 384(DI)
-	ADDQ        $0x00000100, DI
+	VMOVUPD     Y2, (DI)
+	VFMSUB213PD 32(SI), Y3, Y4
+	VMINPD      c7ff0000000000000<>+0(SB), Y4, Y4
+	VMOVUPD     Y4, 32(DI)
+	VFMSUB213PD 64(SI), Y3, Y5
+	VMINPD      c7ff0000000000000<>+0(SB), Y5, Y5
+	VMOVUPD     Y5, 64(DI)
+	VFMSUB213PD 96(SI), Y3, Y6
+	VMINPD      c7ff0000000000000<>+0(SB), Y6, Y6
+	VMOVUPD     Y6, 96(DI)
+	VMASKMOVPD  128(SI), Y1, Y9
+	VFMSUB213PD Y9, Y3, Y8
+	VMINPD      c7ff0000000000000<>+0(SB), Y8, Y8
+	VMOVUPD     Y8, 128(DI)
 	MOVQ        tableOf_base+168(FP), R8
 	MOVQ        tables_base+48(FP), R9
 	MOVLQSX     (R8)(BX*4), R8
 	LEAQ        (R9)(R8*8), R8
+	CMPQ        diagonals+304(FP), $0x00
+	JE          l603
 	MOVQ        k+296(FP), R9
-	MOVQ        k+296(FP), R10
-	SHLQ        $0x03, R10
-	LEAQ        (R8)(CX*8), R8
-	SUBQ        R10, R8
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y2
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y4
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y5
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y6
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y8
-	CMPQ        R9, $0x00000001
-	JL          l580
+	SHLQ        $0x03, R9
+	MOVQ        diagonals+304(FP), R10
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y9
+	VBLENDVPD   Y1, Y8, Y9, Y8
+	VMINPD      Y2, Y9, Y9
+	VMINPD      Y4, Y9, Y9
+	VMINPD      Y5, Y9, Y9
+	VMINPD      Y6, Y9, Y9
+	VMINPD      Y8, Y9, Y9
+	VPERM2F128  $0x01, Y9, Y9, Y2
+	VMINPD      Y2, Y9, Y9
+	VPERMILPD   $0x55, Y9, Y2
+	VMINPD      Y2, Y9, Y9
+	SUBQ        R9, R8
+	VADDPD      (R8), Y9, Y2
+	VADDPD      32(R8), Y9, Y4
+	VADDPD      64(R8), Y9, Y5
+	VADDPD      96(R8), Y9, Y6
+	VADDPD      128(R8), Y9, Y8
+	LEAQ        -4(DI)(R10*4), DI
+	CMPQ        R10, $0x00000001
+	JL          l606
 
-l579:
+l605:
+	SUBQ    R9, R8
+	VMOVUPD (DI), Y9
+	VADDPD  (R8), Y9, Y9
+	VMINPD  Y9, Y2, Y2
+	VMOVUPD 32(DI), Y9
+	VADDPD  32(R8), Y9, Y9
+	VMINPD  Y9, Y4, Y4
+	VMOVUPD 64(DI), Y9
+	VADDPD  64(R8), Y9, Y9
+	VMINPD  Y9, Y5, Y5
+	VMOVUPD 96(DI), Y9
+	VADDPD  96(R8), Y9, Y9
+	VMINPD  Y9, Y6, Y6
+	VMOVUPD 128(DI), Y9
+	VADDPD  128(R8), Y9, Y9
+	VMINPD  Y9, Y8, Y8
+	SUBQ    $0x08, DI
+	SUBQ    $0x00000001, R10
+	CMPQ    R10, $0x00000001
+	JGE     l605
+
+l606:
+	VSUBPD     Y7, Y2, Y2
+	VMOVUPD    Y2, (SI)
+	VSUBPD     Y7, Y4, Y4
+	VMOVUPD    Y4, 32(SI)
+	VSUBPD     Y7, Y5, Y5
+	VMOVUPD    Y5, 64(SI)
+	VSUBPD     Y7, Y6, Y6
+	VMOVUPD    Y6, 96(SI)
+	VSUBPD     Y7, Y8, Y8
+	VTESTPD    cffffffffffffffff<>+0(SB), Y1
+	JC         l607
+	VMASKMOVPD Y8, Y1, 128(SI)
+	JMP        l608
+
+l607:
+	VMOVUPD Y8, 128(SI)
+
+l608:
+	JMP l604
+
+l603:
+	MOVQ    k+296(FP), R9
+	MOVQ    k+296(FP), R10
+	SHLQ    $0x03, R10
+	LEAQ    (R8)(CX*8), R8
+	SUBQ    R10, R8
+	VMOVUPD c7ff0000000000000<>+0(SB), Y2
+	VMOVUPD c7ff0000000000000<>+0(SB), Y4
+	VMOVUPD c7ff0000000000000<>+0(SB), Y5
+	VMOVUPD c7ff0000000000000<>+0(SB), Y6
+	VMOVUPD c7ff0000000000000<>+0(SB), Y8
+	CMPQ    R9, $0x00000001
+	JL      l610
+
+l609:
 	VBROADCASTSD (DI), Y9
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -7616,9 +7900,9 @@ l579:
 	VMINPD       Y9, Y8, Y8
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          l579
+	JGE          l609
 
-l580:
+l610:
 	VSUBPD     Y7, Y2, Y2
 	VMOVUPD    Y2, (SI)
 	VSUBPD     Y7, Y4, Y4
@@ -7629,39 +7913,40 @@ l580:
 	VMOVUPD    Y6, 96(SI)
 	VSUBPD     Y7, Y8, Y8
 	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l581
+	JC         l611
 	VMASKMOVPD Y8, Y1, 128(SI)
-	JMP        l582
+	JMP        l612
 
-l581:
+l611:
 	VMOVUPD Y8, 128(SI)
 
-l582:
+l612:
+l604:
 	INCQ BX
 
-l578:
+l602:
 	CMPQ BX, R11
-	JL   l577
+	JL   l601
 	ADDQ direction+280(FP), AX
 	SUBQ $0x00000001, DX
 	CMPQ DX, $0x00000001
-	JGE  l566
+	JGE  l590
 
-l567:
+l591:
 	JMP l484
 
-l565:
+l589:
 	CMPQ    DX, $0x00000018
-	JG      l583
+	JG      l613
 	SUBQ    $0x00000014, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
 	VMOVUPD 32(BX)(DX*8), Y1
 	MOVQ    count+272(FP), DX
 	CMPQ    DX, $0x00000001
-	JL      l585
+	JL      l615
 
-l584:
+l614:
 	MOVQ       links_base+96(FP), BX
 	MOVLQSX    (BX)(AX*4), BX
 	MOVQ       turns_base+120(FP), SI
@@ -7694,9 +7979,9 @@ l584:
 	VMOVUPD    128(BX), Y6
 	VMASKMOVPD 160(BX), Y1, Y7
 	MOVQ       R10, BX
-	JMP        l587
+	JMP        l617
 
-l586:
+l616:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -7718,12 +8003,12 @@ l586:
 	PREFETCHT0 128(SI)
 	INCQ       BX
 
-l587:
+l617:
 	CMPQ    BX, R11
-	JL      l586
+	JL      l616
 	MOVQ    x_len+248(FP), BX
 	CMPQ    BX, $0x00
-	JZ      l588
+	JZ      l618
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD Y2, (BX)
 	VMOVUPD Y3, 32(BX)
@@ -7732,9 +8017,9 @@ l587:
 	VMOVUPD Y6, 128(BX)
 	VMOVUPD Y7, 160(BX)
 	MOVQ    R8, BX
-	JMP     l590
+	JMP     l620
 
-l589:
+l619:
 	MOVQ       factorOf_base+192(FP), SI
 	MOVLQSX    (SI)(BX*4), SI
 	MOVQ       chosen_base+216(FP), DI
@@ -7750,9 +8035,9 @@ l589:
 	VADDPD     Y8, Y7, Y7
 	INCQ       BX
 
-l590:
+l620:
 	CMPQ       BX, R9
-	JL         l589
+	JL         l619
 	VMOVUPD    c7ff0000000000000<>+0(SB), Y8
 	VBLENDVPD  Y1, Y7, Y8, Y7
 	VMINPD     Y2, Y8, Y8
@@ -7795,9 +8080,9 @@ l590:
 	MOVQ       BX, (SI)(AX*8)
 	IMULQ      k+296(FP), BX
 	MOVQ       R10, SI
-	JMP        l592
+	JMP        l622
 
-l591:
+l621:
 	MOVQ    tableOf_base+168(FP), DI
 	MOVLQSX (DI)(SI*4), DI
 	ADDQ    BX, DI
@@ -7807,9 +8092,9 @@ l591:
 	MOVL    DI, (R13)(R12*4)
 	INCQ    SI
 
-l592:
+l622:
 	CMPQ    SI, R11
-	JL      l591
+	JL      l621
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD (BX), Y2
 	MOVQ    scratch_base+72(FP), BX
@@ -7823,11 +8108,11 @@ l592:
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD 160(BX), Y7
 
-l588:
+l618:
 	MOVQ R8, BX
-	JMP  l594
+	JMP  l624
 
-l593:
+l623:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -7849,9 +8134,9 @@ l593:
 	PREFETCHT0 128(SI)
 	INCQ       BX
 
-l594:
+l624:
 	CMPQ         BX, R9
-	JL           l593
+	JL           l623
 	MOVQ         scratch_base+72(FP), BX
 	VMOVUPD      Y2, (BX)
 	VMOVUPD      Y3, 32(BX)
@@ -7886,59 +8171,136 @@ l594:
 	VMINPD       c7fefffffffffffff<>+0(SB), Y8, Y8
 	VMULPD       Y3, Y8, Y8
 	MOVQ         R10, BX
-	JMP          l596
+	JMP          l626
 
-l595:
+l625:
 	MOVQ        slotOf_base+144(FP), SI
 	MOVQ        slots_base+0(FP), DI
 	MOVLQSX     (SI)(BX*4), SI
 	LEAQ        (DI)(SI*8), SI
 	MOVQ        scratch_base+72(FP), DI
 	VMOVUPD     (DI), Y2
+	VMOVUPD     32(DI), Y4
+	VMOVUPD     64(DI), Y5
+	VMOVUPD     96(DI), Y6
+	VMOVUPD     128(DI), Y7
+	VMOVUPD     160(DI), Y9
+	ADDQ        $0x00000100, DI
 	VFMSUB213PD (SI), Y3, Y2
 	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 256(DI)
-	VMOVUPD     32(DI), Y2
-	VFMSUB213PD 32(SI), Y3, Y2
-	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 288(DI)
-	VMOVUPD     64(DI), Y2
-	VFMSUB213PD 64(SI), Y3, Y2
-	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 320(DI)
-	VMOVUPD     96(DI), Y2
-	VFMSUB213PD 96(SI), Y3, Y2
-	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 352(DI)
-	VMOVUPD     128(DI), Y2
-	VFMSUB213PD 128(SI), Y3, Y2
-	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 384(DI)
-	VMOVUPD     160(DI), Y2
-	VMASKMOVPD  160(SI), Y1, Y4
-	VFMSUB213PD Y4, Y3, Y2
-	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 416(DI)
-	ADDQ        $0x00000100, DI
+	VMOVUPD     Y2, (DI)
+	VFMSUB213PD 32(SI), Y3, Y4
+	VMINPD      c7ff0000000000000<>+0(SB), Y4, Y4
+	VMOVUPD     Y4, 32(DI)
+	VFMSUB213PD 64(SI), Y3, Y5
+	VMINPD      c7ff0000000000000<>+0(SB), Y5, Y5
+	VMOVUPD     Y5, 64(DI)
+	VFMSUB213PD 96(SI), Y3, Y6
+	VMINPD      c7ff0000000000000<>+0(SB), Y6, Y6
+	VMOVUPD     Y6, 96(DI)
+	VFMSUB213PD 128(SI), Y3, Y7
+	VMINPD      c7ff0000000000000<>+0(SB), Y7, Y7
+	VMOVUPD     Y7, 128(DI)
+	VMASKMOVPD  160(SI), Y1, Y10
+	VFMSUB213PD Y10, Y3, Y9
+	VMINPD      c7ff0000000000000<>+0(SB), Y9, Y9
+	VMOVUPD     Y9, 160(DI)
 	MOVQ        tableOf_base+168(FP), R8
 	MOVQ        tables_base+48(FP), R9
 	MOVLQSX     (R8)(BX*4), R8
 	LEAQ        (R9)(R8*8), R8
+	CMPQ        diagonals+304(FP), $0x00
+	JE          l627
 	MOVQ        k+296(FP), R9
-	MOVQ        k+296(FP), R10
-	SHLQ        $0x03, R10
-	LEAQ        (R8)(CX*8), R8
-	SUBQ        R10, R8
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y2
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y4
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y5
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y6
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y7
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y9
-	CMPQ        R9, $0x00000001
-	JL          l598
+	SHLQ        $0x03, R9
+	MOVQ        diagonals+304(FP), R10
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y10
+	VBLENDVPD   Y1, Y9, Y10, Y9
+	VMINPD      Y2, Y10, Y10
+	VMINPD      Y4, Y10, Y10
+	VMINPD      Y5, Y10, Y10
+	VMINPD      Y6, Y10, Y10
+	VMINPD      Y7, Y10, Y10
+	VMINPD      Y9, Y10, Y10
+	VPERM2F128  $0x01, Y10, Y10, Y2
+	VMINPD      Y2, Y10, Y10
+	VPERMILPD   $0x55, Y10, Y2
+	VMINPD      Y2, Y10, Y10
+	SUBQ        R9, R8
+	VADDPD      (R8), Y10, Y2
+	VADDPD      32(R8), Y10, Y4
+	VADDPD      64(R8), Y10, Y5
+	VADDPD      96(R8), Y10, Y6
+	VADDPD      128(R8), Y10, Y7
+	VADDPD      160(R8), Y10, Y9
+	LEAQ        -4(DI)(R10*4), DI
+	CMPQ        R10, $0x00000001
+	JL          l630
 
-l597:
+l629:
+	SUBQ    R9, R8
+	VMOVUPD (DI), Y10
+	VADDPD  (R8), Y10, Y10
+	VMINPD  Y10, Y2, Y2
+	VMOVUPD 32(DI), Y10
+	VADDPD  32(R8), Y10, Y10
+	VMINPD  Y10, Y4, Y4
+	VMOVUPD 64(DI), Y10
+	VADDPD  64(R8), Y10, Y10
+	VMINPD  Y10, Y5, Y5
+	VMOVUPD 96(DI), Y10
+	VADDPD  96(R8), Y10, Y10
+	VMINPD  Y10, Y6, Y6
+	VMOVUPD 128(DI), Y10
+	VADDPD  128(R8), Y10, Y10
+	VMINPD  Y10, Y7, Y7
+	VMOVUPD 160(DI), Y10
+	VADDPD  160(R8), Y10, Y10
+	VMINPD  Y10, Y9, Y9
+	SUBQ    $0x08, DI
+	SUBQ    $0x00000001, R10
+	CMPQ    R10, $0x00000001
+	JGE     l629
+
+l630:
+	VSUBPD     Y8, Y2, Y2
+	VMOVUPD    Y2, (SI)
+	VSUBPD     Y8, Y4, Y4
+	VMOVUPD    Y4, 32(SI)
+	VSUBPD     Y8, Y5, Y5
+	VMOVUPD    Y5, 64(SI)
+	VSUBPD     Y8, Y6, Y6
+	VMOVUPD    Y6, 96(SI)
+	VSUBPD     Y8, Y7, Y7
+	VMOVUPD    Y7, 128(SI)
+	VSUBPD     Y8, Y9, Y9
+	VTESTPD    cffffffffffffffff<>+0(SB), Y1
+	JC         l631
+	VMASKMOVPD Y9, Y1, 160(SI)
+	JMP        l632
+
+l631:
+	VMOVUPD Y9, 160(SI)
+
+l632:
+	JMP l628
+
+l627:
+	MOVQ    k+296(FP), R9
+	MOVQ    k+296(FP), R10
+	SHLQ    $0x03, R10
+	LEAQ    (R8)(CX*8), R8
+	SUBQ    R10, R8
+	VMOVUPD c7ff0000000000000<>+0(SB), Y2
+	VMOVUPD c7ff0000000000000<>+0(SB), Y4
+	VMOVUPD c7ff0000000000000<>+0(SB), Y5
+	VMOVUPD c7ff0000000000000<>+0(SB), Y6
+	VMOVUPD c7ff0000000000000<>+0(SB), Y7
+	VMOVUPD c7ff0000000000000<>+0(SB), Y9
+	CMPQ    R9, $0x00000001
+	JL      l634
+
+l633:
 	VBROADCASTSD (DI), Y10
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -7956,9 +8318,9 @@ l597:
 	VMINPD       Y10, Y9, Y9
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          l597
+	JGE          l633
 
-l598:
+l634:
 	VSUBPD     Y8, Y2, Y2
 	VMOVUPD    Y2, (SI)
 	VSUBPD     Y8, Y4, Y4
@@ -7971,39 +8333,40 @@ l598:
 	VMOVUPD    Y7, 128(SI)
 	VSUBPD     Y8, Y9, Y9
 	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l599
+	JC         l635
 	VMASKMOVPD Y9, Y1, 160(SI)
-	JMP        l600
+	JMP        l636
 
-l599:
+l635:
 	VMOVUPD Y9, 160(SI)
 
-l600:
+l636:
+l628:
 	INCQ BX
 
-l596:
+l626:
 	CMPQ BX, R11
-	JL   l595
+	JL   l625
 	ADDQ direction+280(FP), AX
 	SUBQ $0x00000001, DX
 	CMPQ DX, $0x00000001
-	JGE  l584
+	JGE  l614
 
-l585:
+l615:
 	JMP l484
 
-l583:
+l613:
 	CMPQ    DX, $0x0000001c
-	JG      l601
+	JG      l637
 	SUBQ    $0x00000018, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
 	VMOVUPD 32(BX)(DX*8), Y1
 	MOVQ    count+272(FP), DX
 	CMPQ    DX, $0x00000001
-	JL      l603
+	JL      l639
 
-l602:
+l638:
 	MOVQ       links_base+96(FP), BX
 	MOVLQSX    (BX)(AX*4), BX
 	MOVQ       turns_base+120(FP), SI
@@ -8038,9 +8401,9 @@ l602:
 	VMOVUPD    160(BX), Y7
 	VMASKMOVPD 192(BX), Y1, Y8
 	MOVQ       R10, BX
-	JMP        l605
+	JMP        l641
 
-l604:
+l640:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -8064,12 +8427,12 @@ l604:
 	PREFETCHT0 192(SI)
 	INCQ       BX
 
-l605:
+l641:
 	CMPQ    BX, R11
-	JL      l604
+	JL      l640
 	MOVQ    x_len+248(FP), BX
 	CMPQ    BX, $0x00
-	JZ      l606
+	JZ      l642
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD Y2, (BX)
 	VMOVUPD Y3, 32(BX)
@@ -8079,9 +8442,9 @@ l605:
 	VMOVUPD Y7, 160(BX)
 	VMOVUPD Y8, 192(BX)
 	MOVQ    R8, BX
-	JMP     l608
+	JMP     l644
 
-l607:
+l643:
 	MOVQ       factorOf_base+192(FP), SI
 	MOVLQSX    (SI)(BX*4), SI
 	MOVQ       chosen_base+216(FP), DI
@@ -8098,9 +8461,9 @@ l607:
 	VADDPD     Y9, Y8, Y8
 	INCQ       BX
 
-l608:
+l644:
 	CMPQ       BX, R9
-	JL         l607
+	JL         l643
 	VMOVUPD    c7ff0000000000000<>+0(SB), Y9
 	VBLENDVPD  Y1, Y8, Y9, Y8
 	VMINPD     Y2, Y9, Y9
@@ -8148,9 +8511,9 @@ l608:
 	MOVQ       BX, (SI)(AX*8)
 	IMULQ      k+296(FP), BX
 	MOVQ       R10, SI
-	JMP        l610
+	JMP        l646
 
-l609:
+l645:
 	MOVQ    tableOf_base+168(FP), DI
 	MOVLQSX (DI)(SI*4), DI
 	ADDQ    BX, DI
@@ -8160,9 +8523,9 @@ l609:
 	MOVL    DI, (R13)(R12*4)
 	INCQ    SI
 
-l610:
+l646:
 	CMPQ    SI, R11
-	JL      l609
+	JL      l645
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD (BX), Y2
 	MOVQ    scratch_base+72(FP), BX
@@ -8178,11 +8541,11 @@ l610:
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD 192(BX), Y8
 
-l606:
+l642:
 	MOVQ R8, BX
-	JMP  l612
+	JMP  l648
 
-l611:
+l647:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -8206,9 +8569,9 @@ l611:
 	PREFETCHT0 192(SI)
 	INCQ       BX
 
-l612:
+l648:
 	CMPQ         BX, R9
-	JL           l611
+	JL           l647
 	MOVQ         scratch_base+72(FP), BX
 	VMOVUPD      Y2, (BX)
 	VMOVUPD      Y3, 32(BX)
@@ -8245,64 +8608,148 @@ l612:
 	VMINPD       c7fefffffffffffff<>+0(SB), Y9, Y9
 	VMULPD       Y3, Y9, Y9
 	MOVQ         R10, BX
-	JMP          l614
+	JMP          l650
 
-l613:
+l649:
 	MOVQ        slotOf_base+144(FP), SI
 	MOVQ        slots_base+0(FP), DI
 	MOVLQSX     (SI)(BX*4), SI
 	LEAQ        (DI)(SI*8), SI
 	MOVQ        scratch_base+72(FP), DI
 	VMOVUPD     (DI), Y2
+	VMOVUPD     32(DI), Y4
+	VMOVUPD     64(DI), Y5
+	VMOVUPD     96(DI), Y6
+	VMOVUPD     128(DI), Y7
+	VMOVUPD     160(DI), Y8
+	VMOVUPD     192(DI), Y10
+	ADDQ        $0x00000100, DI
 	VFMSUB213PD (SI), Y3, Y2
 	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 256(DI)
-	VMOVUPD     32(DI), Y2
-	VFMSUB213PD 32(SI), Y3, Y2
-	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 288(DI)
-	VMOVUPD     64(DI), Y2
-	VFMSUB213PD 64(SI), Y3, Y2
-	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 320(DI)
-	VMOVUPD     96(DI), Y2
-	VFMSUB213PD 96(SI), Y3, Y2
-	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 352(DI)
-	VMOVUPD     128(DI), Y2
-	VFMSUB213PD 128(SI), Y3, Y2
-	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 384(DI)
-	VMOVUPD     160(DI), Y2
-	VFMSUB213PD 160(SI), Y3, Y2
-	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 416(DI)
-	VMOVUPD     192(DI), Y2
-	VMASKMOVPD  192(SI), Y1, Y4
-	VFMSUB213PD Y4, Y3, Y2
-	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 448(DI)
-	ADDQ        $0x00000100, DI
+	VMOVUPD     Y2, (DI)
+	VFMSUB213PD 32(SI), Y3, Y4
+	VMINPD      c7ff0000000000000<>+0(SB), Y4, Y4
+	VMOVUPD     Y4, 32(DI)
+	VFMSUB213PD 64(SI), Y3, Y5
+	VMINPD      c7ff0000000000000<>+0(SB), Y5, Y5
+	VMOVUPD     Y5, 64(DI)
+	VFMSUB213PD 96(SI), Y3, Y6
+	VMINPD      c7ff0000000000000<>+0(SB), Y6, Y6
+	VMOVUPD     Y6, 96(DI)
+	VFMSUB213PD 128(SI), Y3, Y7
+	VMINPD      c7ff0000000000000<>+0(SB), Y7, Y7
+	VMOVUPD     Y7, 128(DI)
+	VFMSUB213PD 160(SI), Y3, Y8
+	VMINPD      c7ff0000000000000<>+0(SB), Y8, Y8
+	VMOVUPD     Y8, 160(DI)
+	VMASKMOVPD  192(SI), Y1, Y11
+	VFMSUB213PD Y11, Y3, Y10
+	VMINPD      c7ff0000000000000<>+0(SB), Y10, Y10
+	VMOVUPD     Y10, 192(DI)
 	MOVQ        tableOf_base+168(FP), R8
 	MOVQ        tables_base+48(FP), R9
 	MOVLQSX     (R8)(BX*4), R8
 	LEAQ        (R9)(R8*8), R8
+	CMPQ        diagonals+304(FP), $0x00
+	JE          l651
 	MOVQ        k+296(FP), R9
-	MOVQ        k+296(FP), R10
-	SHLQ        $0x03, R10
-	LEAQ        (R8)(CX*8), R8
-	SUBQ        R10, R8
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y2
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y4
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y5
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y6
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y7
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y8
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y10
-	CMPQ        R9, $0x00000001
-	JL          l616
+	SHLQ        $0x03, R9
+	MOVQ        diagonals+304(FP), R10
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y11
+	VBLENDVPD   Y1, Y10, Y11, Y10
+	VMINPD      Y2, Y11, Y11
+	VMINPD      Y4, Y11, Y11
+	VMINPD      Y5, Y11, Y11
+	VMINPD      Y6, Y11, Y11
+	VMINPD      Y7, Y11, Y11
+	VMINPD      Y8, Y11, Y11
+	VMINPD      Y10, Y11, Y11
+	VPERM2F128  $0x01, Y11, Y11, Y2
+	VMINPD      Y2, Y11, Y11
+	VPERMILPD   $0x55, Y11, Y2
+	VMINPD      Y2, Y11, Y11
+	SUBQ        R9, R8
+	VADDPD      (R8), Y11, Y2
+	VADDPD      32(R8), Y11, Y4
+	VADDPD      64(R8), Y11, Y5
+	VADDPD      96(R8), Y11, Y6
+	VADDPD      128(R8), Y11, Y7
+	VADDPD      160(R8), Y11, Y8
+	VADDPD      192(R8), Y11, Y10
+	LEAQ        -4(DI)(R10*4), DI
+	CMPQ        R10, $0x00000001
+	JL          l654
 
-l615:
+l653:
+	SUBQ    R9, R8
+	VMOVUPD (DI), Y11
+	VADDPD  (R8), Y11, Y11
+	VMINPD  Y11, Y2, Y2
+	VMOVUPD 32(DI), Y11
+	VADDPD  32(R8), Y11, Y11
+	VMINPD  Y11, Y4, Y4
+	VMOVUPD 64(DI), Y11
+	VADDPD  64(R8), Y11, Y11
+	VMINPD  Y11, Y5, Y5
+	VMOVUPD 96(DI), Y11
+	VADDPD  96(R8), Y11, Y11
+	VMINPD  Y11, Y6, Y6
+	VMOVUPD 128(DI), Y11
+	VADDPD  128(R8), Y11, Y11
+	VMINPD  Y11, Y7, Y7
+	VMOVUPD 160(DI), Y11
+	VADDPD  160(R8), Y11, Y11
+	VMINPD  Y11, Y8, Y8
+	VMOVUPD 192(DI), Y11
+	VADDPD  192(R8), Y11, Y11
+	VMINPD  Y11, Y10, Y10
+	SUBQ    $0x08, DI
+	SUBQ    $0x00000001, R10
+	CMPQ    R10, $0x00000001
+	JGE     l653
+
+l654:
+	VSUBPD     Y9, Y2, Y2
+	VMOVUPD    Y2, (SI)
+	VSUBPD     Y9, Y4, Y4
+	VMOVUPD    Y4, 32(SI)
+	VSUBPD     Y9, Y5, Y5
+	VMOVUPD    Y5, 64(SI)
+	VSUBPD     Y9, Y6, Y6
+	VMOVUPD    Y6, 96(SI)
+	VSUBPD     Y9, Y7, Y7
+	VMOVUPD    Y7, 128(SI)
+	VSUBPD     Y9, Y8, Y8
+	VMOVUPD    Y8, 160(SI)
+	VSUBPD     Y9, Y10, Y10
+	VTESTPD    cffffffffffffffff<>+0(SB), Y1
+	JC         l655
+	VMASKMOVPD Y10, Y1, 192(SI)
+	JMP        l656
+
+l655:
+	VMOVUPD Y10, 192(SI)
+
+l656:
+	JMP l652
+
+l651:
+	MOVQ    k+296(FP), R9
+	MOVQ    k+296(FP), R10
+	SHLQ    $0x03, R10
+	LEAQ    (R8)(CX*8), R8
+	SUBQ    R10, R8
+	VMOVUPD c7ff0000000000000<>+0(SB), Y2
+	VMOVUPD c7ff0000000000000<>+0(SB), Y4
+	VMOVUPD c7ff0000000000000<>+0(SB), Y5
+	VMOVUPD c7ff0000000000000<>+0(SB), Y6
+	VMOVUPD c7ff0000000000000<>+0(SB), Y7
+	VMOVUPD c7ff0000000000000<>+0(SB), Y8
+	VMOVUPD c7ff0000000000000<>+0(SB), Y10
+	CMPQ    R9, $0x00000001
+	JL      l658
+
+l657:
 	VBROADCASTSD (DI), Y11
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -8322,9 +8769,9 @@ l615:
 	VMINPD       Y11, Y10, Y10
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          l615
+	JGE          l657
 
-l616:
+l658:
 	VSUBPD     Y9, Y2, Y2
 	VMOVUPD    Y2, (SI)
 	VSUBPD     Y9, Y4, Y4
@@ -8339,28 +8786,29 @@ l616:
 	VMOVUPD    Y8, 160(SI)
 	VSUBPD     Y9, Y10, Y10
 	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l617
+	JC         l659
 	VMASKMOVPD Y10, Y1, 192(SI)
-	JMP        l618
+	JMP        l660
 
-l617:
+l659:
 	VMOVUPD Y10, 192(SI)
 
-l618:
+l660:
+l652:
 	INCQ BX
 
-l614:
+l650:
 	CMPQ BX, R11
-	JL   l613
+	JL   l649
 	ADDQ direction+280(FP), AX
 	SUBQ $0x00000001, DX
 	CMPQ DX, $0x00000001
-	JGE  l602
+	JGE  l638
 
-l603:
+l639:
 	JMP l484
 
-l601:
+l637:
 	MOVQ    $0x00000020, BX
 	CMPQ    DX, BX
 	CMOVQGT BX, DX
@@ -8370,9 +8818,9 @@ l601:
 	VMOVUPD 32(BX)(DX*8), Y1
 	MOVQ    count+272(FP), DX
 	CMPQ    DX, $0x00000001
-	JL      l621
+	JL      l663
 
-l620:
+l662:
 	MOVQ       links_base+96(FP), BX
 	MOVLQSX    (BX)(AX*4), BX
 	MOVQ       turns_base+120(FP), SI
@@ -8408,9 +8856,9 @@ l620:
 	VMOVUPD    192(BX), Y8
 	VMASKMOVPD 224(BX), Y1, Y9
 	MOVQ       R10, BX
-	JMP        l623
+	JMP        l665
 
-l622:
+l664:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -8435,12 +8883,12 @@ l622:
 	PREFETCHT0 192(SI)
 	INCQ       BX
 
-l623:
+l665:
 	CMPQ    BX, R11
-	JL      l622
+	JL      l664
 	MOVQ    x_len+248(FP), BX
 	CMPQ    BX, $0x00
-	JZ      l624
+	JZ      l666
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD Y2, (BX)
 	VMOVUPD Y3, 32(BX)
@@ -8451,9 +8899,9 @@ l623:
 	VMOVUPD Y8, 192(BX)
 	VMOVUPD Y9, 224(BX)
 	MOVQ    R8, BX
-	JMP     l626
+	JMP     l668
 
-l625:
+l667:
 	MOVQ       factorOf_base+192(FP), SI
 	MOVLQSX    (SI)(BX*4), SI
 	MOVQ       chosen_base+216(FP), DI
@@ -8471,9 +8919,9 @@ l625:
 	VADDPD     Y10, Y9, Y9
 	INCQ       BX
 
-l626:
+l668:
 	CMPQ       BX, R9
-	JL         l625
+	JL         l667
 	VMOVUPD    c7ff0000000000000<>+0(SB), Y10
 	VBLENDVPD  Y1, Y9, Y10, Y9
 	VMINPD     Y2, Y10, Y10
@@ -8526,9 +8974,9 @@ l626:
 	MOVQ       BX, (SI)(AX*8)
 	IMULQ      k+296(FP), BX
 	MOVQ       R10, SI
-	JMP        l628
+	JMP        l670
 
-l627:
+l669:
 	MOVQ    tableOf_base+168(FP), DI
 	MOVLQSX (DI)(SI*4), DI
 	ADDQ    BX, DI
@@ -8538,9 +8986,9 @@ l627:
 	MOVL    DI, (R13)(R12*4)
 	INCQ    SI
 
-l628:
+l670:
 	CMPQ    SI, R11
-	JL      l627
+	JL      l669
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD (BX), Y2
 	MOVQ    scratch_base+72(FP), BX
@@ -8558,11 +9006,11 @@ l628:
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD 224(BX), Y9
 
-l624:
+l666:
 	MOVQ R8, BX
-	JMP  l630
+	JMP  l672
 
-l629:
+l671:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -8587,9 +9035,9 @@ l629:
 	PREFETCHT0 192(SI)
 	INCQ       BX
 
-l630:
+l672:
 	CMPQ         BX, R9
-	JL           l629
+	JL           l671
 	MOVQ         scratch_base+72(FP), BX
 	VMOVUPD      Y2, (BX)
 	VMOVUPD      Y3, 32(BX)
@@ -8628,69 +9076,160 @@ l630:
 	VMINPD       c7fefffffffffffff<>+0(SB), Y10, Y10
 	VMULPD       Y3, Y10, Y10
 	MOVQ         R10, BX
-	JMP          l632
+	JMP          l674
 
-l631:
+l673:
 	MOVQ        slotOf_base+144(FP), SI
 	MOVQ        slots_base+0(FP), DI
 	MOVLQSX     (SI)(BX*4), SI
 	LEAQ        (DI)(SI*8), SI
 	MOVQ        scratch_base+72(FP), DI
 	VMOVUPD     (DI), Y2
+	VMOVUPD     32(DI), Y4
+	VMOVUPD     64(DI), Y5
+	VMOVUPD     96(DI), Y6
+	VMOVUPD     128(DI), Y7
+	VMOVUPD     160(DI), Y8
+	VMOVUPD     192(DI), Y9
+	VMOVUPD     224(DI), Y11
+	ADDQ        $0x00000100, DI
 	VFMSUB213PD (SI), Y3, Y2
 	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 256(DI)
-	VMOVUPD     32(DI), Y2
-	VFMSUB213PD 32(SI), Y3, Y2
-	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 288(DI)
-	VMOVUPD     64(DI), Y2
-	VFMSUB213PD 64(SI), Y3, Y2
-	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 320(DI)
-	VMOVUPD     96(DI), Y2
-	VFMSUB213PD 96(SI), Y3, Y2
-	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 352(DI)
-	VMOVUPD     128(DI), Y2
-	VFMSUB213PD 128(SI), Y3, Y2
-	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 384(DI)
-	VMOVUPD     160(DI), Y2
-	VFMSUB213PD 160(SI), Y3, Y2
-	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 416(DI)
-	VMOVUPD     192(DI), Y2
-	VFMSUB213PD 192(SI), Y3, Y2
-	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 448(DI)
-	VMOVUPD     224(DI), Y2
-	VMASKMOVPD  224(SI), Y1, Y4
-	VFMSUB213PD Y4, Y3, Y2
-	VMINPD      c7ff0000000000000<>+0(SB), Y2, Y2
-	VMOVUPD     Y2, 480(DI)
-	ADDQ        $0x00000100, DI
+	VMOVUPD     Y2, (DI)
+	VFMSUB213PD 32(SI), Y3, Y4
+	VMINPD      c7ff0000000000000<>+0(SB), Y4, Y4
+	VMOVUPD     Y4, 32(DI)
+	VFMSUB213PD 64(SI), Y3, Y5
+	VMINPD      c7ff0000000000000<>+0(SB), Y5, Y5
+	VMOVUPD     Y5, 64(DI)
+	VFMSUB213PD 96(SI), Y3, Y6
+	VMINPD      c7ff0000000000000<>+0(SB), Y6, Y6
+	VMOVUPD     Y6, 96(DI)
+	VFMSUB213PD 128(SI), Y3, Y7
+	VMINPD      c7ff0000000000000<>+0(SB), Y7, Y7
+	VMOVUPD     Y7, 128(DI)
+	VFMSUB213PD 160(SI), Y3, Y8
+	VMINPD      c7ff0000000000000<>+0(SB), Y8, Y8
+	VMOVUPD     Y8, 160(DI)
+	VFMSUB213PD 192(SI), Y3, Y9
+	VMINPD      c7ff0000000000000<>+0(SB), Y9, Y9
+	VMOVUPD     Y9, 192(DI)
+	VMASKMOVPD  224(SI), Y1, Y12
+	VFMSUB213PD Y12, Y3, Y11
+	VMINPD      c7ff0000000000000<>+0(SB), Y11, Y11
+	VMOVUPD     Y11, 224(DI)
 	MOVQ        tableOf_base+168(FP), R8
 	MOVQ        tables_base+48(FP), R9
 	MOVLQSX     (R8)(BX*4), R8
 	LEAQ        (R9)(R8*8), R8
+	CMPQ        diagonals+304(FP), $0x00
+	JE          l675
 	MOVQ        k+296(FP), R9
-	MOVQ        k+296(FP), R10
-	SHLQ        $0x03, R10
-	LEAQ        (R8)(CX*8), R8
-	SUBQ        R10, R8
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y2
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y4
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y5
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y6
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y7
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y8
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y9
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y11
-	CMPQ        R9, $0x00000001
-	JL          l634
+	SHLQ        $0x03, R9
+	MOVQ        diagonals+304(FP), R10
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y12
+	VBLENDVPD   Y1, Y11, Y12, Y11
+	VMINPD      Y2, Y12, Y12
+	VMINPD      Y4, Y12, Y12
+	VMINPD      Y5, Y12, Y12
+	VMINPD      Y6, Y12, Y12
+	VMINPD      Y7, Y12, Y12
+	VMINPD      Y8, Y12, Y12
+	VMINPD      Y9, Y12, Y12
+	VMINPD      Y11, Y12, Y12
+	VPERM2F128  $0x01, Y12, Y12, Y2
+	VMINPD      Y2, Y12, Y12
+	VPERMILPD   $0x55, Y12, Y2
+	VMINPD      Y2, Y12, Y12
+	SUBQ        R9, R8
+	VADDPD      (R8), Y12, Y2
+	VADDPD      32(R8), Y12, Y4
+	VADDPD      64(R8), Y12, Y5
+	VADDPD      96(R8), Y12, Y6
+	VADDPD      128(R8), Y12, Y7
+	VADDPD      160(R8), Y12, Y8
+	VADDPD      192(R8), Y12, Y9
+	VADDPD      224(R8), Y12, Y11
+	LEAQ        -4(DI)(R10*4), DI
+	CMPQ        R10, $0x00000001
+	JL          l678
 
-l633:
+l677:
+	SUBQ    R9, R8
+	VMOVUPD (DI), Y12
+	VADDPD  (R8), Y12, Y12
+	VMINPD  Y12, Y2, Y2
+	VMOVUPD 32(DI), Y12
+	VADDPD  32(R8), Y12, Y12
+	VMINPD  Y12, Y4, Y4
+	VMOVUPD 64(DI), Y12
+	VADDPD  64(R8), Y12, Y12
+	VMINPD  Y12, Y5, Y5
+	VMOVUPD 96(DI), Y12
+	VADDPD  96(R8), Y12, Y12
+	VMINPD  Y12, Y6, Y6
+	VMOVUPD 128(DI), Y12
+	VADDPD  128(R8), Y12, Y12
+	VMINPD  Y12, Y7, Y7
+	VMOVUPD 160(DI), Y12
+	VADDPD  160(R8), Y12, Y12
+	VMINPD  Y12, Y8, Y8
+	VMOVUPD 192(DI), Y12
+	VADDPD  192(R8), Y12, Y12
+	VMINPD  Y12, Y9, Y9
+	VMOVUPD 224(DI), Y12
+	VADDPD  224(R8), Y12, Y12
+	VMINPD  Y12, Y11, Y11
+	SUBQ    $0x08, DI
+	SUBQ    $0x00000001, R10
+	CMPQ    R10, $0x00000001
+	JGE     l677
+
+l678:
+	VSUBPD     Y10, Y2, Y2
+	VMOVUPD    Y2, (SI)
+	VSUBPD     Y10, Y4, Y4
+	VMOVUPD    Y4, 32(SI)
+	VSUBPD     Y10, Y5, Y5
+	VMOVUPD    Y5, 64(SI)
+	VSUBPD     Y10, Y6, Y6
+	VMOVUPD    Y6, 96(SI)
+	VSUBPD     Y10, Y7, Y7
+	VMOVUPD    Y7, 128(SI)
+	VSUBPD     Y10, Y8, Y8
+	VMOVUPD    Y8, 160(SI)
+	VSUBPD     Y10, Y9, Y9
+	VMOVUPD    Y9, 192(SI)
+	VSUBPD     Y10, Y11, Y11
+	VTESTPD    cffffffffffffffff<>+0(SB), Y1
+	JC         l679
+	VMASKMOVPD Y11, Y1, 224(SI)
+	JMP        l680
+
+l679:
+	VMOVUPD Y11, 224(SI)
+
+l680:
+	JMP l676
+
+l675:
+	MOVQ    k+296(FP), R9
+	MOVQ    k+296(FP), R10
+	SHLQ    $0x03, R10
+	LEAQ    (R8)(CX*8), R8
+	SUBQ    R10, R8
+	VMOVUPD c7ff0000000000000<>+0(SB), Y2
+	VMOVUPD c7ff0000000000000<>+0(SB), Y4
+	VMOVUPD c7ff0000000000000<>+0(SB), Y5
+	VMOVUPD c7ff0000000000000<>+0(SB), Y6
+	VMOVUPD c7ff0000000000000<>+0(SB), Y7
+	VMOVUPD c7ff0000000000000<>+0(SB), Y8
+	VMOVUPD c7ff0000000000000<>+0(SB), Y9
+	VMOVUPD c7ff0000000000000<>+0(SB), Y11
+	CMPQ    R9, $0x00000001
+	JL      l682
+
+l681:
 	VBROADCASTSD (DI), Y12
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -8712,9 +9251,9 @@ l633:
 	VMINPD       Y12, Y11, Y11
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          l633
+	JGE          l681
 
-l634:
+l682:
 	VSUBPD     Y10, Y2, Y2
 	VMOVUPD    Y2, (SI)
 	VSUBPD     Y10, Y4, Y4
@@ -8731,30 +9270,31 @@ l634:
 	VMOVUPD    Y9, 192(SI)
 	VSUBPD     Y10, Y11, Y11
 	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l635
+	JC         l683
 	VMASKMOVPD Y11, Y1, 224(SI)
-	JMP        l636
+	JMP        l684
 
-l635:
+l683:
 	VMOVUPD Y11, 224(SI)
 
-l636:
+l684:
+l676:
 	INCQ BX
 
-l632:
+l674:
 	CMPQ BX, R11
-	JL   l631
+	JL   l673
 	ADDQ direction+280(FP), AX
 	SUBQ $0x00000001, DX
 	CMPQ DX, $0x00000001
-	JGE  l620
+	JGE  l662
 
-l621:
+l663:
 l484:
 	ADDQ  $0x00000020, CX
 	CMPQ  CX, k+296(FP)
 	JL    l483
-	MOVSD X0, ret+304(FP)
+	MOVSD X0, ret+312(FP)
 	VZEROUPPER
 	RET
 
@@ -8779,18 +9319,18 @@ TEXT ·minScanAVX2(SB), NOSPLIT, $0-96
 	SHLQ $0x03, SI
 	MOVQ steps+72(FP), DI
 	CMPQ DI, $0x00000001
-	JL   l638
+	JL   l686
 
-l637:
+l685:
 	LEAQ (AX)(SI*1), R8
 	LEAQ (CX)(BX*8), CX
 	MOVQ $0x00000000, R9
 
-l639:
+l687:
 	MOVQ    BX, R10
 	SUBQ    R9, R10
 	CMPQ    R10, $0x00000004
-	JG      l641
+	JG      l689
 	SUBQ    $0x00000000, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -8804,9 +9344,9 @@ l639:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y4
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l643
+	JL      l691
 
-l642:
+l690:
 	VBROADCASTSD (R10), Y5
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -8829,13 +9369,13 @@ l642:
 	VMINPD       Y5, Y4, Y4
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l642
+	JGE          l690
 
-l643:
+l691:
 	CMPQ R12, $0x00000001
-	JL   l645
+	JL   l693
 
-l644:
+l692:
 	VBROADCASTSD (R10), Y5
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -8843,20 +9383,20 @@ l644:
 	VMINPD       Y5, Y1, Y1
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l644
+	JGE          l692
 
-l645:
+l693:
 	VMINPD     Y3, Y1, Y1
 	VMINPD     Y4, Y2, Y2
 	VMINPD     Y2, Y1, Y1
 	VMASKMOVPD (CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y1, Y1
 	VMOVUPD    Y1, (R8)(R9*8)
-	JMP        l640
+	JMP        l688
 
-l641:
+l689:
 	CMPQ    R10, $0x00000008
-	JG      l646
+	JG      l694
 	SUBQ    $0x00000004, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -8874,9 +9414,9 @@ l641:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y8
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l648
+	JL      l696
 
-l647:
+l695:
 	VBROADCASTSD (R10), Y9
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -8907,13 +9447,13 @@ l647:
 	VMINPD       Y9, Y8, Y8
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l647
+	JGE          l695
 
-l648:
+l696:
 	CMPQ R12, $0x00000001
-	JL   l650
+	JL   l698
 
-l649:
+l697:
 	VBROADCASTSD (R10), Y9
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -8923,9 +9463,9 @@ l649:
 	VMINPD       Y9, Y2, Y2
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l649
+	JGE          l697
 
-l650:
+l698:
 	VMINPD     Y5, Y1, Y1
 	VMINPD     Y6, Y2, Y2
 	VMINPD     Y7, Y3, Y3
@@ -8937,11 +9477,11 @@ l650:
 	VMASKMOVPD 32(CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y2, Y2
 	VMOVUPD    Y2, 32(R8)(R9*8)
-	JMP        l640
+	JMP        l688
 
-l646:
+l694:
 	CMPQ    R10, $0x0000000c
-	JG      l651
+	JG      l699
 	SUBQ    $0x00000008, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -8957,9 +9497,9 @@ l646:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y6
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l653
+	JL      l701
 
-l652:
+l700:
 	VBROADCASTSD (R10), Y7
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -8980,13 +9520,13 @@ l652:
 	VMINPD       Y7, Y6, Y6
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l652
+	JGE          l700
 
-l653:
+l701:
 	CMPQ R12, $0x00000001
-	JL   l655
+	JL   l703
 
-l654:
+l702:
 	VBROADCASTSD (R10), Y7
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -8998,9 +9538,9 @@ l654:
 	VMINPD       Y7, Y3, Y3
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l654
+	JGE          l702
 
-l655:
+l703:
 	VMINPD     Y4, Y1, Y1
 	VMINPD     Y5, Y2, Y2
 	VMINPD     Y6, Y3, Y3
@@ -9011,11 +9551,11 @@ l655:
 	VMASKMOVPD 64(CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y3, Y3
 	VMOVUPD    Y3, 64(R8)(R9*8)
-	JMP        l640
+	JMP        l688
 
-l651:
+l699:
 	CMPQ    R10, $0x00000010
-	JG      l656
+	JG      l704
 	SUBQ    $0x0000000c, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -9033,9 +9573,9 @@ l651:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y8
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l658
+	JL      l706
 
-l657:
+l705:
 	VBROADCASTSD (R10), Y9
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9060,13 +9600,13 @@ l657:
 	VMINPD       Y9, Y8, Y8
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l657
+	JGE          l705
 
-l658:
+l706:
 	CMPQ R12, $0x00000001
-	JL   l660
+	JL   l708
 
-l659:
+l707:
 	VBROADCASTSD (R10), Y9
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9080,9 +9620,9 @@ l659:
 	VMINPD       Y9, Y4, Y4
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l659
+	JGE          l707
 
-l660:
+l708:
 	VMINPD     Y5, Y1, Y1
 	VMINPD     Y6, Y2, Y2
 	VMINPD     Y7, Y3, Y3
@@ -9096,11 +9636,11 @@ l660:
 	VMASKMOVPD 96(CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y4, Y4
 	VMOVUPD    Y4, 96(R8)(R9*8)
-	JMP        l640
+	JMP        l688
 
-l656:
+l704:
 	CMPQ    R10, $0x00000014
-	JG      l661
+	JG      l709
 	SUBQ    $0x00000010, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -9115,9 +9655,9 @@ l656:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y5
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000001
-	JL      l663
+	JL      l711
 
-l662:
+l710:
 	VBROADCASTSD (R10), Y6
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9133,9 +9673,9 @@ l662:
 	VMINPD       Y6, Y5, Y5
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l662
+	JGE          l710
 
-l663:
+l711:
 	VADDPD     (CX)(R9*8), Y1, Y1
 	VMOVUPD    Y1, (R8)(R9*8)
 	VADDPD     32(CX)(R9*8), Y2, Y2
@@ -9147,11 +9687,11 @@ l663:
 	VMASKMOVPD 128(CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y5, Y5
 	VMOVUPD    Y5, 128(R8)(R9*8)
-	JMP        l640
+	JMP        l688
 
-l661:
+l709:
 	CMPQ    R10, $0x00000018
-	JG      l664
+	JG      l712
 	SUBQ    $0x00000014, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -9167,9 +9707,9 @@ l661:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y6
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000001
-	JL      l666
+	JL      l714
 
-l665:
+l713:
 	VBROADCASTSD (R10), Y7
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9187,9 +9727,9 @@ l665:
 	VMINPD       Y7, Y6, Y6
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l665
+	JGE          l713
 
-l666:
+l714:
 	VADDPD     (CX)(R9*8), Y1, Y1
 	VMOVUPD    Y1, (R8)(R9*8)
 	VADDPD     32(CX)(R9*8), Y2, Y2
@@ -9203,11 +9743,11 @@ l666:
 	VMASKMOVPD 160(CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y6, Y6
 	VMOVUPD    Y6, 160(R8)(R9*8)
-	JMP        l640
+	JMP        l688
 
-l664:
+l712:
 	CMPQ    R10, $0x0000001c
-	JG      l667
+	JG      l715
 	SUBQ    $0x00000018, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -9224,9 +9764,9 @@ l664:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y7
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000001
-	JL      l669
+	JL      l717
 
-l668:
+l716:
 	VBROADCASTSD (R10), Y8
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9246,9 +9786,9 @@ l668:
 	VMINPD       Y8, Y7, Y7
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l668
+	JGE          l716
 
-l669:
+l717:
 	VADDPD     (CX)(R9*8), Y1, Y1
 	VMOVUPD    Y1, (R8)(R9*8)
 	VADDPD     32(CX)(R9*8), Y2, Y2
@@ -9264,9 +9804,9 @@ l669:
 	VMASKMOVPD 192(CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y7, Y7
 	VMOVUPD    Y7, 192(R8)(R9*8)
-	JMP        l640
+	JMP        l688
 
-l667:
+l715:
 	MOVQ    $0x00000020, R11
 	CMPQ    R10, R11
 	CMOVQGT R11, R10
@@ -9287,9 +9827,9 @@ l667:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y8
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000001
-	JL      l672
+	JL      l720
 
-l671:
+l719:
 	VBROADCASTSD (R10), Y9
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9311,9 +9851,9 @@ l671:
 	VMINPD       Y9, Y8, Y8
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l671
+	JGE          l719
 
-l672:
+l720:
 	VADDPD     (CX)(R9*8), Y1, Y1
 	VMOVUPD    Y1, (R8)(R9*8)
 	VADDPD     32(CX)(R9*8), Y2, Y2
@@ -9332,16 +9872,16 @@ l672:
 	VADDPD     Y0, Y8, Y8
 	VMOVUPD    Y8, 224(R8)(R9*8)
 
-l640:
+l688:
 	ADDQ $0x00000020, R9
 	CMPQ R9, BX
-	JL   l639
+	JL   l687
 	MOVQ R8, AX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l637
+	JGE  l685
 
-l638:
+l686:
 	VZEROUPPER
 	RET
 
@@ -9367,9 +9907,9 @@ TEXT ·backtrackAVX2(SB), NOSPLIT, $0-112
 	MOVQ  k+96(FP), R10
 	SHLQ  $0x03, R10
 	CMPQ  CX, $0x00000001
-	JL    l674
+	JL    l722
 
-l673:
+l721:
 	VBROADCASTSD (DI)(R9*8), Y0
 	VBROADCASTSD (R8)(R9*8), Y1
 	SUBQ         SI, DI
@@ -9378,29 +9918,29 @@ l673:
 	LEAQ         (DX)(R9*1), R9
 	MOVQ         $0x00000000, R11
 
-l675:
+l723:
 	VMOVUPD   (DI)(R11*8), Y2
 	VADDPD    (R9)(R11*8), Y2, Y2
 	VADDPD    Y1, Y2, Y2
 	VCMPPD    $0x00, Y0, Y2, Y2
 	VMOVMSKPD Y2, R12
 	TESTL     R12, R12
-	JNZ       l676
+	JNZ       l724
 	ADDQ      $0x00000004, R11
 	CMPQ      R11, BX
-	JL        l675
+	JL        l723
 	MOVQ      $0x00000000, R11
 	MOVQ      $0x00000001, R12
 
-l676:
+l724:
 	TZCNTL R12, R12
 	LEAQ   (R11)(R12*1), R9
 	MOVQ   R9, -8(AX)(CX*8)
 	SUBQ   $0x00000001, CX
 	CMPQ   CX, $0x00000001
-	JGE    l673
+	JGE    l721
 
-l674:
+l722:
 	VZEROUPPER
 	RET
 
@@ -9413,18 +9953,18 @@ TEXT ·sumScanAVX2(SB), NOSPLIT, $0-192
 	MOVQ origins_base+120(FP), DX
 	MOVQ origins_len+128(FP), BX
 	CMPQ BX, $0x00000001
-	JL   l678
+	JL   l726
 
-l677:
+l725:
 	MOVLQSX (DX), SI
 	VMOVUPD c0000000000000000<>+0(SB), Y0
 	MOVQ    $0x00000000, DI
 
-l679:
+l727:
 	MOVQ       AX, R8
 	SUBQ       DI, R8
 	CMPQ       R8, $0x00000004
-	JG         l681
+	JG         l729
 	SUBQ       $0x00000000, R8
 	NEGQ       R8
 	LEAQ       masks<>+0(SB), R9
@@ -9447,11 +9987,11 @@ l679:
 	VMULPD     Y1, Y2, Y2
 	VMOVUPD    Y2, (R9)(DI*8)
 	VADDPD     Y2, Y0, Y0
-	JMP        l680
+	JMP        l728
 
-l681:
+l729:
 	CMPQ       R8, $0x00000008
-	JG         l682
+	JG         l730
 	SUBQ       $0x00000004, R8
 	NEGQ       R8
 	LEAQ       masks<>+0(SB), R9
@@ -9479,11 +10019,11 @@ l681:
 	VMULPD     Y1, Y3, Y3
 	VMOVUPD    Y3, 32(R9)(DI*8)
 	VADDPD     Y3, Y0, Y0
-	JMP        l680
+	JMP        l728
 
-l682:
+l730:
 	CMPQ       R8, $0x0000000c
-	JG         l683
+	JG         l731
 	SUBQ       $0x00000008, R8
 	NEGQ       R8
 	LEAQ       masks<>+0(SB), R9
@@ -9516,11 +10056,11 @@ l682:
 	VMULPD     Y1, Y4, Y4
 	VMOVUPD    Y4, 64(R9)(DI*8)
 	VADDPD     Y4, Y0, Y0
-	JMP        l680
+	JMP        l728
 
-l683:
+l731:
 	CMPQ       R8, $0x00000010
-	JG         l684
+	JG         l732
 	SUBQ       $0x0000000c, R8
 	NEGQ       R8
 	LEAQ       masks<>+0(SB), R9
@@ -9558,11 +10098,11 @@ l683:
 	VMULPD     Y1, Y5, Y5
 	VMOVUPD    Y5, 96(R9)(DI*8)
 	VADDPD     Y5, Y0, Y0
-	JMP        l680
+	JMP        l728
 
-l684:
+l732:
 	CMPQ       R8, $0x00000014
-	JG         l685
+	JG         l733
 	SUBQ       $0x00000010, R8
 	NEGQ       R8
 	LEAQ       masks<>+0(SB), R9
@@ -9605,11 +10145,11 @@ l684:
 	VMULPD     Y1, Y6, Y6
 	VMOVUPD    Y6, 128(R9)(DI*8)
 	VADDPD     Y6, Y0, Y0
-	JMP        l680
+	JMP        l728
 
-l685:
+l733:
 	CMPQ       R8, $0x00000018
-	JG         l686
+	JG         l734
 	SUBQ       $0x00000014, R8
 	NEGQ       R8
 	LEAQ       masks<>+0(SB), R9
@@ -9657,11 +10197,11 @@ l685:
 	VMULPD     Y1, Y7, Y7
 	VMOVUPD    Y7, 160(R9)(DI*8)
 	VADDPD     Y7, Y0, Y0
-	JMP        l680
+	JMP        l728
 
-l686:
+l734:
 	CMPQ       R8, $0x0000001c
-	JG         l687
+	JG         l735
 	SUBQ       $0x00000018, R8
 	NEGQ       R8
 	LEAQ       masks<>+0(SB), R9
@@ -9714,9 +10254,9 @@ l686:
 	VMULPD     Y1, Y8, Y8
 	VMOVUPD    Y8, 192(R9)(DI*8)
 	VADDPD     Y8, Y0, Y0
-	JMP        l680
+	JMP        l728
 
-l687:
+l735:
 	MOVQ       $0x00000020, R9
 	CMPQ       R8, R9
 	CMOVQGT    R9, R8
@@ -9778,10 +10318,10 @@ l687:
 	VMOVUPD    Y9, 224(R9)(DI*8)
 	VADDPD     Y9, Y0, Y0
 
-l680:
+l728:
 	ADDQ       $0x00000020, DI
 	CMPQ       DI, AX
-	JL         l679
+	JL         l727
 	VPERM2F128 $0x01, Y0, Y0, Y1
 	VADDPD     Y1, Y0, Y0
 	VPERMILPD  $0x55, Y0, Y1
@@ -9791,9 +10331,9 @@ l680:
 	ADDQ       $0x04, DX
 	SUBQ       $0x00000001, BX
 	CMPQ       BX, $0x00000001
-	JGE        l677
+	JGE        l725
 
-l678:
+l726:
 	MOVQ    steps_base+144(FP), DX
 	MOVQ    steps_len+152(FP), BX
 	LEAQ    -4(DX)(BX*4), BX
@@ -9801,9 +10341,9 @@ l678:
 	CMOVQLT BX, DX
 	MOVQ    steps_len+152(FP), BX
 	CMPQ    BX, $0x00000001
-	JL      l690
+	JL      l738
 
-l689:
+l737:
 	MOVLQSX      (DX), SI
 	MOVQ         direction+184(FP), DI
 	LEAQ         (DX)(DI*4), DX
@@ -9823,11 +10363,11 @@ l689:
 	VMOVUPD      c0000000000000000<>+0(SB), Y1
 	MOVQ         $0x00000000, R8
 
-l691:
+l739:
 	MOVQ    AX, R9
 	SUBQ    R8, R9
 	CMPQ    R9, $0x00000004
-	JG      l693
+	JG      l741
 	SUBQ    $0x00000000, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -9842,9 +10382,9 @@ l691:
 	VMOVUPD c0000000000000000<>+0(SB), Y6
 	MOVQ    AX, R11
 	CMPQ    R11, $0x00000004
-	JL      l695
+	JL      l743
 
-l694:
+l742:
 	VBROADCASTSD (R10), Y7
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -9863,22 +10403,22 @@ l694:
 	VFMADD231PD  (R9), Y7, Y6
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l694
+	JGE          l742
 
-l695:
+l743:
 	CMPQ R11, $0x00000001
-	JL   l697
+	JL   l745
 
-l696:
+l744:
 	VBROADCASTSD (R10), Y7
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
 	VFMADD231PD  (R9), Y7, Y3
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l696
+	JGE          l744
 
-l697:
+l745:
 	VADDPD     Y5, Y3, Y3
 	VADDPD     Y6, Y4, Y4
 	VADDPD     Y4, Y3, Y3
@@ -9900,11 +10440,11 @@ l697:
 	VMULPD     Y2, Y3, Y3
 	VMOVUPD    Y3, (R10)(R8*8)
 	VADDPD     Y3, Y1, Y1
-	JMP        l692
+	JMP        l740
 
-l693:
+l741:
 	CMPQ    R9, $0x00000008
-	JG      l698
+	JG      l746
 	SUBQ    $0x00000004, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -9923,9 +10463,9 @@ l693:
 	VMOVUPD c0000000000000000<>+0(SB), Y10
 	MOVQ    AX, R11
 	CMPQ    R11, $0x00000004
-	JL      l700
+	JL      l748
 
-l699:
+l747:
 	VBROADCASTSD (R10), Y11
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -9948,13 +10488,13 @@ l699:
 	VFMADD231PD  32(R9), Y11, Y10
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l699
+	JGE          l747
 
-l700:
+l748:
 	CMPQ R11, $0x00000001
-	JL   l702
+	JL   l750
 
-l701:
+l749:
 	VBROADCASTSD (R10), Y11
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -9962,9 +10502,9 @@ l701:
 	VFMADD231PD  32(R9), Y11, Y4
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l701
+	JGE          l749
 
-l702:
+l750:
 	VADDPD     Y7, Y3, Y3
 	VADDPD     Y8, Y4, Y4
 	VADDPD     Y9, Y5, Y5
@@ -9994,11 +10534,11 @@ l702:
 	VMULPD     Y2, Y4, Y4
 	VMOVUPD    Y4, 32(R10)(R8*8)
 	VADDPD     Y4, Y1, Y1
-	JMP        l692
+	JMP        l740
 
-l698:
+l746:
 	CMPQ    R9, $0x0000000c
-	JG      l703
+	JG      l751
 	SUBQ    $0x00000008, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -10015,9 +10555,9 @@ l698:
 	VMOVUPD c0000000000000000<>+0(SB), Y8
 	MOVQ    AX, R11
 	CMPQ    R11, $0x00000002
-	JL      l705
+	JL      l753
 
-l704:
+l752:
 	VBROADCASTSD (R10), Y9
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -10032,13 +10572,13 @@ l704:
 	VFMADD231PD  64(R9), Y9, Y8
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l704
+	JGE          l752
 
-l705:
+l753:
 	CMPQ R11, $0x00000001
-	JL   l707
+	JL   l755
 
-l706:
+l754:
 	VBROADCASTSD (R10), Y9
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -10047,9 +10587,9 @@ l706:
 	VFMADD231PD  64(R9), Y9, Y5
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l706
+	JGE          l754
 
-l707:
+l755:
 	VADDPD     Y6, Y3, Y3
 	VADDPD     Y7, Y4, Y4
 	VADDPD     Y8, Y5, Y5
@@ -10081,11 +10621,11 @@ l707:
 	VMULPD     Y2, Y5, Y5
 	VMOVUPD    Y5, 64(R10)(R8*8)
 	VADDPD     Y5, Y1, Y1
-	JMP        l692
+	JMP        l740
 
-l703:
+l751:
 	CMPQ    R9, $0x00000010
-	JG      l708
+	JG      l756
 	SUBQ    $0x0000000c, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -10104,9 +10644,9 @@ l703:
 	VMOVUPD c0000000000000000<>+0(SB), Y10
 	MOVQ    AX, R11
 	CMPQ    R11, $0x00000002
-	JL      l710
+	JL      l758
 
-l709:
+l757:
 	VBROADCASTSD (R10), Y11
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -10123,13 +10663,13 @@ l709:
 	VFMADD231PD  96(R9), Y11, Y10
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l709
+	JGE          l757
 
-l710:
+l758:
 	CMPQ R11, $0x00000001
-	JL   l712
+	JL   l760
 
-l711:
+l759:
 	VBROADCASTSD (R10), Y11
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -10139,9 +10679,9 @@ l711:
 	VFMADD231PD  96(R9), Y11, Y6
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l711
+	JGE          l759
 
-l712:
+l760:
 	VADDPD     Y7, Y3, Y3
 	VADDPD     Y8, Y4, Y4
 	VADDPD     Y9, Y5, Y5
@@ -10179,11 +10719,11 @@ l712:
 	VMULPD     Y2, Y6, Y6
 	VMOVUPD    Y6, 96(R10)(R8*8)
 	VADDPD     Y6, Y1, Y1
-	JMP        l692
+	JMP        l740
 
-l708:
+l756:
 	CMPQ    R9, $0x00000014
-	JG      l713
+	JG      l761
 	SUBQ    $0x00000010, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -10199,9 +10739,9 @@ l708:
 	VMOVUPD c0000000000000000<>+0(SB), Y7
 	MOVQ    AX, R11
 	CMPQ    R11, $0x00000001
-	JL      l715
+	JL      l763
 
-l714:
+l762:
 	VBROADCASTSD (R10), Y8
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -10212,9 +10752,9 @@ l714:
 	VFMADD231PD  128(R9), Y8, Y7
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l714
+	JGE          l762
 
-l715:
+l763:
 	VMULPD     Y0, Y3, Y3
 	VMULPD     Y0, Y4, Y4
 	VMULPD     Y0, Y5, Y5
@@ -10253,11 +10793,11 @@ l715:
 	VMULPD     Y2, Y7, Y7
 	VMOVUPD    Y7, 128(R10)(R8*8)
 	VADDPD     Y7, Y1, Y1
-	JMP        l692
+	JMP        l740
 
-l713:
+l761:
 	CMPQ    R9, $0x00000018
-	JG      l716
+	JG      l764
 	SUBQ    $0x00000014, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -10274,9 +10814,9 @@ l713:
 	VMOVUPD c0000000000000000<>+0(SB), Y8
 	MOVQ    AX, R11
 	CMPQ    R11, $0x00000001
-	JL      l718
+	JL      l766
 
-l717:
+l765:
 	VBROADCASTSD (R10), Y9
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -10288,9 +10828,9 @@ l717:
 	VFMADD231PD  160(R9), Y9, Y8
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l717
+	JGE          l765
 
-l718:
+l766:
 	VMULPD     Y0, Y3, Y3
 	VMULPD     Y0, Y4, Y4
 	VMULPD     Y0, Y5, Y5
@@ -10334,11 +10874,11 @@ l718:
 	VMULPD     Y2, Y8, Y8
 	VMOVUPD    Y8, 160(R10)(R8*8)
 	VADDPD     Y8, Y1, Y1
-	JMP        l692
+	JMP        l740
 
-l716:
+l764:
 	CMPQ    R9, $0x0000001c
-	JG      l719
+	JG      l767
 	SUBQ    $0x00000018, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -10356,9 +10896,9 @@ l716:
 	VMOVUPD c0000000000000000<>+0(SB), Y9
 	MOVQ    AX, R11
 	CMPQ    R11, $0x00000001
-	JL      l721
+	JL      l769
 
-l720:
+l768:
 	VBROADCASTSD (R10), Y10
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -10371,9 +10911,9 @@ l720:
 	VFMADD231PD  192(R9), Y10, Y9
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l720
+	JGE          l768
 
-l721:
+l769:
 	VMULPD     Y0, Y3, Y3
 	VMULPD     Y0, Y4, Y4
 	VMULPD     Y0, Y5, Y5
@@ -10422,9 +10962,9 @@ l721:
 	VMULPD     Y2, Y9, Y9
 	VMOVUPD    Y9, 192(R10)(R8*8)
 	VADDPD     Y9, Y1, Y1
-	JMP        l692
+	JMP        l740
 
-l719:
+l767:
 	MOVQ    $0x00000020, R10
 	CMPQ    R9, R10
 	CMOVQGT R10, R9
@@ -10446,9 +10986,9 @@ l719:
 	VMOVUPD c0000000000000000<>+0(SB), Y10
 	MOVQ    AX, R11
 	CMPQ    R11, $0x00000001
-	JL      l724
+	JL      l772
 
-l723:
+l771:
 	VBROADCASTSD (R10), Y11
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -10462,9 +11002,9 @@ l723:
 	VFMADD231PD  224(R9), Y11, Y10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l723
+	JGE          l771
 
-l724:
+l772:
 	VMULPD     Y0, Y3, Y3
 	VMULPD     Y0, Y4, Y4
 	VMULPD     Y0, Y5, Y5
@@ -10519,10 +11059,10 @@ l724:
 	VMOVUPD    Y10, 224(R10)(R8*8)
 	VADDPD     Y10, Y1, Y1
 
-l692:
+l740:
 	ADDQ       $0x00000020, R8
 	CMPQ       R8, AX
-	JL         l691
+	JL         l739
 	VPERM2F128 $0x01, Y1, Y1, Y0
 	VADDPD     Y0, Y1, Y1
 	VPERMILPD  $0x55, Y1, Y0
@@ -10531,9 +11071,9 @@ l692:
 	VMOVSD     X1, (DI)(SI*8)
 	SUBQ       $0x00000001, BX
 	CMPQ       BX, $0x00000001
-	JGE        l689
+	JGE        l737
 
-l690:
+l738:
 	VZEROUPPER
 	RET
 
@@ -10549,26 +11089,26 @@ TEXT ·posteriorAVX2(SB), NOSPLIT, $0-112
 	SHLQ $0x03, DI
 	MOVQ divisors_len+80(FP), R8
 	CMPQ R8, $0x00000001
-	JL   l726
+	JL   l774
 
-l725:
+l773:
 	VMOVUPD c0000000000000000<>+0(SB), Y0
 	MOVQ    $0x00000000, R9
 	MOVQ    SI, R10
 	CMPQ    R10, $0x00000004
-	JL      l728
+	JL      l776
 
-l727:
+l775:
 	VMOVUPD     (CX)(R9*8), Y1
 	VFMADD231PD (DX)(R9*8), Y1, Y0
 	ADDQ        $0x00000004, R9
 	SUBQ        $0x00000004, R10
 	CMPQ        R10, $0x00000004
-	JGE         l727
+	JGE         l775
 
-l728:
+l776:
 	TESTQ       R10, R10
-	JZ          l729
+	JZ          l777
 	NEGQ        R10
 	LEAQ        masks<>+0(SB), R11
 	VMOVUPD     32(R11)(R10*8), Y1
@@ -10577,7 +11117,7 @@ l728:
 	VFMADD231PD Y2, Y1, Y0
 	ADDQ        $0x00000004, R9
 
-l729:
+l777:
 	VMOVSD       c3ff0000000000000<>+0(SB), X1
 	VPERM2F128   $0x01, Y0, Y0, Y2
 	VADDPD       Y2, Y0, Y0
@@ -10590,9 +11130,9 @@ l729:
 	MOVQ         $0x00000000, R9
 	MOVQ         SI, R10
 	CMPQ         R10, $0x00000004
-	JL           l731
+	JL           l779
 
-l730:
+l778:
 	VMOVUPD (CX)(R9*8), Y2
 	VMULPD  (DX)(R9*8), Y2, Y3
 	VMULPD  Y1, Y3, Y3
@@ -10602,11 +11142,11 @@ l730:
 	ADDQ    $0x00000004, R9
 	SUBQ    $0x00000004, R10
 	CMPQ    R10, $0x00000004
-	JGE     l730
+	JGE     l778
 
-l731:
+l779:
 	TESTQ      R10, R10
-	JZ         l732
+	JZ         l780
 	NEGQ       R10
 	LEAQ       masks<>+0(SB), R11
 	VMOVUPD    32(R11)(R10*8), Y2
@@ -10614,28 +11154,28 @@ l731:
 	VMULPD     (DX)(R9*8), Y3, Y4
 	VMULPD     Y1, Y4, Y4
 	VTESTPD    cffffffffffffffff<>+0(SB), Y2
-	JC         l733
+	JC         l781
 	VMASKMOVPD Y4, Y2, (AX)(R9*8)
-	JMP        l734
+	JMP        l782
 
-l733:
+l781:
 	VMOVUPD Y4, (AX)(R9*8)
 
-l734:
+l782:
 	VMULPD  Y0, Y3, Y3
 	VMOVUPD Y3, (CX)(R9*8)
 	ADDQ    $0x00000004, R9
 
-l732:
+l780:
 	LEAQ (AX)(SI*8), AX
 	ADDQ DI, CX
 	ADDQ DI, DX
 	ADDQ $0x08, BX
 	SUBQ $0x00000001, R8
 	CMPQ R8, $0x00000001
-	JGE  l725
+	JGE  l773
 
-l726:
+l774:
 	VZEROUPPER
 	RET
 
@@ -10649,11 +11189,11 @@ TEXT ·warpStepAVX2(SB), NOSPLIT, $0-168
 	MOVQ dst_len+8(FP), DX
 	MOVQ $0x00000000, BX
 
-l735:
+l783:
 	MOVQ    DX, SI
 	SUBQ    BX, SI
 	CMPQ    SI, $0x00000004
-	JG      l737
+	JG      l785
 	SUBQ    $0x00000000, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -10665,9 +11205,9 @@ l735:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l739
+	JL      l787
 
-l738:
+l786:
 	VMASKMOVPD  (SI), Y0, Y2
 	VMASKMOVPD  (DI), Y0, Y3
 	VSUBPD      Y3, Y2, Y2
@@ -10676,9 +11216,9 @@ l738:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l738
+	JGE         l786
 
-l739:
+l787:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -10690,19 +11230,19 @@ l739:
 	VMINPD     Y3, Y2, Y2
 	VADDPD     Y1, Y2, Y2
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l740
+	JC         l788
 	VMASKMOVPD Y2, Y0, (SI)(BX*8)
-	JMP        l741
+	JMP        l789
 
-l740:
+l788:
 	VMOVUPD Y2, (SI)(BX*8)
 
-l741:
-	JMP l736
+l789:
+	JMP l784
 
-l737:
+l785:
 	CMPQ    SI, $0x00000008
-	JG      l742
+	JG      l790
 	SUBQ    $0x00000004, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -10715,9 +11255,9 @@ l737:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l744
+	JL      l792
 
-l743:
+l791:
 	VMOVUPD     (SI), Y3
 	VSUBPD      (DI), Y3, Y3
 	VFMADD231PD Y3, Y3, Y1
@@ -10729,9 +11269,9 @@ l743:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l743
+	JGE         l791
 
-l744:
+l792:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -10748,19 +11288,19 @@ l744:
 	VMINPD     Y3, Y1, Y1
 	VADDPD     Y2, Y1, Y1
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l745
+	JC         l793
 	VMASKMOVPD Y1, Y0, 32(SI)(BX*8)
-	JMP        l746
+	JMP        l794
 
-l745:
+l793:
 	VMOVUPD Y1, 32(SI)(BX*8)
 
-l746:
-	JMP l736
+l794:
+	JMP l784
 
-l742:
+l790:
 	CMPQ    SI, $0x0000000c
-	JG      l747
+	JG      l795
 	SUBQ    $0x00000008, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -10774,9 +11314,9 @@ l742:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l749
+	JL      l797
 
-l748:
+l796:
 	VMOVUPD     (SI), Y4
 	VSUBPD      (DI), Y4, Y4
 	VFMADD231PD Y4, Y4, Y1
@@ -10791,9 +11331,9 @@ l748:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l748
+	JGE         l796
 
-l749:
+l797:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -10815,19 +11355,19 @@ l749:
 	VMINPD     Y2, Y1, Y1
 	VADDPD     Y3, Y1, Y1
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l750
+	JC         l798
 	VMASKMOVPD Y1, Y0, 64(SI)(BX*8)
-	JMP        l751
+	JMP        l799
 
-l750:
+l798:
 	VMOVUPD Y1, 64(SI)(BX*8)
 
-l751:
-	JMP l736
+l799:
+	JMP l784
 
-l747:
+l795:
 	CMPQ    SI, $0x00000010
-	JG      l752
+	JG      l800
 	SUBQ    $0x0000000c, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -10842,9 +11382,9 @@ l747:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l754
+	JL      l802
 
-l753:
+l801:
 	VMOVUPD     (SI), Y5
 	VSUBPD      (DI), Y5, Y5
 	VFMADD231PD Y5, Y5, Y1
@@ -10862,9 +11402,9 @@ l753:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l753
+	JGE         l801
 
-l754:
+l802:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -10891,19 +11431,19 @@ l754:
 	VMINPD     Y2, Y1, Y1
 	VADDPD     Y4, Y1, Y1
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l755
+	JC         l803
 	VMASKMOVPD Y1, Y0, 96(SI)(BX*8)
-	JMP        l756
+	JMP        l804
 
-l755:
+l803:
 	VMOVUPD Y1, 96(SI)(BX*8)
 
-l756:
-	JMP l736
+l804:
+	JMP l784
 
-l752:
+l800:
 	CMPQ    SI, $0x00000014
-	JG      l757
+	JG      l805
 	SUBQ    $0x00000010, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -10919,9 +11459,9 @@ l752:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l759
+	JL      l807
 
-l758:
+l806:
 	VMOVUPD     (SI), Y6
 	VSUBPD      (DI), Y6, Y6
 	VFMADD231PD Y6, Y6, Y1
@@ -10942,9 +11482,9 @@ l758:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l758
+	JGE         l806
 
-l759:
+l807:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -10976,19 +11516,19 @@ l759:
 	VMINPD     Y2, Y1, Y1
 	VADDPD     Y5, Y1, Y1
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l760
+	JC         l808
 	VMASKMOVPD Y1, Y0, 128(SI)(BX*8)
-	JMP        l761
+	JMP        l809
 
-l760:
+l808:
 	VMOVUPD Y1, 128(SI)(BX*8)
 
-l761:
-	JMP l736
+l809:
+	JMP l784
 
-l757:
+l805:
 	CMPQ    SI, $0x00000018
-	JG      l762
+	JG      l810
 	SUBQ    $0x00000014, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -11005,9 +11545,9 @@ l757:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l764
+	JL      l812
 
-l763:
+l811:
 	VMOVUPD     (SI), Y7
 	VSUBPD      (DI), Y7, Y7
 	VFMADD231PD Y7, Y7, Y1
@@ -11031,9 +11571,9 @@ l763:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l763
+	JGE         l811
 
-l764:
+l812:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -11070,19 +11610,19 @@ l764:
 	VMINPD     Y2, Y1, Y1
 	VADDPD     Y6, Y1, Y1
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l765
+	JC         l813
 	VMASKMOVPD Y1, Y0, 160(SI)(BX*8)
-	JMP        l766
+	JMP        l814
 
-l765:
+l813:
 	VMOVUPD Y1, 160(SI)(BX*8)
 
-l766:
-	JMP l736
+l814:
+	JMP l784
 
-l762:
+l810:
 	CMPQ    SI, $0x0000001c
-	JG      l767
+	JG      l815
 	SUBQ    $0x00000018, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -11100,9 +11640,9 @@ l762:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l769
+	JL      l817
 
-l768:
+l816:
 	VMOVUPD     (SI), Y8
 	VSUBPD      (DI), Y8, Y8
 	VFMADD231PD Y8, Y8, Y1
@@ -11129,9 +11669,9 @@ l768:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l768
+	JGE         l816
 
-l769:
+l817:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -11173,17 +11713,17 @@ l769:
 	VMINPD     Y2, Y1, Y1
 	VADDPD     Y7, Y1, Y1
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l770
+	JC         l818
 	VMASKMOVPD Y1, Y0, 192(SI)(BX*8)
-	JMP        l771
+	JMP        l819
 
-l770:
+l818:
 	VMOVUPD Y1, 192(SI)(BX*8)
 
-l771:
-	JMP l736
+l819:
+	JMP l784
 
-l767:
+l815:
 	MOVQ    $0x00000020, DI
 	CMPQ    SI, DI
 	CMOVQGT DI, SI
@@ -11205,9 +11745,9 @@ l767:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l774
+	JL      l822
 
-l773:
+l821:
 	VMOVUPD     (SI), Y9
 	VSUBPD      (DI), Y9, Y9
 	VFMADD231PD Y9, Y9, Y1
@@ -11237,9 +11777,9 @@ l773:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l773
+	JGE         l821
 
-l774:
+l822:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -11286,18 +11826,18 @@ l774:
 	VMINPD     Y2, Y1, Y1
 	VADDPD     Y8, Y1, Y1
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l775
+	JC         l823
 	VMASKMOVPD Y1, Y0, 224(SI)(BX*8)
-	JMP        l776
+	JMP        l824
 
-l775:
+l823:
 	VMOVUPD Y1, 224(SI)(BX*8)
 
-l776:
-l736:
+l824:
+l784:
 	ADDQ $0x00000020, BX
 	CMPQ BX, DX
-	JL   l735
+	JL   l783
 	VZEROUPPER
 	RET
 
@@ -11309,11 +11849,11 @@ TEXT ·spreadAVX2(SB), NOSPLIT, $0-128
 	VBROADCASTSD X0, Y0
 	MOVQ         $0x00000000, CX
 
-l777:
+l825:
 	MOVQ       AX, DX
 	SUBQ       CX, DX
 	CMPQ       DX, $0x00000004
-	JG         l779
+	JG         l827
 	SUBQ       $0x00000000, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
@@ -11326,9 +11866,9 @@ l777:
 	MOVQ       shares_base+96(FP), SI
 	MOVQ       shares_len+104(FP), DI
 	CMPQ       DI, $0x00000001
-	JL         l781
+	JL         l829
 
-l780:
+l828:
 	VBROADCASTSD (SI), Y4
 	VMASKMOVPD   (BX)(CX*8), Y1, Y5
 	VMULPD       Y3, Y5, Y5
@@ -11337,39 +11877,39 @@ l780:
 	VMASKMOVPD   (DX)(CX*8), Y1, Y4
 	VFMADD213PD  Y4, Y0, Y5
 	VTESTPD      cffffffffffffffff<>+0(SB), Y1
-	JC           l782
+	JC           l830
 	VMASKMOVPD   Y5, Y1, (DX)(CX*8)
-	JMP          l783
+	JMP          l831
 
-l782:
+l830:
 	VMOVUPD Y5, (DX)(CX*8)
 
-l783:
+l831:
 	ADDQ $0x08, SI
 	LEAQ (BX)(AX*8), BX
 	LEAQ (DX)(AX*8), DX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l780
+	JGE  l828
 
-l781:
+l829:
 	MOVQ       flow_base+24(FP), DX
 	VMASKMOVPD (DX)(CX*8), Y1, Y3
 	VADDPD     Y3, Y2, Y2
 	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l784
+	JC         l832
 	VMASKMOVPD Y2, Y1, (DX)(CX*8)
-	JMP        l785
+	JMP        l833
 
-l784:
+l832:
 	VMOVUPD Y2, (DX)(CX*8)
 
-l785:
-	JMP l778
+l833:
+	JMP l826
 
-l779:
+l827:
 	CMPQ       DX, $0x00000008
-	JG         l786
+	JG         l834
 	SUBQ       $0x00000004, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
@@ -11385,9 +11925,9 @@ l779:
 	MOVQ       shares_base+96(FP), SI
 	MOVQ       shares_len+104(FP), DI
 	CMPQ       DI, $0x00000001
-	JL         l788
+	JL         l836
 
-l787:
+l835:
 	VBROADCASTSD (SI), Y6
 	VMOVUPD      (BX)(CX*8), Y7
 	VMULPD       Y4, Y7, Y7
@@ -11402,41 +11942,41 @@ l787:
 	VMASKMOVPD   32(DX)(CX*8), Y1, Y6
 	VFMADD213PD  Y6, Y0, Y7
 	VTESTPD      cffffffffffffffff<>+0(SB), Y1
-	JC           l789
+	JC           l837
 	VMASKMOVPD   Y7, Y1, 32(DX)(CX*8)
-	JMP          l790
+	JMP          l838
 
-l789:
+l837:
 	VMOVUPD Y7, 32(DX)(CX*8)
 
-l790:
+l838:
 	ADDQ $0x08, SI
 	LEAQ (BX)(AX*8), BX
 	LEAQ (DX)(AX*8), DX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l787
+	JGE  l835
 
-l788:
+l836:
 	MOVQ       flow_base+24(FP), DX
 	VADDPD     (DX)(CX*8), Y2, Y2
 	VMOVUPD    Y2, (DX)(CX*8)
 	VMASKMOVPD 32(DX)(CX*8), Y1, Y2
 	VADDPD     Y2, Y3, Y3
 	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l791
+	JC         l839
 	VMASKMOVPD Y3, Y1, 32(DX)(CX*8)
-	JMP        l792
+	JMP        l840
 
-l791:
+l839:
 	VMOVUPD Y3, 32(DX)(CX*8)
 
-l792:
-	JMP l778
+l840:
+	JMP l826
 
-l786:
+l834:
 	CMPQ       DX, $0x0000000c
-	JG         l793
+	JG         l841
 	SUBQ       $0x00000008, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
@@ -11455,9 +11995,9 @@ l786:
 	MOVQ       shares_base+96(FP), SI
 	MOVQ       shares_len+104(FP), DI
 	CMPQ       DI, $0x00000001
-	JL         l795
+	JL         l843
 
-l794:
+l842:
 	VBROADCASTSD (SI), Y8
 	VMOVUPD      (BX)(CX*8), Y9
 	VMULPD       Y5, Y9, Y9
@@ -11478,22 +12018,22 @@ l794:
 	VMASKMOVPD   64(DX)(CX*8), Y1, Y8
 	VFMADD213PD  Y8, Y0, Y9
 	VTESTPD      cffffffffffffffff<>+0(SB), Y1
-	JC           l796
+	JC           l844
 	VMASKMOVPD   Y9, Y1, 64(DX)(CX*8)
-	JMP          l797
+	JMP          l845
 
-l796:
+l844:
 	VMOVUPD Y9, 64(DX)(CX*8)
 
-l797:
+l845:
 	ADDQ $0x08, SI
 	LEAQ (BX)(AX*8), BX
 	LEAQ (DX)(AX*8), DX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l794
+	JGE  l842
 
-l795:
+l843:
 	MOVQ       flow_base+24(FP), DX
 	VADDPD     (DX)(CX*8), Y2, Y2
 	VMOVUPD    Y2, (DX)(CX*8)
@@ -11502,17 +12042,17 @@ l795:
 	VMASKMOVPD 64(DX)(CX*8), Y1, Y2
 	VADDPD     Y2, Y4, Y4
 	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l798
+	JC         l846
 	VMASKMOVPD Y4, Y1, 64(DX)(CX*8)
-	JMP        l799
+	JMP        l847
 
-l798:
+l846:
 	VMOVUPD Y4, 64(DX)(CX*8)
 
-l799:
-	JMP l778
+l847:
+	JMP l826
 
-l793:
+l841:
 	MOVQ       $0x00000010, BX
 	CMPQ       DX, BX
 	CMOVQGT    BX, DX
@@ -11537,9 +12077,9 @@ l793:
 	MOVQ       shares_base+96(FP), SI
 	MOVQ       shares_len+104(FP), DI
 	CMPQ       DI, $0x00000001
-	JL         l802
+	JL         l850
 
-l801:
+l849:
 	VBROADCASTSD (SI), Y10
 	VMOVUPD      (BX)(CX*8), Y11
 	VMULPD       Y6, Y11, Y11
@@ -11566,22 +12106,22 @@ l801:
 	VMASKMOVPD   96(DX)(CX*8), Y1, Y10
 	VFMADD213PD  Y10, Y0, Y11
 	VTESTPD      cffffffffffffffff<>+0(SB), Y1
-	JC           l803
+	JC           l851
 	VMASKMOVPD   Y11, Y1, 96(DX)(CX*8)
-	JMP          l804
+	JMP          l852
 
-l803:
+l851:
 	VMOVUPD Y11, 96(DX)(CX*8)
 
-l804:
+l852:
 	ADDQ $0x08, SI
 	LEAQ (BX)(AX*8), BX
 	LEAQ (DX)(AX*8), DX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l801
+	JGE  l849
 
-l802:
+l850:
 	MOVQ       flow_base+24(FP), DX
 	VADDPD     (DX)(CX*8), Y2, Y2
 	VMOVUPD    Y2, (DX)(CX*8)
@@ -11592,18 +12132,18 @@ l802:
 	VMASKMOVPD 96(DX)(CX*8), Y1, Y2
 	VADDPD     Y2, Y5, Y5
 	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l805
+	JC         l853
 	VMASKMOVPD Y5, Y1, 96(DX)(CX*8)
-	JMP        l806
+	JMP        l854
 
-l805:
+l853:
 	VMOVUPD Y5, 96(DX)(CX*8)
 
-l806:
-l778:
+l854:
+l826:
 	ADDQ $0x00000010, CX
 	CMPQ CX, AX
-	JL   l777
+	JL   l825
 	VZEROUPPER
 	RET
 
@@ -11616,9 +12156,9 @@ TEXT ·addAVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_len+8(FP), BX
 	MOVQ $0x00000000, SI
 	CMPQ BX, $0x00000020
-	JL   l808
+	JL   l856
 
-l807:
+l855:
 	VMOVUPD (DX)(SI*8), Z0
 	VADDPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
@@ -11634,24 +12174,24 @@ l807:
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     l807
+	JGE     l855
 
-l808:
+l856:
 	CMPQ BX, $0x00000008
-	JL   l810
+	JL   l858
 
-l809:
+l857:
 	VMOVUPD (DX)(SI*8), Z0
 	VADDPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     l809
+	JGE     l857
 
-l810:
+l858:
 	TESTQ     BX, BX
-	JZ        l811
+	JZ        l859
 	MOVQ      $-1, DI
 	BZHIQ     BX, DI, DI
 	KMOVB     DI, K1
@@ -11659,17 +12199,17 @@ l810:
 	VMOVUPD.Z (AX)(SI*8), K1, Z1
 	VADDPD    Z1, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l812
+	JC        l860
 	VMOVUPD   Z0, K1, (CX)(SI*8)
-	JMP       l813
+	JMP       l861
 
-l812:
+l860:
 	VMOVUPD Z0, (CX)(SI*8)
 
-l813:
+l861:
 	ADDQ $0x00000008, SI
 
-l811:
+l859:
 	VZEROUPPER
 	RET
 
@@ -11682,9 +12222,9 @@ TEXT ·subAVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_len+8(FP), BX
 	MOVQ $0x00000000, SI
 	CMPQ BX, $0x00000020
-	JL   l815
+	JL   l863
 
-l814:
+l862:
 	VMOVUPD (DX)(SI*8), Z0
 	VSUBPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
@@ -11700,24 +12240,24 @@ l814:
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     l814
+	JGE     l862
 
-l815:
+l863:
 	CMPQ BX, $0x00000008
-	JL   l817
+	JL   l865
 
-l816:
+l864:
 	VMOVUPD (DX)(SI*8), Z0
 	VSUBPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     l816
+	JGE     l864
 
-l817:
+l865:
 	TESTQ     BX, BX
-	JZ        l818
+	JZ        l866
 	MOVQ      $-1, DI
 	BZHIQ     BX, DI, DI
 	KMOVB     DI, K1
@@ -11725,17 +12265,17 @@ l817:
 	VMOVUPD.Z (AX)(SI*8), K1, Z1
 	VSUBPD    Z1, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l819
+	JC        l867
 	VMOVUPD   Z0, K1, (CX)(SI*8)
-	JMP       l820
+	JMP       l868
 
-l819:
+l867:
 	VMOVUPD Z0, (CX)(SI*8)
 
-l820:
+l868:
 	ADDQ $0x00000008, SI
 
-l818:
+l866:
 	VZEROUPPER
 	RET
 
@@ -11748,9 +12288,9 @@ TEXT ·mulAVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_len+8(FP), BX
 	MOVQ $0x00000000, SI
 	CMPQ BX, $0x00000020
-	JL   l822
+	JL   l870
 
-l821:
+l869:
 	VMOVUPD (DX)(SI*8), Z0
 	VMULPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
@@ -11766,24 +12306,24 @@ l821:
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     l821
+	JGE     l869
 
-l822:
+l870:
 	CMPQ BX, $0x00000008
-	JL   l824
+	JL   l872
 
-l823:
+l871:
 	VMOVUPD (DX)(SI*8), Z0
 	VMULPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     l823
+	JGE     l871
 
-l824:
+l872:
 	TESTQ     BX, BX
-	JZ        l825
+	JZ        l873
 	MOVQ      $-1, DI
 	BZHIQ     BX, DI, DI
 	KMOVB     DI, K1
@@ -11791,17 +12331,17 @@ l824:
 	VMOVUPD.Z (AX)(SI*8), K1, Z1
 	VMULPD    Z1, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l826
+	JC        l874
 	VMOVUPD   Z0, K1, (CX)(SI*8)
-	JMP       l827
+	JMP       l875
 
-l826:
+l874:
 	VMOVUPD Z0, (CX)(SI*8)
 
-l827:
+l875:
 	ADDQ $0x00000008, SI
 
-l825:
+l873:
 	VZEROUPPER
 	RET
 
@@ -11814,9 +12354,9 @@ TEXT ·minAVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_len+8(FP), BX
 	MOVQ $0x00000000, SI
 	CMPQ BX, $0x00000020
-	JL   l829
+	JL   l877
 
-l828:
+l876:
 	VMOVUPD (DX)(SI*8), Z0
 	VMINPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
@@ -11832,24 +12372,24 @@ l828:
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     l828
+	JGE     l876
 
-l829:
+l877:
 	CMPQ BX, $0x00000008
-	JL   l831
+	JL   l879
 
-l830:
+l878:
 	VMOVUPD (DX)(SI*8), Z0
 	VMINPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     l830
+	JGE     l878
 
-l831:
+l879:
 	TESTQ     BX, BX
-	JZ        l832
+	JZ        l880
 	MOVQ      $-1, DI
 	BZHIQ     BX, DI, DI
 	KMOVB     DI, K1
@@ -11857,17 +12397,17 @@ l831:
 	VMOVUPD.Z (AX)(SI*8), K1, Z1
 	VMINPD    Z1, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l833
+	JC        l881
 	VMOVUPD   Z0, K1, (CX)(SI*8)
-	JMP       l834
+	JMP       l882
 
-l833:
+l881:
 	VMOVUPD Z0, (CX)(SI*8)
 
-l834:
+l882:
 	ADDQ $0x00000008, SI
 
-l832:
+l880:
 	VZEROUPPER
 	RET
 
@@ -11883,9 +12423,9 @@ TEXT ·affineAVX512(SB), NOSPLIT, $0-64
 	MOVQ         dst_len+8(FP), DX
 	MOVQ         $0x00000000, BX
 	CMPQ         DX, $0x00000020
-	JL           l836
+	JL           l884
 
-l835:
+l883:
 	VMOVUPD     (CX)(BX*8), Z2
 	VFMADD213PD Z1, Z0, Z2
 	VMOVUPD     Z2, (AX)(BX*8)
@@ -11901,41 +12441,41 @@ l835:
 	ADDQ        $0x00000020, BX
 	SUBQ        $0x00000020, DX
 	CMPQ        DX, $0x00000020
-	JGE         l835
+	JGE         l883
 
-l836:
+l884:
 	CMPQ DX, $0x00000008
-	JL   l838
+	JL   l886
 
-l837:
+l885:
 	VMOVUPD     (CX)(BX*8), Z2
 	VFMADD213PD Z1, Z0, Z2
 	VMOVUPD     Z2, (AX)(BX*8)
 	ADDQ        $0x00000008, BX
 	SUBQ        $0x00000008, DX
 	CMPQ        DX, $0x00000008
-	JGE         l837
+	JGE         l885
 
-l838:
+l886:
 	TESTQ       DX, DX
-	JZ          l839
+	JZ          l887
 	MOVQ        $-1, SI
 	BZHIQ       DX, SI, SI
 	KMOVB       SI, K1
 	VMOVUPD.Z   (CX)(BX*8), K1, Z2
 	VFMADD213PD Z1, Z0, Z2
 	KORTESTB    K1, K1
-	JC          l840
+	JC          l888
 	VMOVUPD     Z2, K1, (AX)(BX*8)
-	JMP         l841
+	JMP         l889
 
-l840:
+l888:
 	VMOVUPD Z2, (AX)(BX*8)
 
-l841:
+l889:
 	ADDQ $0x00000008, BX
 
-l839:
+l887:
 	VZEROUPPER
 	RET
 
@@ -11951,9 +12491,9 @@ TEXT ·cavityAVX512(SB), NOSPLIT, $0-80
 	MOVQ         dst_len+8(FP), BX
 	MOVQ         $0x00000000, SI
 	CMPQ         BX, $0x00000010
-	JL           l843
+	JL           l891
 
-l842:
+l890:
 	VMOVUPD     (DX)(SI*8), Z2
 	VCMPPD      $0x11, Z1, Z2, K1
 	VFMSUB213PD (AX)(SI*8), Z0, Z2
@@ -11967,13 +12507,13 @@ l842:
 	ADDQ        $0x00000010, SI
 	SUBQ        $0x00000010, BX
 	CMPQ        BX, $0x00000010
-	JGE         l842
+	JGE         l890
 
-l843:
+l891:
 	CMPQ BX, $0x00000008
-	JL   l845
+	JL   l893
 
-l844:
+l892:
 	VMOVUPD     (DX)(SI*8), Z2
 	VCMPPD      $0x11, Z1, Z2, K1
 	VFMSUB213PD (AX)(SI*8), Z0, Z2
@@ -11982,11 +12522,11 @@ l844:
 	ADDQ        $0x00000008, SI
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         l844
+	JGE         l892
 
-l845:
+l893:
 	TESTQ       BX, BX
-	JZ          l846
+	JZ          l894
 	MOVQ        $-1, DI
 	BZHIQ       BX, DI, DI
 	KMOVB       DI, K1
@@ -11996,17 +12536,17 @@ l845:
 	VFMSUB213PD Z3, Z0, Z2
 	VBLENDMPD   Z2, Z1, K2, Z2
 	KORTESTB    K1, K1
-	JC          l847
+	JC          l895
 	VMOVUPD     Z2, K1, (CX)(SI*8)
-	JMP         l848
+	JMP         l896
 
-l847:
+l895:
 	VMOVUPD Z2, (CX)(SI*8)
 
-l848:
+l896:
 	ADDQ $0x00000008, SI
 
-l846:
+l894:
 	VZEROUPPER
 	RET
 
@@ -12021,9 +12561,9 @@ TEXT ·addScaledAVX512(SB), NOSPLIT, $0-56
 	MOVQ         dst_len+8(FP), BX
 	MOVQ         $0x00000000, SI
 	CMPQ         BX, $0x00000020
-	JL           l850
+	JL           l898
 
-l849:
+l897:
 	VMOVUPD     (DX)(SI*8), Z1
 	VFMADD213PD (AX)(SI*8), Z0, Z1
 	VMOVUPD     Z1, (CX)(SI*8)
@@ -12039,24 +12579,24 @@ l849:
 	ADDQ        $0x00000020, SI
 	SUBQ        $0x00000020, BX
 	CMPQ        BX, $0x00000020
-	JGE         l849
+	JGE         l897
 
-l850:
+l898:
 	CMPQ BX, $0x00000008
-	JL   l852
+	JL   l900
 
-l851:
+l899:
 	VMOVUPD     (DX)(SI*8), Z1
 	VFMADD213PD (AX)(SI*8), Z0, Z1
 	VMOVUPD     Z1, (CX)(SI*8)
 	ADDQ        $0x00000008, SI
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         l851
+	JGE         l899
 
-l852:
+l900:
 	TESTQ       BX, BX
-	JZ          l853
+	JZ          l901
 	MOVQ        $-1, DI
 	BZHIQ       BX, DI, DI
 	KMOVB       DI, K1
@@ -12064,17 +12604,17 @@ l852:
 	VMOVUPD.Z   (AX)(SI*8), K1, Z2
 	VFMADD213PD Z2, Z0, Z1
 	KORTESTB    K1, K1
-	JC          l854
+	JC          l902
 	VMOVUPD     Z1, K1, (CX)(SI*8)
-	JMP         l855
+	JMP         l903
 
-l854:
+l902:
 	VMOVUPD Z1, (CX)(SI*8)
 
-l855:
+l903:
 	ADDQ $0x00000008, SI
 
-l853:
+l901:
 	VZEROUPPER
 	RET
 
@@ -12090,9 +12630,9 @@ TEXT ·sumAVX512(SB), NOSPLIT, $0-32
 	MOVQ    x_len+8(FP), CX
 	MOVQ    $0x00000000, DX
 	CMPQ    CX, $0x00000020
-	JL      l857
+	JL      l905
 
-l856:
+l904:
 	VMOVUPD (AX)(DX*8), Z5
 	VADDPD  Z5, Z0, Z0
 	VMOVUPD 64(AX)(DX*8), Z5
@@ -12104,23 +12644,23 @@ l856:
 	ADDQ    $0x00000020, DX
 	SUBQ    $0x00000020, CX
 	CMPQ    CX, $0x00000020
-	JGE     l856
+	JGE     l904
 
-l857:
+l905:
 	CMPQ CX, $0x00000008
-	JL   l859
+	JL   l907
 
-l858:
+l906:
 	VMOVUPD (AX)(DX*8), Z5
 	VADDPD  Z5, Z0, Z0
 	ADDQ    $0x00000008, DX
 	SUBQ    $0x00000008, CX
 	CMPQ    CX, $0x00000008
-	JGE     l858
+	JGE     l906
 
-l859:
+l907:
 	TESTQ     CX, CX
-	JZ        l860
+	JZ        l908
 	MOVQ      $-1, BX
 	BZHIQ     CX, BX, BX
 	KMOVB     BX, K1
@@ -12129,7 +12669,7 @@ l859:
 	VADDPD    Z5, Z0, Z0
 	ADDQ      $0x00000008, DX
 
-l860:
+l908:
 	VADDPD     Z1, Z0, Z0
 	VADDPD     Z2, Z0, Z0
 	VADDPD     Z3, Z0, Z0
@@ -12155,9 +12695,9 @@ TEXT ·lowestAVX512(SB), NOSPLIT, $0-32
 	MOVQ    x_len+8(FP), CX
 	MOVQ    $0x00000000, DX
 	CMPQ    CX, $0x00000020
-	JL      l862
+	JL      l910
 
-l861:
+l909:
 	VMOVUPD (AX)(DX*8), Z5
 	VMINPD  Z5, Z0, Z0
 	VMOVUPD 64(AX)(DX*8), Z5
@@ -12169,23 +12709,23 @@ l861:
 	ADDQ    $0x00000020, DX
 	SUBQ    $0x00000020, CX
 	CMPQ    CX, $0x00000020
-	JGE     l861
+	JGE     l909
 
-l862:
+l910:
 	CMPQ CX, $0x00000008
-	JL   l864
+	JL   l912
 
-l863:
+l911:
 	VMOVUPD (AX)(DX*8), Z5
 	VMINPD  Z5, Z0, Z0
 	ADDQ    $0x00000008, DX
 	SUBQ    $0x00000008, CX
 	CMPQ    CX, $0x00000008
-	JGE     l863
+	JGE     l911
 
-l864:
+l912:
 	TESTQ     CX, CX
-	JZ        l865
+	JZ        l913
 	MOVQ      $-1, BX
 	BZHIQ     CX, BX, BX
 	KMOVB     BX, K1
@@ -12194,7 +12734,7 @@ l864:
 	VMINPD    Z5, Z0, Z0
 	ADDQ      $0x00000008, DX
 
-l865:
+l913:
 	VMINPD     Z1, Z0, Z0
 	VMINPD     Z2, Z0, Z0
 	VMINPD     Z3, Z0, Z0
@@ -12220,9 +12760,9 @@ TEXT ·dotAVX512(SB), NOSPLIT, $0-56
 	MOVQ    x_len+8(FP), DX
 	MOVQ    $0x00000000, BX
 	CMPQ    DX, $0x00000020
-	JL      l867
+	JL      l915
 
-l866:
+l914:
 	VMOVUPD     (AX)(BX*8), Z4
 	VFMADD231PD (CX)(BX*8), Z4, Z0
 	VMOVUPD     64(AX)(BX*8), Z4
@@ -12234,23 +12774,23 @@ l866:
 	ADDQ        $0x00000020, BX
 	SUBQ        $0x00000020, DX
 	CMPQ        DX, $0x00000020
-	JGE         l866
+	JGE         l914
 
-l867:
+l915:
 	CMPQ DX, $0x00000008
-	JL   l869
+	JL   l917
 
-l868:
+l916:
 	VMOVUPD     (AX)(BX*8), Z4
 	VFMADD231PD (CX)(BX*8), Z4, Z0
 	ADDQ        $0x00000008, BX
 	SUBQ        $0x00000008, DX
 	CMPQ        DX, $0x00000008
-	JGE         l868
+	JGE         l916
 
-l869:
+l917:
 	TESTQ       DX, DX
-	JZ          l870
+	JZ          l918
 	MOVQ        $-1, SI
 	BZHIQ       DX, SI, SI
 	KMOVB       SI, K1
@@ -12259,7 +12799,7 @@ l869:
 	VFMADD231PD Z4, Z5, Z0
 	ADDQ        $0x00000008, BX
 
-l870:
+l918:
 	VADDPD     Z1, Z0, Z0
 	VADDPD     Z2, Z0, Z0
 	VADDPD     Z3, Z0, Z0
@@ -12290,9 +12830,9 @@ TEXT ·spanAVX512(SB), NOSPLIT, $0-40
 	MOVQ    x_len+8(FP), CX
 	MOVQ    $0x00000000, DX
 	CMPQ    CX, $0x00000020
-	JL      l872
+	JL      l920
 
-l871:
+l919:
 	VMOVUPD (AX)(DX*8), Z10
 	VMAXPD  Z9, Z10, Z10
 	VMINPD  Z10, Z0, Z0
@@ -12320,13 +12860,13 @@ l871:
 	ADDQ    $0x00000020, DX
 	SUBQ    $0x00000020, CX
 	CMPQ    CX, $0x00000020
-	JGE     l871
+	JGE     l919
 
-l872:
+l920:
 	CMPQ CX, $0x00000008
-	JL   l874
+	JL   l922
 
-l873:
+l921:
 	VMOVUPD (AX)(DX*8), Z10
 	VMAXPD  Z9, Z10, Z10
 	VMINPD  Z10, Z0, Z0
@@ -12336,11 +12876,11 @@ l873:
 	ADDQ    $0x00000008, DX
 	SUBQ    $0x00000008, CX
 	CMPQ    CX, $0x00000008
-	JGE     l873
+	JGE     l921
 
-l874:
+l922:
 	TESTQ     CX, CX
-	JZ        l875
+	JZ        l923
 	MOVQ      $-1, BX
 	BZHIQ     CX, BX, BX
 	KMOVB     BX, K1
@@ -12353,7 +12893,7 @@ l874:
 	VMAXPD    Z4, Z8, Z4
 	ADDQ      $0x00000008, DX
 
-l875:
+l923:
 	VMINPD     Z1, Z0, Z0
 	VMINPD     Z2, Z0, Z0
 	VMINPD     Z3, Z0, Z0
@@ -12387,18 +12927,18 @@ TEXT ·narrowAVX512(SB), NOSPLIT, $0-56
 	MOVQ         $0x00000000, DX
 	MOVQ         wide_len+32(FP), BX
 	CMPQ         BX, $0x00000008
-	JL           l877
+	JL           l925
 
-l876:
+l924:
 	VMULPD    (CX)(DX*8), Z0, Z1
 	VCVTPD2PS Z1, Y1
 	VMOVUPS   Y1, (AX)(DX*4)
 	ADDQ      $0x00000008, DX
 	SUBQ      $0x00000008, BX
 	CMPQ      BX, $0x00000008
-	JGE       l876
+	JGE       l924
 
-l877:
+l925:
 	VZEROUPPER
 	RET
 
@@ -12412,9 +12952,9 @@ TEXT ·addWidenedAVX512(SB), NOSPLIT, $0-56
 	MOVQ         $0x00000000, DX
 	MOVQ         wide_len+32(FP), BX
 	CMPQ         BX, $0x00000008
-	JL           l879
+	JL           l927
 
-l878:
+l926:
 	PREFETCHT1  2048(AX)(DX*4)
 	VCVTPS2PD   (AX)(DX*4), Z1
 	VFMADD213PD (CX)(DX*8), Z0, Z1
@@ -12422,9 +12962,9 @@ l878:
 	ADDQ        $0x00000008, DX
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         l878
+	JGE         l926
 
-l879:
+l927:
 	VZEROUPPER
 	RET
 
@@ -12445,9 +12985,9 @@ TEXT ·dotsWidenedAVX512(SB), NOSPLIT, $0-88
 	VMOVUPD c0000000000000000<>+0(SB), Z7
 	MOVQ    x_len+8(FP), SI
 	CMPQ    SI, $0x00000020
-	JL      l881
+	JL      l929
 
-l880:
+l928:
 	PREFETCHT1  2048(AX)(BX*4)
 	VCVTPS2PD   (AX)(BX*4), Z8
 	VFMADD231PD (CX)(BX*8), Z8, Z0
@@ -12470,9 +13010,9 @@ l880:
 	ADDQ        $0x00000008, BX
 	SUBQ        $0x00000020, SI
 	CMPQ        SI, $0x00000020
-	JGE         l880
+	JGE         l928
 
-l881:
+l929:
 	VADDPD     Z1, Z0, Z0
 	VADDPD     Z2, Z0, Z0
 	VADDPD     Z3, Z0, Z0
@@ -12507,9 +13047,9 @@ TEXT ·expNegAVX512(SB), NOSPLIT, $0-56
 	MOVQ         dst_len+8(FP), DX
 	MOVQ         $0x00000000, BX
 	CMPQ         DX, $0x00000010
-	JL           l883
+	JL           l931
 
-l882:
+l930:
 	VMOVUPD      (CX)(BX*8), Z2
 	VSUBPD       Z2, Z0, Z2
 	VCMPPD       $0x1d, cc086200000000000<>+0(SB), Z2, K1
@@ -12567,13 +13107,13 @@ l882:
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000010, DX
 	CMPQ         DX, $0x00000010
-	JGE          l882
+	JGE          l930
 
-l883:
+l931:
 	CMPQ DX, $0x00000008
-	JL   l885
+	JL   l933
 
-l884:
+l932:
 	VMOVUPD      (CX)(BX*8), Z2
 	VSUBPD       Z2, Z0, Z2
 	VCMPPD       $0x1d, cc086200000000000<>+0(SB), Z2, K1
@@ -12604,11 +13144,11 @@ l884:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
 	CMPQ         DX, $0x00000008
-	JGE          l884
+	JGE          l932
 
-l885:
+l933:
 	TESTQ        DX, DX
-	JZ           l886
+	JZ           l934
 	MOVQ         $-1, SI
 	BZHIQ        DX, SI, SI
 	KMOVB        SI, K1
@@ -12639,17 +13179,17 @@ l885:
 	VPADDQ       Z0, Z3, Z3
 	VBLENDMPD    Z3, Z1, K2, Z3
 	KORTESTB     K1, K1
-	JC           l887
+	JC           l935
 	VMOVUPD      Z3, K1, (AX)(BX*8)
-	JMP          l888
+	JMP          l936
 
-l887:
+l935:
 	VMOVUPD Z3, (AX)(BX*8)
 
-l888:
+l936:
 	ADDQ $0x00000008, BX
 
-l886:
+l934:
 	VZEROUPPER
 	RET
 
@@ -12663,9 +13203,9 @@ TEXT ·negLogAVX512(SB), NOSPLIT, $0-48
 	MOVQ    dst_len+8(FP), DX
 	MOVQ    $0x00000000, BX
 	CMPQ    DX, $0x00000010
-	JL      l890
+	JL      l938
 
-l889:
+l937:
 	VMOVUPD      (CX)(BX*8), Z2
 	VCMPPD       $0x1d, c0010000000000000<>+0(SB), Z2, K1
 	VPADDQ       c00095f619980c433<>+0(SB), Z2, Z2
@@ -12725,13 +13265,13 @@ l889:
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000010, DX
 	CMPQ         DX, $0x00000010
-	JGE          l889
+	JGE          l937
 
-l890:
+l938:
 	CMPQ DX, $0x00000008
-	JL   l892
+	JL   l940
 
-l891:
+l939:
 	VMOVUPD      (CX)(BX*8), Z2
 	VCMPPD       $0x1d, c0010000000000000<>+0(SB), Z2, K1
 	VPADDQ       c00095f619980c433<>+0(SB), Z2, Z2
@@ -12763,11 +13303,11 @@ l891:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
 	CMPQ         DX, $0x00000008
-	JGE          l891
+	JGE          l939
 
-l892:
+l940:
 	TESTQ        DX, DX
-	JZ           l893
+	JZ           l941
 	MOVQ         $-1, SI
 	BZHIQ        DX, SI, SI
 	KMOVB        SI, K1
@@ -12799,17 +13339,17 @@ l892:
 	VFNMADD231PD c3fe62e42fee00000<>+0(SB), Z3, Z0
 	VBLENDMPD    Z0, Z1, K2, Z0
 	KORTESTB     K1, K1
-	JC           l894
+	JC           l942
 	VMOVUPD      Z0, K1, (AX)(BX*8)
-	JMP          l895
+	JMP          l943
 
-l894:
+l942:
 	VMOVUPD Z0, (AX)(BX*8)
 
-l895:
+l943:
 	ADDQ $0x00000008, BX
 
-l893:
+l941:
 	VZEROUPPER
 	RET
 
@@ -12825,11 +13365,11 @@ TEXT ·minPlusAVX512(SB), NOSPLIT, $0-72
 	SHLQ $0x03, DI
 	MOVQ $0x00000000, R8
 
-l896:
+l944:
 	MOVQ    CX, R9
 	SUBQ    R8, R9
 	CMPQ    R9, $0x00000008
-	JG      l898
+	JG      l946
 	SUBQ    $0x00000000, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -12843,9 +13383,9 @@ l896:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z3
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l900
+	JL      l948
 
-l899:
+l947:
 	VBROADCASTSD (R9), Z4
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -12872,13 +13412,13 @@ l899:
 	VMINPD       Z4, Z3, Z3
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l899
+	JGE          l947
 
-l900:
+l948:
 	CMPQ R11, $0x00000001
-	JL   l902
+	JL   l950
 
-l901:
+l949:
 	VBROADCASTSD (R9), Z4
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -12887,26 +13427,26 @@ l901:
 	VMINPD       Z4, Z0, Z0
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l901
+	JGE          l949
 
-l902:
+l950:
 	VMINPD   Z2, Z0, Z0
 	VMINPD   Z3, Z1, Z1
 	VMINPD   Z1, Z0, Z0
 	KORTESTB K1, K1
-	JC       l903
+	JC       l951
 	VMOVUPD  Z0, K1, (AX)(R8*8)
-	JMP      l904
+	JMP      l952
 
-l903:
+l951:
 	VMOVUPD Z0, (AX)(R8*8)
 
-l904:
-	JMP l897
+l952:
+	JMP l945
 
-l898:
+l946:
 	CMPQ    R9, $0x00000010
-	JG      l905
+	JG      l953
 	SUBQ    $0x00000008, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -12924,9 +13464,9 @@ l898:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z7
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l907
+	JL      l955
 
-l906:
+l954:
 	VBROADCASTSD (R9), Z8
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -12961,13 +13501,13 @@ l906:
 	VMINPD       Z8, Z7, Z7
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l906
+	JGE          l954
 
-l907:
+l955:
 	CMPQ R11, $0x00000001
-	JL   l909
+	JL   l957
 
-l908:
+l956:
 	VBROADCASTSD (R9), Z8
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -12978,9 +13518,9 @@ l908:
 	VMINPD       Z8, Z1, Z1
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l908
+	JGE          l956
 
-l909:
+l957:
 	VMINPD   Z4, Z0, Z0
 	VMINPD   Z5, Z1, Z1
 	VMINPD   Z6, Z2, Z2
@@ -12989,19 +13529,19 @@ l909:
 	VMINPD   Z3, Z1, Z1
 	VMOVUPD  Z0, (AX)(R8*8)
 	KORTESTB K1, K1
-	JC       l910
+	JC       l958
 	VMOVUPD  Z1, K1, 64(AX)(R8*8)
-	JMP      l911
+	JMP      l959
 
-l910:
+l958:
 	VMOVUPD Z1, 64(AX)(R8*8)
 
-l911:
-	JMP l897
+l959:
+	JMP l945
 
-l905:
+l953:
 	CMPQ    R9, $0x00000018
-	JG      l912
+	JG      l960
 	SUBQ    $0x00000010, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -13023,9 +13563,9 @@ l905:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l914
+	JL      l962
 
-l913:
+l961:
 	VBROADCASTSD (R9), Z12
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -13068,13 +13608,13 @@ l913:
 	VMINPD       Z12, Z11, Z11
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l913
+	JGE          l961
 
-l914:
+l962:
 	CMPQ R11, $0x00000001
-	JL   l916
+	JL   l964
 
-l915:
+l963:
 	VBROADCASTSD (R9), Z12
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -13087,9 +13627,9 @@ l915:
 	VMINPD       Z12, Z2, Z2
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l915
+	JGE          l963
 
-l916:
+l964:
 	VMINPD   Z6, Z0, Z0
 	VMINPD   Z7, Z1, Z1
 	VMINPD   Z8, Z2, Z2
@@ -13102,19 +13642,19 @@ l916:
 	VMOVUPD  Z0, (AX)(R8*8)
 	VMOVUPD  Z1, 64(AX)(R8*8)
 	KORTESTB K1, K1
-	JC       l917
+	JC       l965
 	VMOVUPD  Z2, K1, 128(AX)(R8*8)
-	JMP      l918
+	JMP      l966
 
-l917:
+l965:
 	VMOVUPD Z2, 128(AX)(R8*8)
 
-l918:
-	JMP l897
+l966:
+	JMP l945
 
-l912:
+l960:
 	CMPQ    R9, $0x00000020
-	JG      l919
+	JG      l967
 	SUBQ    $0x00000018, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -13140,9 +13680,9 @@ l912:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l921
+	JL      l969
 
-l920:
+l968:
 	VBROADCASTSD (R9), Z16
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -13193,13 +13733,13 @@ l920:
 	VMINPD       Z16, Z15, Z15
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l920
+	JGE          l968
 
-l921:
+l969:
 	CMPQ R11, $0x00000001
-	JL   l923
+	JL   l971
 
-l922:
+l970:
 	VBROADCASTSD (R9), Z16
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -13214,9 +13754,9 @@ l922:
 	VMINPD       Z16, Z3, Z3
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l922
+	JGE          l970
 
-l923:
+l971:
 	VMINPD   Z8, Z0, Z0
 	VMINPD   Z9, Z1, Z1
 	VMINPD   Z10, Z2, Z2
@@ -13233,19 +13773,19 @@ l923:
 	VMOVUPD  Z1, 64(AX)(R8*8)
 	VMOVUPD  Z2, 128(AX)(R8*8)
 	KORTESTB K1, K1
-	JC       l924
+	JC       l972
 	VMOVUPD  Z3, K1, 192(AX)(R8*8)
-	JMP      l925
+	JMP      l973
 
-l924:
+l972:
 	VMOVUPD Z3, 192(AX)(R8*8)
 
-l925:
-	JMP l897
+l973:
+	JMP l945
 
-l919:
+l967:
 	CMPQ    R9, $0x00000028
-	JG      l926
+	JG      l974
 	SUBQ    $0x00000020, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -13265,9 +13805,9 @@ l919:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z9
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l928
+	JL      l976
 
-l927:
+l975:
 	VBROADCASTSD (R9), Z10
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -13298,13 +13838,13 @@ l927:
 	VMINPD       Z10, Z9, Z9
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l927
+	JGE          l975
 
-l928:
+l976:
 	CMPQ R11, $0x00000001
-	JL   l930
+	JL   l978
 
-l929:
+l977:
 	VBROADCASTSD (R9), Z10
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -13321,9 +13861,9 @@ l929:
 	VMINPD       Z10, Z4, Z4
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l929
+	JGE          l977
 
-l930:
+l978:
 	VMINPD   Z5, Z0, Z0
 	VMINPD   Z6, Z1, Z1
 	VMINPD   Z7, Z2, Z2
@@ -13334,19 +13874,19 @@ l930:
 	VMOVUPD  Z2, 128(AX)(R8*8)
 	VMOVUPD  Z3, 192(AX)(R8*8)
 	KORTESTB K1, K1
-	JC       l931
+	JC       l979
 	VMOVUPD  Z4, K1, 256(AX)(R8*8)
-	JMP      l932
+	JMP      l980
 
-l931:
+l979:
 	VMOVUPD Z4, 256(AX)(R8*8)
 
-l932:
-	JMP l897
+l980:
+	JMP l945
 
-l926:
+l974:
 	CMPQ    R9, $0x00000030
-	JG      l933
+	JG      l981
 	SUBQ    $0x00000028, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -13368,9 +13908,9 @@ l926:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l935
+	JL      l983
 
-l934:
+l982:
 	VBROADCASTSD (R9), Z12
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -13405,13 +13945,13 @@ l934:
 	VMINPD       Z12, Z11, Z11
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l934
+	JGE          l982
 
-l935:
+l983:
 	CMPQ R11, $0x00000001
-	JL   l937
+	JL   l985
 
-l936:
+l984:
 	VBROADCASTSD (R9), Z12
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -13430,9 +13970,9 @@ l936:
 	VMINPD       Z12, Z5, Z5
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l936
+	JGE          l984
 
-l937:
+l985:
 	VMINPD   Z6, Z0, Z0
 	VMINPD   Z7, Z1, Z1
 	VMINPD   Z8, Z2, Z2
@@ -13445,19 +13985,19 @@ l937:
 	VMOVUPD  Z3, 192(AX)(R8*8)
 	VMOVUPD  Z4, 256(AX)(R8*8)
 	KORTESTB K1, K1
-	JC       l938
+	JC       l986
 	VMOVUPD  Z5, K1, 320(AX)(R8*8)
-	JMP      l939
+	JMP      l987
 
-l938:
+l986:
 	VMOVUPD Z5, 320(AX)(R8*8)
 
-l939:
-	JMP l897
+l987:
+	JMP l945
 
-l933:
+l981:
 	CMPQ    R9, $0x00000038
-	JG      l940
+	JG      l988
 	SUBQ    $0x00000030, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -13481,9 +14021,9 @@ l933:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z13
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l942
+	JL      l990
 
-l941:
+l989:
 	VBROADCASTSD (R9), Z14
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -13522,13 +14062,13 @@ l941:
 	VMINPD       Z14, Z13, Z13
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l941
+	JGE          l989
 
-l942:
+l990:
 	CMPQ R11, $0x00000001
-	JL   l944
+	JL   l992
 
-l943:
+l991:
 	VBROADCASTSD (R9), Z14
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -13549,9 +14089,9 @@ l943:
 	VMINPD       Z14, Z6, Z6
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l943
+	JGE          l991
 
-l944:
+l992:
 	VMINPD   Z7, Z0, Z0
 	VMINPD   Z8, Z1, Z1
 	VMINPD   Z9, Z2, Z2
@@ -13566,17 +14106,17 @@ l944:
 	VMOVUPD  Z4, 256(AX)(R8*8)
 	VMOVUPD  Z5, 320(AX)(R8*8)
 	KORTESTB K1, K1
-	JC       l945
+	JC       l993
 	VMOVUPD  Z6, K1, 384(AX)(R8*8)
-	JMP      l946
+	JMP      l994
 
-l945:
+l993:
 	VMOVUPD Z6, 384(AX)(R8*8)
 
-l946:
-	JMP l897
+l994:
+	JMP l945
 
-l940:
+l988:
 	MOVQ    $0x00000040, R10
 	CMPQ    R9, R10
 	CMOVQGT R10, R9
@@ -13605,9 +14145,9 @@ l940:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l949
+	JL      l997
 
-l948:
+l996:
 	VBROADCASTSD (R9), Z16
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -13650,13 +14190,13 @@ l948:
 	VMINPD       Z16, Z15, Z15
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l948
+	JGE          l996
 
-l949:
+l997:
 	CMPQ R11, $0x00000001
-	JL   l951
+	JL   l999
 
-l950:
+l998:
 	VBROADCASTSD (R9), Z16
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -13679,9 +14219,9 @@ l950:
 	VMINPD       Z16, Z7, Z7
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l950
+	JGE          l998
 
-l951:
+l999:
 	VMINPD   Z8, Z0, Z0
 	VMINPD   Z9, Z1, Z1
 	VMINPD   Z10, Z2, Z2
@@ -13698,18 +14238,18 @@ l951:
 	VMOVUPD  Z5, 320(AX)(R8*8)
 	VMOVUPD  Z6, 384(AX)(R8*8)
 	KORTESTB K1, K1
-	JC       l952
+	JC       l1000
 	VMOVUPD  Z7, K1, 448(AX)(R8*8)
-	JMP      l953
+	JMP      l1001
 
-l952:
+l1000:
 	VMOVUPD Z7, 448(AX)(R8*8)
 
-l953:
-l897:
+l1001:
+l945:
 	ADDQ $0x00000040, R8
 	CMPQ R8, CX
-	JL   l896
+	JL   l944
 	VZEROUPPER
 	RET
 
@@ -13723,27 +14263,27 @@ TEXT ·minPlusRowsAVX512(SB), NOSPLIT, $0-72
 	VMOVUPD c7ff0000000000000<>+0(SB), Z0
 	MOVQ    dst_len+8(FP), SI
 	CMPQ    SI, $0x00000001
-	JL      l955
+	JL      l1003
 
-l954:
+l1002:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z1
 	MOVQ    $0x00000000, DI
 	MOVQ    DX, R8
 	CMPQ    R8, $0x00000008
-	JL      l957
+	JL      l1005
 
-l956:
+l1004:
 	VMOVUPD (CX)(DI*8), Z2
 	VADDPD  (BX)(DI*8), Z2, Z2
 	VMINPD  Z2, Z1, Z1
 	ADDQ    $0x00000008, DI
 	SUBQ    $0x00000008, R8
 	CMPQ    R8, $0x00000008
-	JGE     l956
+	JGE     l1004
 
-l957:
+l1005:
 	TESTQ     R8, R8
-	JZ        l958
+	JZ        l1006
 	MOVQ      $-1, R9
 	BZHIQ     R8, R9, R9
 	KMOVB     R9, K1
@@ -13754,7 +14294,7 @@ l957:
 	VMINPD    Z2, Z1, Z1
 	ADDQ      $0x00000008, DI
 
-l958:
+l1006:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMINPD     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -13766,9 +14306,9 @@ l958:
 	LEAQ       (BX)(DX*8), BX
 	SUBQ       $0x00000001, SI
 	CMPQ       SI, $0x00000001
-	JGE        l954
+	JGE        l1002
 
-l955:
+l1003:
 	VZEROUPPER
 	RET
 
@@ -13783,11 +14323,11 @@ TEXT ·matMulAVX512(SB), NOSPLIT, $0-128
 	SHLQ $0x03, DX
 	MOVQ $0x00000000, BX
 
-l959:
+l1007:
 	MOVQ  columns+80(FP), SI
 	SUBQ  BX, SI
 	CMPQ  SI, $0x00000008
-	JG    l961
+	JG    l1009
 	SUBQ  $0x00000000, SI
 	MOVQ  $-1, DI
 	BZHIQ SI, DI, DI
@@ -13796,9 +14336,9 @@ l959:
 	MOVQ  a_base+24(FP), DI
 	MOVQ  rows+72(FP), R8
 	CMPQ  R8, $0x00000004
-	JL    l963
+	JL    l1011
 
-l962:
+l1010:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -13808,9 +14348,9 @@ l962:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l965
+	JL      l1013
 
-l964:
+l1012:
 	VMOVUPD.Z    (R10), K1, Z4
 	MOVQ         R9, R12
 	VBROADCASTSD (R12), Z5
@@ -13829,72 +14369,72 @@ l964:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l964
+	JGE          l1012
 
-l965:
+l1013:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VMOVUPD.Z (SI)(BX*8), K1, Z4
 	VADDPD    Z4, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l966
+	JC        l1014
 	VMOVUPD   Z0, K1, (SI)(BX*8)
-	JMP       l967
+	JMP       l1015
 
-l966:
+l1014:
 	VMOVUPD Z0, (SI)(BX*8)
 
-l967:
+l1015:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VMOVUPD.Z (SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z1, Z1
 	KORTESTB  K1, K1
-	JC        l968
+	JC        l1016
 	VMOVUPD   Z1, K1, (SI)(BX*8)
-	JMP       l969
+	JMP       l1017
 
-l968:
+l1016:
 	VMOVUPD Z1, (SI)(BX*8)
 
-l969:
+l1017:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VMOVUPD.Z (SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z2, Z2
 	KORTESTB  K1, K1
-	JC        l970
+	JC        l1018
 	VMOVUPD   Z2, K1, (SI)(BX*8)
-	JMP       l971
+	JMP       l1019
 
-l970:
+l1018:
 	VMOVUPD Z2, (SI)(BX*8)
 
-l971:
+l1019:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VMOVUPD.Z (SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
 	KORTESTB  K1, K1
-	JC        l972
+	JC        l1020
 	VMOVUPD   Z3, K1, (SI)(BX*8)
-	JMP       l973
+	JMP       l1021
 
-l972:
+l1020:
 	VMOVUPD Z3, (SI)(BX*8)
 
-l973:
+l1021:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000004, R8
 	CMPQ R8, $0x00000004
-	JGE  l962
+	JGE  l1010
 
-l963:
+l1011:
 	CMPQ R8, $0x00000003
-	JL   l975
+	JL   l1023
 
-l974:
+l1022:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -13903,9 +14443,9 @@ l974:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l977
+	JL      l1025
 
-l976:
+l1024:
 	VMOVUPD.Z    (R10), K1, Z3
 	MOVQ         R9, R12
 	VBROADCASTSD (R12), Z4
@@ -13921,59 +14461,59 @@ l976:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l976
+	JGE          l1024
 
-l977:
+l1025:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VMOVUPD.Z (SI)(BX*8), K1, Z3
 	VADDPD    Z3, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l978
+	JC        l1026
 	VMOVUPD   Z0, K1, (SI)(BX*8)
-	JMP       l979
+	JMP       l1027
 
-l978:
+l1026:
 	VMOVUPD Z0, (SI)(BX*8)
 
-l979:
+l1027:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VMOVUPD.Z (SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z1, Z1
 	KORTESTB  K1, K1
-	JC        l980
+	JC        l1028
 	VMOVUPD   Z1, K1, (SI)(BX*8)
-	JMP       l981
+	JMP       l1029
 
-l980:
+l1028:
 	VMOVUPD Z1, (SI)(BX*8)
 
-l981:
+l1029:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VMOVUPD.Z (SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z2, Z2
 	KORTESTB  K1, K1
-	JC        l982
+	JC        l1030
 	VMOVUPD   Z2, K1, (SI)(BX*8)
-	JMP       l983
+	JMP       l1031
 
-l982:
+l1030:
 	VMOVUPD Z2, (SI)(BX*8)
 
-l983:
+l1031:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000003, R8
 	CMPQ R8, $0x00000003
-	JGE  l974
+	JGE  l1022
 
-l975:
+l1023:
 	CMPQ R8, $0x00000002
-	JL   l985
+	JL   l1033
 
-l984:
+l1032:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	MOVQ    DI, R9
@@ -13981,9 +14521,9 @@ l984:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l987
+	JL      l1035
 
-l986:
+l1034:
 	VMOVUPD.Z    (R10), K1, Z2
 	MOVQ         R9, R12
 	VBROADCASTSD (R12), Z3
@@ -13996,55 +14536,55 @@ l986:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l986
+	JGE          l1034
 
-l987:
+l1035:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VMOVUPD.Z (SI)(BX*8), K1, Z2
 	VADDPD    Z2, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l988
+	JC        l1036
 	VMOVUPD   Z0, K1, (SI)(BX*8)
-	JMP       l989
+	JMP       l1037
 
-l988:
+l1036:
 	VMOVUPD Z0, (SI)(BX*8)
 
-l989:
+l1037:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VMOVUPD.Z (SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z1, Z1
 	KORTESTB  K1, K1
-	JC        l990
+	JC        l1038
 	VMOVUPD   Z1, K1, (SI)(BX*8)
-	JMP       l991
+	JMP       l1039
 
-l990:
+l1038:
 	VMOVUPD Z1, (SI)(BX*8)
 
-l991:
+l1039:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000002, R8
 	CMPQ R8, $0x00000002
-	JGE  l984
+	JGE  l1032
 
-l985:
+l1033:
 	CMPQ R8, $0x00000001
-	JL   l993
+	JL   l1041
 
-l992:
+l1040:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	MOVQ    DI, R9
 	MOVQ    b_base+48(FP), R10
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l995
+	JL      l1043
 
-l994:
+l1042:
 	VMOVUPD.Z    (R10), K1, Z1
 	MOVQ         R9, R12
 	VBROADCASTSD (R12), Z2
@@ -14054,34 +14594,34 @@ l994:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l994
+	JGE          l1042
 
-l995:
+l1043:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VMOVUPD.Z (SI)(BX*8), K1, Z1
 	VADDPD    Z1, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l996
+	JC        l1044
 	VMOVUPD   Z0, K1, (SI)(BX*8)
-	JMP       l997
+	JMP       l1045
 
-l996:
+l1044:
 	VMOVUPD Z0, (SI)(BX*8)
 
-l997:
+l1045:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000001, R8
 	CMPQ R8, $0x00000001
-	JGE  l992
+	JGE  l1040
 
-l993:
-	JMP l960
+l1041:
+	JMP l1008
 
-l961:
+l1009:
 	CMPQ  SI, $0x00000010
-	JG    l998
+	JG    l1046
 	SUBQ  $0x00000008, SI
 	MOVQ  $-1, DI
 	BZHIQ SI, DI, DI
@@ -14090,9 +14630,9 @@ l961:
 	MOVQ  a_base+24(FP), DI
 	MOVQ  rows+72(FP), R8
 	CMPQ  R8, $0x00000004
-	JL    l1000
+	JL    l1048
 
-l999:
+l1047:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -14106,9 +14646,9 @@ l999:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l1002
+	JL      l1050
 
-l1001:
+l1049:
 	VMOVUPD      (R10), Z8
 	VMOVUPD.Z    64(R10), K1, Z9
 	MOVQ         R9, R12
@@ -14132,9 +14672,9 @@ l1001:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1001
+	JGE          l1049
 
-l1002:
+l1050:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -14142,14 +14682,14 @@ l1002:
 	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z1, Z1
 	KORTESTB  K1, K1
-	JC        l1003
+	JC        l1051
 	VMOVUPD   Z1, K1, 64(SI)(BX*8)
-	JMP       l1004
+	JMP       l1052
 
-l1003:
+l1051:
 	VMOVUPD Z1, 64(SI)(BX*8)
 
-l1004:
+l1052:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z2, Z2
@@ -14157,14 +14697,14 @@ l1004:
 	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
 	KORTESTB  K1, K1
-	JC        l1005
+	JC        l1053
 	VMOVUPD   Z3, K1, 64(SI)(BX*8)
-	JMP       l1006
+	JMP       l1054
 
-l1005:
+l1053:
 	VMOVUPD Z3, 64(SI)(BX*8)
 
-l1006:
+l1054:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z4, Z4
@@ -14172,14 +14712,14 @@ l1006:
 	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z5, Z5
 	KORTESTB  K1, K1
-	JC        l1007
+	JC        l1055
 	VMOVUPD   Z5, K1, 64(SI)(BX*8)
-	JMP       l1008
+	JMP       l1056
 
-l1007:
+l1055:
 	VMOVUPD Z5, 64(SI)(BX*8)
 
-l1008:
+l1056:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z6, Z6
@@ -14187,25 +14727,25 @@ l1008:
 	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z7, Z7
 	KORTESTB  K1, K1
-	JC        l1009
+	JC        l1057
 	VMOVUPD   Z7, K1, 64(SI)(BX*8)
-	JMP       l1010
+	JMP       l1058
 
-l1009:
+l1057:
 	VMOVUPD Z7, 64(SI)(BX*8)
 
-l1010:
+l1058:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000004, R8
 	CMPQ R8, $0x00000004
-	JGE  l999
+	JGE  l1047
 
-l1000:
+l1048:
 	CMPQ R8, $0x00000003
-	JL   l1012
+	JL   l1060
 
-l1011:
+l1059:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -14217,9 +14757,9 @@ l1011:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l1014
+	JL      l1062
 
-l1013:
+l1061:
 	VMOVUPD      (R10), Z6
 	VMOVUPD.Z    64(R10), K1, Z7
 	MOVQ         R9, R12
@@ -14239,9 +14779,9 @@ l1013:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1013
+	JGE          l1061
 
-l1014:
+l1062:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -14249,14 +14789,14 @@ l1014:
 	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z1, Z1
 	KORTESTB  K1, K1
-	JC        l1015
+	JC        l1063
 	VMOVUPD   Z1, K1, 64(SI)(BX*8)
-	JMP       l1016
+	JMP       l1064
 
-l1015:
+l1063:
 	VMOVUPD Z1, 64(SI)(BX*8)
 
-l1016:
+l1064:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z2, Z2
@@ -14264,14 +14804,14 @@ l1016:
 	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
 	KORTESTB  K1, K1
-	JC        l1017
+	JC        l1065
 	VMOVUPD   Z3, K1, 64(SI)(BX*8)
-	JMP       l1018
+	JMP       l1066
 
-l1017:
+l1065:
 	VMOVUPD Z3, 64(SI)(BX*8)
 
-l1018:
+l1066:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z4, Z4
@@ -14279,25 +14819,25 @@ l1018:
 	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z5, Z5
 	KORTESTB  K1, K1
-	JC        l1019
+	JC        l1067
 	VMOVUPD   Z5, K1, 64(SI)(BX*8)
-	JMP       l1020
+	JMP       l1068
 
-l1019:
+l1067:
 	VMOVUPD Z5, 64(SI)(BX*8)
 
-l1020:
+l1068:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000003, R8
 	CMPQ R8, $0x00000003
-	JGE  l1011
+	JGE  l1059
 
-l1012:
+l1060:
 	CMPQ R8, $0x00000002
-	JL   l1022
+	JL   l1070
 
-l1021:
+l1069:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -14307,9 +14847,9 @@ l1021:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l1024
+	JL      l1072
 
-l1023:
+l1071:
 	VMOVUPD      (R10), Z4
 	VMOVUPD.Z    64(R10), K1, Z5
 	MOVQ         R9, R12
@@ -14325,9 +14865,9 @@ l1023:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1023
+	JGE          l1071
 
-l1024:
+l1072:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -14335,14 +14875,14 @@ l1024:
 	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z1, Z1
 	KORTESTB  K1, K1
-	JC        l1025
+	JC        l1073
 	VMOVUPD   Z1, K1, 64(SI)(BX*8)
-	JMP       l1026
+	JMP       l1074
 
-l1025:
+l1073:
 	VMOVUPD Z1, 64(SI)(BX*8)
 
-l1026:
+l1074:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z2, Z2
@@ -14350,25 +14890,25 @@ l1026:
 	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
 	KORTESTB  K1, K1
-	JC        l1027
+	JC        l1075
 	VMOVUPD   Z3, K1, 64(SI)(BX*8)
-	JMP       l1028
+	JMP       l1076
 
-l1027:
+l1075:
 	VMOVUPD Z3, 64(SI)(BX*8)
 
-l1028:
+l1076:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000002, R8
 	CMPQ R8, $0x00000002
-	JGE  l1021
+	JGE  l1069
 
-l1022:
+l1070:
 	CMPQ R8, $0x00000001
-	JL   l1030
+	JL   l1078
 
-l1029:
+l1077:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	MOVQ    DI, R9
@@ -14376,9 +14916,9 @@ l1029:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l1032
+	JL      l1080
 
-l1031:
+l1079:
 	VMOVUPD      (R10), Z2
 	VMOVUPD.Z    64(R10), K1, Z3
 	MOVQ         R9, R12
@@ -14390,9 +14930,9 @@ l1031:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1031
+	JGE          l1079
 
-l1032:
+l1080:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -14400,26 +14940,26 @@ l1032:
 	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z1, Z1
 	KORTESTB  K1, K1
-	JC        l1033
+	JC        l1081
 	VMOVUPD   Z1, K1, 64(SI)(BX*8)
-	JMP       l1034
+	JMP       l1082
 
-l1033:
+l1081:
 	VMOVUPD Z1, 64(SI)(BX*8)
 
-l1034:
+l1082:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000001, R8
 	CMPQ R8, $0x00000001
-	JGE  l1029
+	JGE  l1077
 
-l1030:
-	JMP l960
+l1078:
+	JMP l1008
 
-l998:
+l1046:
 	CMPQ  SI, $0x00000018
-	JG    l1035
+	JG    l1083
 	SUBQ  $0x00000010, SI
 	MOVQ  $-1, DI
 	BZHIQ SI, DI, DI
@@ -14428,9 +14968,9 @@ l998:
 	MOVQ  a_base+24(FP), DI
 	MOVQ  rows+72(FP), R8
 	CMPQ  R8, $0x00000004
-	JL    l1037
+	JL    l1085
 
-l1036:
+l1084:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -14448,9 +14988,9 @@ l1036:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l1039
+	JL      l1087
 
-l1038:
+l1086:
 	VMOVUPD      (R10), Z12
 	VMOVUPD      64(R10), Z13
 	VMOVUPD.Z    128(R10), K1, Z14
@@ -14479,9 +15019,9 @@ l1038:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1038
+	JGE          l1086
 
-l1039:
+l1087:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -14491,14 +15031,14 @@ l1039:
 	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z2, Z2
 	KORTESTB  K1, K1
-	JC        l1040
+	JC        l1088
 	VMOVUPD   Z2, K1, 128(SI)(BX*8)
-	JMP       l1041
+	JMP       l1089
 
-l1040:
+l1088:
 	VMOVUPD Z2, 128(SI)(BX*8)
 
-l1041:
+l1089:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z3, Z3
@@ -14508,14 +15048,14 @@ l1041:
 	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z5, Z5
 	KORTESTB  K1, K1
-	JC        l1042
+	JC        l1090
 	VMOVUPD   Z5, K1, 128(SI)(BX*8)
-	JMP       l1043
+	JMP       l1091
 
-l1042:
+l1090:
 	VMOVUPD Z5, 128(SI)(BX*8)
 
-l1043:
+l1091:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z6, Z6
@@ -14525,14 +15065,14 @@ l1043:
 	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z8, Z8
 	KORTESTB  K1, K1
-	JC        l1044
+	JC        l1092
 	VMOVUPD   Z8, K1, 128(SI)(BX*8)
-	JMP       l1045
+	JMP       l1093
 
-l1044:
+l1092:
 	VMOVUPD Z8, 128(SI)(BX*8)
 
-l1045:
+l1093:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z9, Z9
@@ -14542,25 +15082,25 @@ l1045:
 	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z11, Z11
 	KORTESTB  K1, K1
-	JC        l1046
+	JC        l1094
 	VMOVUPD   Z11, K1, 128(SI)(BX*8)
-	JMP       l1047
+	JMP       l1095
 
-l1046:
+l1094:
 	VMOVUPD Z11, 128(SI)(BX*8)
 
-l1047:
+l1095:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000004, R8
 	CMPQ R8, $0x00000004
-	JGE  l1036
+	JGE  l1084
 
-l1037:
+l1085:
 	CMPQ R8, $0x00000003
-	JL   l1049
+	JL   l1097
 
-l1048:
+l1096:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -14575,9 +15115,9 @@ l1048:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l1051
+	JL      l1099
 
-l1050:
+l1098:
 	VMOVUPD      (R10), Z9
 	VMOVUPD      64(R10), Z10
 	VMOVUPD.Z    128(R10), K1, Z11
@@ -14601,9 +15141,9 @@ l1050:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1050
+	JGE          l1098
 
-l1051:
+l1099:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -14613,14 +15153,14 @@ l1051:
 	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z2, Z2
 	KORTESTB  K1, K1
-	JC        l1052
+	JC        l1100
 	VMOVUPD   Z2, K1, 128(SI)(BX*8)
-	JMP       l1053
+	JMP       l1101
 
-l1052:
+l1100:
 	VMOVUPD Z2, 128(SI)(BX*8)
 
-l1053:
+l1101:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z3, Z3
@@ -14630,14 +15170,14 @@ l1053:
 	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z5, Z5
 	KORTESTB  K1, K1
-	JC        l1054
+	JC        l1102
 	VMOVUPD   Z5, K1, 128(SI)(BX*8)
-	JMP       l1055
+	JMP       l1103
 
-l1054:
+l1102:
 	VMOVUPD Z5, 128(SI)(BX*8)
 
-l1055:
+l1103:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z6, Z6
@@ -14647,25 +15187,25 @@ l1055:
 	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z8, Z8
 	KORTESTB  K1, K1
-	JC        l1056
+	JC        l1104
 	VMOVUPD   Z8, K1, 128(SI)(BX*8)
-	JMP       l1057
+	JMP       l1105
 
-l1056:
+l1104:
 	VMOVUPD Z8, 128(SI)(BX*8)
 
-l1057:
+l1105:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000003, R8
 	CMPQ R8, $0x00000003
-	JGE  l1048
+	JGE  l1096
 
-l1049:
+l1097:
 	CMPQ R8, $0x00000002
-	JL   l1059
+	JL   l1107
 
-l1058:
+l1106:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -14677,9 +15217,9 @@ l1058:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l1061
+	JL      l1109
 
-l1060:
+l1108:
 	VMOVUPD      (R10), Z6
 	VMOVUPD      64(R10), Z7
 	VMOVUPD.Z    128(R10), K1, Z8
@@ -14698,9 +15238,9 @@ l1060:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1060
+	JGE          l1108
 
-l1061:
+l1109:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -14710,14 +15250,14 @@ l1061:
 	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z2, Z2
 	KORTESTB  K1, K1
-	JC        l1062
+	JC        l1110
 	VMOVUPD   Z2, K1, 128(SI)(BX*8)
-	JMP       l1063
+	JMP       l1111
 
-l1062:
+l1110:
 	VMOVUPD Z2, 128(SI)(BX*8)
 
-l1063:
+l1111:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z3, Z3
@@ -14727,25 +15267,25 @@ l1063:
 	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z5, Z5
 	KORTESTB  K1, K1
-	JC        l1064
+	JC        l1112
 	VMOVUPD   Z5, K1, 128(SI)(BX*8)
-	JMP       l1065
+	JMP       l1113
 
-l1064:
+l1112:
 	VMOVUPD Z5, 128(SI)(BX*8)
 
-l1065:
+l1113:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000002, R8
 	CMPQ R8, $0x00000002
-	JGE  l1058
+	JGE  l1106
 
-l1059:
+l1107:
 	CMPQ R8, $0x00000001
-	JL   l1067
+	JL   l1115
 
-l1066:
+l1114:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -14754,9 +15294,9 @@ l1066:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l1069
+	JL      l1117
 
-l1068:
+l1116:
 	VMOVUPD      (R10), Z3
 	VMOVUPD      64(R10), Z4
 	VMOVUPD.Z    128(R10), K1, Z5
@@ -14770,9 +15310,9 @@ l1068:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1068
+	JGE          l1116
 
-l1069:
+l1117:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -14782,24 +15322,24 @@ l1069:
 	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z2, Z2
 	KORTESTB  K1, K1
-	JC        l1070
+	JC        l1118
 	VMOVUPD   Z2, K1, 128(SI)(BX*8)
-	JMP       l1071
+	JMP       l1119
 
-l1070:
+l1118:
 	VMOVUPD Z2, 128(SI)(BX*8)
 
-l1071:
+l1119:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000001, R8
 	CMPQ R8, $0x00000001
-	JGE  l1066
+	JGE  l1114
 
-l1067:
-	JMP l960
+l1115:
+	JMP l1008
 
-l1035:
+l1083:
 	MOVQ    $0x00000020, DI
 	CMPQ    SI, DI
 	CMOVQGT DI, SI
@@ -14811,9 +15351,9 @@ l1035:
 	MOVQ    a_base+24(FP), DI
 	MOVQ    rows+72(FP), R8
 	CMPQ    R8, $0x00000004
-	JL      l1074
+	JL      l1122
 
-l1073:
+l1121:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -14835,9 +15375,9 @@ l1073:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l1076
+	JL      l1124
 
-l1075:
+l1123:
 	VMOVUPD      (R10), Z16
 	VMOVUPD      64(R10), Z17
 	VMOVUPD      128(R10), Z18
@@ -14871,9 +15411,9 @@ l1075:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1075
+	JGE          l1123
 
-l1076:
+l1124:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -14885,14 +15425,14 @@ l1076:
 	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
 	KORTESTB  K1, K1
-	JC        l1077
+	JC        l1125
 	VMOVUPD   Z3, K1, 192(SI)(BX*8)
-	JMP       l1078
+	JMP       l1126
 
-l1077:
+l1125:
 	VMOVUPD Z3, 192(SI)(BX*8)
 
-l1078:
+l1126:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z4, Z4
@@ -14904,14 +15444,14 @@ l1078:
 	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z7, Z7
 	KORTESTB  K1, K1
-	JC        l1079
+	JC        l1127
 	VMOVUPD   Z7, K1, 192(SI)(BX*8)
-	JMP       l1080
+	JMP       l1128
 
-l1079:
+l1127:
 	VMOVUPD Z7, 192(SI)(BX*8)
 
-l1080:
+l1128:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z8, Z8
@@ -14923,14 +15463,14 @@ l1080:
 	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z11, Z11
 	KORTESTB  K1, K1
-	JC        l1081
+	JC        l1129
 	VMOVUPD   Z11, K1, 192(SI)(BX*8)
-	JMP       l1082
+	JMP       l1130
 
-l1081:
+l1129:
 	VMOVUPD Z11, 192(SI)(BX*8)
 
-l1082:
+l1130:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z12, Z12
@@ -14942,25 +15482,25 @@ l1082:
 	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z15, Z15
 	KORTESTB  K1, K1
-	JC        l1083
+	JC        l1131
 	VMOVUPD   Z15, K1, 192(SI)(BX*8)
-	JMP       l1084
+	JMP       l1132
 
-l1083:
+l1131:
 	VMOVUPD Z15, 192(SI)(BX*8)
 
-l1084:
+l1132:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000004, R8
 	CMPQ R8, $0x00000004
-	JGE  l1073
+	JGE  l1121
 
-l1074:
+l1122:
 	CMPQ R8, $0x00000003
-	JL   l1086
+	JL   l1134
 
-l1085:
+l1133:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -14978,9 +15518,9 @@ l1085:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l1088
+	JL      l1136
 
-l1087:
+l1135:
 	VMOVUPD      (R10), Z12
 	VMOVUPD      64(R10), Z13
 	VMOVUPD      128(R10), Z14
@@ -15008,9 +15548,9 @@ l1087:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1087
+	JGE          l1135
 
-l1088:
+l1136:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -15022,14 +15562,14 @@ l1088:
 	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
 	KORTESTB  K1, K1
-	JC        l1089
+	JC        l1137
 	VMOVUPD   Z3, K1, 192(SI)(BX*8)
-	JMP       l1090
+	JMP       l1138
 
-l1089:
+l1137:
 	VMOVUPD Z3, 192(SI)(BX*8)
 
-l1090:
+l1138:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z4, Z4
@@ -15041,14 +15581,14 @@ l1090:
 	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z7, Z7
 	KORTESTB  K1, K1
-	JC        l1091
+	JC        l1139
 	VMOVUPD   Z7, K1, 192(SI)(BX*8)
-	JMP       l1092
+	JMP       l1140
 
-l1091:
+l1139:
 	VMOVUPD Z7, 192(SI)(BX*8)
 
-l1092:
+l1140:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z8, Z8
@@ -15060,25 +15600,25 @@ l1092:
 	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z11, Z11
 	KORTESTB  K1, K1
-	JC        l1093
+	JC        l1141
 	VMOVUPD   Z11, K1, 192(SI)(BX*8)
-	JMP       l1094
+	JMP       l1142
 
-l1093:
+l1141:
 	VMOVUPD Z11, 192(SI)(BX*8)
 
-l1094:
+l1142:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000003, R8
 	CMPQ R8, $0x00000003
-	JGE  l1085
+	JGE  l1133
 
-l1086:
+l1134:
 	CMPQ R8, $0x00000002
-	JL   l1096
+	JL   l1144
 
-l1095:
+l1143:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -15092,9 +15632,9 @@ l1095:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l1098
+	JL      l1146
 
-l1097:
+l1145:
 	VMOVUPD      (R10), Z8
 	VMOVUPD      64(R10), Z9
 	VMOVUPD      128(R10), Z10
@@ -15116,9 +15656,9 @@ l1097:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1097
+	JGE          l1145
 
-l1098:
+l1146:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -15130,14 +15670,14 @@ l1098:
 	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
 	KORTESTB  K1, K1
-	JC        l1099
+	JC        l1147
 	VMOVUPD   Z3, K1, 192(SI)(BX*8)
-	JMP       l1100
+	JMP       l1148
 
-l1099:
+l1147:
 	VMOVUPD Z3, 192(SI)(BX*8)
 
-l1100:
+l1148:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z4, Z4
@@ -15149,25 +15689,25 @@ l1100:
 	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z7, Z7
 	KORTESTB  K1, K1
-	JC        l1101
+	JC        l1149
 	VMOVUPD   Z7, K1, 192(SI)(BX*8)
-	JMP       l1102
+	JMP       l1150
 
-l1101:
+l1149:
 	VMOVUPD Z7, 192(SI)(BX*8)
 
-l1102:
+l1150:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000002, R8
 	CMPQ R8, $0x00000002
-	JGE  l1095
+	JGE  l1143
 
-l1096:
+l1144:
 	CMPQ R8, $0x00000001
-	JL   l1104
+	JL   l1152
 
-l1103:
+l1151:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -15177,9 +15717,9 @@ l1103:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l1106
+	JL      l1154
 
-l1105:
+l1153:
 	VMOVUPD      (R10), Z4
 	VMOVUPD      64(R10), Z5
 	VMOVUPD      128(R10), Z6
@@ -15195,9 +15735,9 @@ l1105:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1105
+	JGE          l1153
 
-l1106:
+l1154:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -15209,25 +15749,25 @@ l1106:
 	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
 	KORTESTB  K1, K1
-	JC        l1107
+	JC        l1155
 	VMOVUPD   Z3, K1, 192(SI)(BX*8)
-	JMP       l1108
+	JMP       l1156
 
-l1107:
+l1155:
 	VMOVUPD Z3, 192(SI)(BX*8)
 
-l1108:
+l1156:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000001, R8
 	CMPQ R8, $0x00000001
-	JGE  l1103
+	JGE  l1151
 
-l1104:
-l960:
+l1152:
+l1008:
 	ADDQ $0x00000020, BX
 	CMPQ BX, columns+80(FP)
-	JL   l959
+	JL   l1007
 	VZEROUPPER
 	RET
 
@@ -15237,11 +15777,11 @@ TEXT ·gatherAVX512(SB), NOSPLIT, $0-104
 	MOVQ x_len+8(FP), AX
 	MOVQ $0x00000000, CX
 
-l1109:
+l1157:
 	MOVQ    AX, DX
 	SUBQ    CX, DX
 	CMPQ    DX, $0x00000008
-	JG      l1111
+	JG      l1159
 	SUBQ    $0x00000000, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -15263,9 +15803,9 @@ l1109:
 	VMOVUPD c0000000000000000<>+0(SB), Z2
 	VMOVUPD c0000000000000000<>+0(SB), Z3
 	CMPQ    BX, $0x00000004
-	JL      l1113
+	JL      l1161
 
-l1112:
+l1160:
 	VBROADCASTSD (SI), Z4
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -15296,13 +15836,13 @@ l1112:
 	VFMADD231PD  Z5, Z4, Z3
 	SUBQ         $0x00000004, BX
 	CMPQ         BX, $0x00000004
-	JGE          l1112
+	JGE          l1160
 
-l1113:
+l1161:
 	CMPQ BX, $0x00000001
-	JL   l1115
+	JL   l1163
 
-l1114:
+l1162:
 	VBROADCASTSD (SI), Z4
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -15312,28 +15852,28 @@ l1114:
 	VFMADD231PD  Z5, Z4, Z0
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          l1114
+	JGE          l1162
 
-l1115:
+l1163:
 	VADDPD    Z2, Z0, Z0
 	VADDPD    Z3, Z1, Z1
 	VADDPD    Z1, Z0, Z0
 	VMOVUPD.Z (DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l1116
+	JC        l1164
 	VMOVUPD   Z0, K1, (DX)(CX*8)
-	JMP       l1117
+	JMP       l1165
 
-l1116:
+l1164:
 	VMOVUPD Z0, (DX)(CX*8)
 
-l1117:
-	JMP l1110
+l1165:
+	JMP l1158
 
-l1111:
+l1159:
 	CMPQ    DX, $0x00000010
-	JG      l1118
+	JG      l1166
 	SUBQ    $0x00000008, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -15359,9 +15899,9 @@ l1111:
 	VMOVUPD c0000000000000000<>+0(SB), Z6
 	VMOVUPD c0000000000000000<>+0(SB), Z7
 	CMPQ    BX, $0x00000004
-	JL      l1120
+	JL      l1168
 
-l1119:
+l1167:
 	VBROADCASTSD (SI), Z8
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -15396,13 +15936,13 @@ l1119:
 	VFMADD231PD  Z9, Z8, Z7
 	SUBQ         $0x00000004, BX
 	CMPQ         BX, $0x00000004
-	JGE          l1119
+	JGE          l1167
 
-l1120:
+l1168:
 	CMPQ BX, $0x00000001
-	JL   l1122
+	JL   l1170
 
-l1121:
+l1169:
 	VBROADCASTSD (SI), Z8
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -15413,9 +15953,9 @@ l1121:
 	VFMADD231PD  Z9, Z8, Z1
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          l1121
+	JGE          l1169
 
-l1122:
+l1170:
 	VADDPD    Z4, Z0, Z0
 	VADDPD    Z5, Z1, Z1
 	VADDPD    Z6, Z2, Z2
@@ -15427,19 +15967,19 @@ l1122:
 	VMOVUPD.Z 64(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z1, Z1
 	KORTESTB  K1, K1
-	JC        l1123
+	JC        l1171
 	VMOVUPD   Z1, K1, 64(DX)(CX*8)
-	JMP       l1124
+	JMP       l1172
 
-l1123:
+l1171:
 	VMOVUPD Z1, 64(DX)(CX*8)
 
-l1124:
-	JMP l1110
+l1172:
+	JMP l1158
 
-l1118:
+l1166:
 	CMPQ    DX, $0x00000018
-	JG      l1125
+	JG      l1173
 	SUBQ    $0x00000010, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -15469,9 +16009,9 @@ l1118:
 	VMOVUPD c0000000000000000<>+0(SB), Z10
 	VMOVUPD c0000000000000000<>+0(SB), Z11
 	CMPQ    BX, $0x00000004
-	JL      l1127
+	JL      l1175
 
-l1126:
+l1174:
 	VBROADCASTSD (SI), Z12
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -15510,13 +16050,13 @@ l1126:
 	VFMADD231PD  Z13, Z12, Z11
 	SUBQ         $0x00000004, BX
 	CMPQ         BX, $0x00000004
-	JGE          l1126
+	JGE          l1174
 
-l1127:
+l1175:
 	CMPQ BX, $0x00000001
-	JL   l1129
+	JL   l1177
 
-l1128:
+l1176:
 	VBROADCASTSD (SI), Z12
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -15528,9 +16068,9 @@ l1128:
 	VFMADD231PD  Z13, Z12, Z2
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          l1128
+	JGE          l1176
 
-l1129:
+l1177:
 	VADDPD    Z6, Z0, Z0
 	VADDPD    Z7, Z1, Z1
 	VADDPD    Z8, Z2, Z2
@@ -15547,19 +16087,19 @@ l1129:
 	VMOVUPD.Z 128(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z2, Z2
 	KORTESTB  K1, K1
-	JC        l1130
+	JC        l1178
 	VMOVUPD   Z2, K1, 128(DX)(CX*8)
-	JMP       l1131
+	JMP       l1179
 
-l1130:
+l1178:
 	VMOVUPD Z2, 128(DX)(CX*8)
 
-l1131:
-	JMP l1110
+l1179:
+	JMP l1158
 
-l1125:
+l1173:
 	CMPQ    DX, $0x00000020
-	JG      l1132
+	JG      l1180
 	SUBQ    $0x00000018, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -15593,9 +16133,9 @@ l1125:
 	VMOVUPD c0000000000000000<>+0(SB), Z14
 	VMOVUPD c0000000000000000<>+0(SB), Z15
 	CMPQ    BX, $0x00000004
-	JL      l1134
+	JL      l1182
 
-l1133:
+l1181:
 	VBROADCASTSD (SI), Z16
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -15638,13 +16178,13 @@ l1133:
 	VFMADD231PD  Z17, Z16, Z15
 	SUBQ         $0x00000004, BX
 	CMPQ         BX, $0x00000004
-	JGE          l1133
+	JGE          l1181
 
-l1134:
+l1182:
 	CMPQ BX, $0x00000001
-	JL   l1136
+	JL   l1184
 
-l1135:
+l1183:
 	VBROADCASTSD (SI), Z16
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -15657,9 +16197,9 @@ l1135:
 	VFMADD231PD  Z17, Z16, Z3
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          l1135
+	JGE          l1183
 
-l1136:
+l1184:
 	VADDPD    Z8, Z0, Z0
 	VADDPD    Z9, Z1, Z1
 	VADDPD    Z10, Z2, Z2
@@ -15681,19 +16221,19 @@ l1136:
 	VMOVUPD.Z 192(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
 	KORTESTB  K1, K1
-	JC        l1137
+	JC        l1185
 	VMOVUPD   Z3, K1, 192(DX)(CX*8)
-	JMP       l1138
+	JMP       l1186
 
-l1137:
+l1185:
 	VMOVUPD Z3, 192(DX)(CX*8)
 
-l1138:
-	JMP l1110
+l1186:
+	JMP l1158
 
-l1132:
+l1180:
 	CMPQ    DX, $0x00000028
-	JG      l1139
+	JG      l1187
 	SUBQ    $0x00000020, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -15721,9 +16261,9 @@ l1132:
 	VMOVUPD c0000000000000000<>+0(SB), Z8
 	VMOVUPD c0000000000000000<>+0(SB), Z9
 	CMPQ    BX, $0x00000002
-	JL      l1141
+	JL      l1189
 
-l1140:
+l1188:
 	VBROADCASTSD (SI), Z10
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -15748,13 +16288,13 @@ l1140:
 	VFMADD231PD  Z11, Z10, Z9
 	SUBQ         $0x00000002, BX
 	CMPQ         BX, $0x00000002
-	JGE          l1140
+	JGE          l1188
 
-l1141:
+l1189:
 	CMPQ BX, $0x00000001
-	JL   l1143
+	JL   l1191
 
-l1142:
+l1190:
 	VBROADCASTSD (SI), Z10
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -15768,9 +16308,9 @@ l1142:
 	VFMADD231PD  Z11, Z10, Z4
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          l1142
+	JGE          l1190
 
-l1143:
+l1191:
 	VADDPD    Z5, Z0, Z0
 	VADDPD    Z6, Z1, Z1
 	VADDPD    Z7, Z2, Z2
@@ -15787,19 +16327,19 @@ l1143:
 	VMOVUPD.Z 256(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z4, Z4
 	KORTESTB  K1, K1
-	JC        l1144
+	JC        l1192
 	VMOVUPD   Z4, K1, 256(DX)(CX*8)
-	JMP       l1145
+	JMP       l1193
 
-l1144:
+l1192:
 	VMOVUPD Z4, 256(DX)(CX*8)
 
-l1145:
-	JMP l1110
+l1193:
+	JMP l1158
 
-l1139:
+l1187:
 	CMPQ    DX, $0x00000030
-	JG      l1146
+	JG      l1194
 	SUBQ    $0x00000028, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -15829,9 +16369,9 @@ l1139:
 	VMOVUPD c0000000000000000<>+0(SB), Z10
 	VMOVUPD c0000000000000000<>+0(SB), Z11
 	CMPQ    BX, $0x00000002
-	JL      l1148
+	JL      l1196
 
-l1147:
+l1195:
 	VBROADCASTSD (SI), Z12
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -15858,13 +16398,13 @@ l1147:
 	VFMADD231PD  Z13, Z12, Z11
 	SUBQ         $0x00000002, BX
 	CMPQ         BX, $0x00000002
-	JGE          l1147
+	JGE          l1195
 
-l1148:
+l1196:
 	CMPQ BX, $0x00000001
-	JL   l1150
+	JL   l1198
 
-l1149:
+l1197:
 	VBROADCASTSD (SI), Z12
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -15879,9 +16419,9 @@ l1149:
 	VFMADD231PD  Z13, Z12, Z5
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          l1149
+	JGE          l1197
 
-l1150:
+l1198:
 	VADDPD    Z6, Z0, Z0
 	VADDPD    Z7, Z1, Z1
 	VADDPD    Z8, Z2, Z2
@@ -15901,19 +16441,19 @@ l1150:
 	VMOVUPD.Z 320(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z5, Z5
 	KORTESTB  K1, K1
-	JC        l1151
+	JC        l1199
 	VMOVUPD   Z5, K1, 320(DX)(CX*8)
-	JMP       l1152
+	JMP       l1200
 
-l1151:
+l1199:
 	VMOVUPD Z5, 320(DX)(CX*8)
 
-l1152:
-	JMP l1110
+l1200:
+	JMP l1158
 
-l1146:
+l1194:
 	CMPQ    DX, $0x00000038
-	JG      l1153
+	JG      l1201
 	SUBQ    $0x00000030, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -15945,9 +16485,9 @@ l1146:
 	VMOVUPD c0000000000000000<>+0(SB), Z12
 	VMOVUPD c0000000000000000<>+0(SB), Z13
 	CMPQ    BX, $0x00000002
-	JL      l1155
+	JL      l1203
 
-l1154:
+l1202:
 	VBROADCASTSD (SI), Z14
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -15976,13 +16516,13 @@ l1154:
 	VFMADD231PD  Z15, Z14, Z13
 	SUBQ         $0x00000002, BX
 	CMPQ         BX, $0x00000002
-	JGE          l1154
+	JGE          l1202
 
-l1155:
+l1203:
 	CMPQ BX, $0x00000001
-	JL   l1157
+	JL   l1205
 
-l1156:
+l1204:
 	VBROADCASTSD (SI), Z14
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -15998,9 +16538,9 @@ l1156:
 	VFMADD231PD  Z15, Z14, Z6
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          l1156
+	JGE          l1204
 
-l1157:
+l1205:
 	VADDPD    Z7, Z0, Z0
 	VADDPD    Z8, Z1, Z1
 	VADDPD    Z9, Z2, Z2
@@ -16023,17 +16563,17 @@ l1157:
 	VMOVUPD.Z 384(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z6, Z6
 	KORTESTB  K1, K1
-	JC        l1158
+	JC        l1206
 	VMOVUPD   Z6, K1, 384(DX)(CX*8)
-	JMP       l1159
+	JMP       l1207
 
-l1158:
+l1206:
 	VMOVUPD Z6, 384(DX)(CX*8)
 
-l1159:
-	JMP l1110
+l1207:
+	JMP l1158
 
-l1153:
+l1201:
 	MOVQ    $0x00000040, BX
 	CMPQ    DX, BX
 	CMOVQGT BX, DX
@@ -16070,9 +16610,9 @@ l1153:
 	VMOVUPD c0000000000000000<>+0(SB), Z14
 	VMOVUPD c0000000000000000<>+0(SB), Z15
 	CMPQ    BX, $0x00000002
-	JL      l1162
+	JL      l1210
 
-l1161:
+l1209:
 	VBROADCASTSD (SI), Z16
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -16103,13 +16643,13 @@ l1161:
 	VFMADD231PD  Z17, Z16, Z15
 	SUBQ         $0x00000002, BX
 	CMPQ         BX, $0x00000002
-	JGE          l1161
+	JGE          l1209
 
-l1162:
+l1210:
 	CMPQ BX, $0x00000001
-	JL   l1164
+	JL   l1212
 
-l1163:
+l1211:
 	VBROADCASTSD (SI), Z16
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -16126,9 +16666,9 @@ l1163:
 	VFMADD231PD  Z17, Z16, Z7
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          l1163
+	JGE          l1211
 
-l1164:
+l1212:
 	VADDPD    Z8, Z0, Z0
 	VADDPD    Z9, Z1, Z1
 	VADDPD    Z10, Z2, Z2
@@ -16154,18 +16694,18 @@ l1164:
 	VMOVUPD.Z 448(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z7, Z7
 	KORTESTB  K1, K1
-	JC        l1165
+	JC        l1213
 	VMOVUPD   Z7, K1, 448(DX)(CX*8)
-	JMP       l1166
+	JMP       l1214
 
-l1165:
+l1213:
 	VMOVUPD Z7, 448(DX)(CX*8)
 
-l1166:
-l1110:
+l1214:
+l1158:
 	ADDQ $0x00000040, CX
 	CMPQ CX, AX
-	JL   l1109
+	JL   l1157
 	VZEROUPPER
 	RET
 
@@ -16175,11 +16715,11 @@ TEXT ·minGatherAVX512(SB), NOSPLIT, $0-104
 	MOVQ x_len+8(FP), AX
 	MOVQ $0x00000000, CX
 
-l1167:
+l1215:
 	MOVQ    AX, DX
 	SUBQ    CX, DX
 	CMPQ    DX, $0x00000008
-	JG      l1169
+	JG      l1217
 	SUBQ    $0x00000000, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -16201,9 +16741,9 @@ l1167:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z2
 	VMOVUPD c7ff0000000000000<>+0(SB), Z3
 	CMPQ    BX, $0x00000004
-	JL      l1171
+	JL      l1219
 
-l1170:
+l1218:
 	VBROADCASTSD (SI), Z4
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -16238,13 +16778,13 @@ l1170:
 	VMINPD       Z4, Z3, Z3
 	SUBQ         $0x00000004, BX
 	CMPQ         BX, $0x00000004
-	JGE          l1170
+	JGE          l1218
 
-l1171:
+l1219:
 	CMPQ BX, $0x00000001
-	JL   l1173
+	JL   l1221
 
-l1172:
+l1220:
 	VBROADCASTSD (SI), Z4
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -16255,28 +16795,28 @@ l1172:
 	VMINPD       Z4, Z0, Z0
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          l1172
+	JGE          l1220
 
-l1173:
+l1221:
 	VMINPD    Z2, Z0, Z0
 	VMINPD    Z3, Z1, Z1
 	VMINPD    Z1, Z0, Z0
 	VMOVUPD.Z (DX)(CX*8), K1, Z1
 	VMINPD    Z1, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l1174
+	JC        l1222
 	VMOVUPD   Z0, K1, (DX)(CX*8)
-	JMP       l1175
+	JMP       l1223
 
-l1174:
+l1222:
 	VMOVUPD Z0, (DX)(CX*8)
 
-l1175:
-	JMP l1168
+l1223:
+	JMP l1216
 
-l1169:
+l1217:
 	CMPQ    DX, $0x00000010
-	JG      l1176
+	JG      l1224
 	SUBQ    $0x00000008, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -16302,9 +16842,9 @@ l1169:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z6
 	VMOVUPD c7ff0000000000000<>+0(SB), Z7
 	CMPQ    BX, $0x00000004
-	JL      l1178
+	JL      l1226
 
-l1177:
+l1225:
 	VBROADCASTSD (SI), Z8
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -16347,13 +16887,13 @@ l1177:
 	VMINPD       Z8, Z7, Z7
 	SUBQ         $0x00000004, BX
 	CMPQ         BX, $0x00000004
-	JGE          l1177
+	JGE          l1225
 
-l1178:
+l1226:
 	CMPQ BX, $0x00000001
-	JL   l1180
+	JL   l1228
 
-l1179:
+l1227:
 	VBROADCASTSD (SI), Z8
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -16366,9 +16906,9 @@ l1179:
 	VMINPD       Z8, Z1, Z1
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          l1179
+	JGE          l1227
 
-l1180:
+l1228:
 	VMINPD    Z4, Z0, Z0
 	VMINPD    Z5, Z1, Z1
 	VMINPD    Z6, Z2, Z2
@@ -16380,19 +16920,19 @@ l1180:
 	VMOVUPD.Z 64(DX)(CX*8), K1, Z0
 	VMINPD    Z0, Z1, Z1
 	KORTESTB  K1, K1
-	JC        l1181
+	JC        l1229
 	VMOVUPD   Z1, K1, 64(DX)(CX*8)
-	JMP       l1182
+	JMP       l1230
 
-l1181:
+l1229:
 	VMOVUPD Z1, 64(DX)(CX*8)
 
-l1182:
-	JMP l1168
+l1230:
+	JMP l1216
 
-l1176:
+l1224:
 	CMPQ    DX, $0x00000018
-	JG      l1183
+	JG      l1231
 	SUBQ    $0x00000010, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -16422,9 +16962,9 @@ l1176:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z10
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
 	CMPQ    BX, $0x00000004
-	JL      l1185
+	JL      l1233
 
-l1184:
+l1232:
 	VBROADCASTSD (SI), Z12
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -16475,13 +17015,13 @@ l1184:
 	VMINPD       Z12, Z11, Z11
 	SUBQ         $0x00000004, BX
 	CMPQ         BX, $0x00000004
-	JGE          l1184
+	JGE          l1232
 
-l1185:
+l1233:
 	CMPQ BX, $0x00000001
-	JL   l1187
+	JL   l1235
 
-l1186:
+l1234:
 	VBROADCASTSD (SI), Z12
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -16496,9 +17036,9 @@ l1186:
 	VMINPD       Z12, Z2, Z2
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          l1186
+	JGE          l1234
 
-l1187:
+l1235:
 	VMINPD    Z6, Z0, Z0
 	VMINPD    Z7, Z1, Z1
 	VMINPD    Z8, Z2, Z2
@@ -16515,19 +17055,19 @@ l1187:
 	VMOVUPD.Z 128(DX)(CX*8), K1, Z0
 	VMINPD    Z0, Z2, Z2
 	KORTESTB  K1, K1
-	JC        l1188
+	JC        l1236
 	VMOVUPD   Z2, K1, 128(DX)(CX*8)
-	JMP       l1189
+	JMP       l1237
 
-l1188:
+l1236:
 	VMOVUPD Z2, 128(DX)(CX*8)
 
-l1189:
-	JMP l1168
+l1237:
+	JMP l1216
 
-l1183:
+l1231:
 	CMPQ    DX, $0x00000020
-	JG      l1190
+	JG      l1238
 	SUBQ    $0x00000018, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -16561,9 +17101,9 @@ l1183:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z14
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
 	CMPQ    BX, $0x00000004
-	JL      l1192
+	JL      l1240
 
-l1191:
+l1239:
 	VBROADCASTSD (SI), Z16
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -16622,13 +17162,13 @@ l1191:
 	VMINPD       Z16, Z15, Z15
 	SUBQ         $0x00000004, BX
 	CMPQ         BX, $0x00000004
-	JGE          l1191
+	JGE          l1239
 
-l1192:
+l1240:
 	CMPQ BX, $0x00000001
-	JL   l1194
+	JL   l1242
 
-l1193:
+l1241:
 	VBROADCASTSD (SI), Z16
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -16645,9 +17185,9 @@ l1193:
 	VMINPD       Z16, Z3, Z3
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          l1193
+	JGE          l1241
 
-l1194:
+l1242:
 	VMINPD    Z8, Z0, Z0
 	VMINPD    Z9, Z1, Z1
 	VMINPD    Z10, Z2, Z2
@@ -16669,19 +17209,19 @@ l1194:
 	VMOVUPD.Z 192(DX)(CX*8), K1, Z0
 	VMINPD    Z0, Z3, Z3
 	KORTESTB  K1, K1
-	JC        l1195
+	JC        l1243
 	VMOVUPD   Z3, K1, 192(DX)(CX*8)
-	JMP       l1196
+	JMP       l1244
 
-l1195:
+l1243:
 	VMOVUPD Z3, 192(DX)(CX*8)
 
-l1196:
-	JMP l1168
+l1244:
+	JMP l1216
 
-l1190:
+l1238:
 	CMPQ    DX, $0x00000028
-	JG      l1197
+	JG      l1245
 	SUBQ    $0x00000020, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -16709,9 +17249,9 @@ l1190:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z8
 	VMOVUPD c7ff0000000000000<>+0(SB), Z9
 	CMPQ    BX, $0x00000002
-	JL      l1199
+	JL      l1247
 
-l1198:
+l1246:
 	VBROADCASTSD (SI), Z10
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -16746,13 +17286,13 @@ l1198:
 	VMINPD       Z10, Z9, Z9
 	SUBQ         $0x00000002, BX
 	CMPQ         BX, $0x00000002
-	JGE          l1198
+	JGE          l1246
 
-l1199:
+l1247:
 	CMPQ BX, $0x00000001
-	JL   l1201
+	JL   l1249
 
-l1200:
+l1248:
 	VBROADCASTSD (SI), Z10
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -16771,9 +17311,9 @@ l1200:
 	VMINPD       Z10, Z4, Z4
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          l1200
+	JGE          l1248
 
-l1201:
+l1249:
 	VMINPD    Z5, Z0, Z0
 	VMINPD    Z6, Z1, Z1
 	VMINPD    Z7, Z2, Z2
@@ -16790,19 +17330,19 @@ l1201:
 	VMOVUPD.Z 256(DX)(CX*8), K1, Z0
 	VMINPD    Z0, Z4, Z4
 	KORTESTB  K1, K1
-	JC        l1202
+	JC        l1250
 	VMOVUPD   Z4, K1, 256(DX)(CX*8)
-	JMP       l1203
+	JMP       l1251
 
-l1202:
+l1250:
 	VMOVUPD Z4, 256(DX)(CX*8)
 
-l1203:
-	JMP l1168
+l1251:
+	JMP l1216
 
-l1197:
+l1245:
 	CMPQ    DX, $0x00000030
-	JG      l1204
+	JG      l1252
 	SUBQ    $0x00000028, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -16832,9 +17372,9 @@ l1197:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z10
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
 	CMPQ    BX, $0x00000002
-	JL      l1206
+	JL      l1254
 
-l1205:
+l1253:
 	VBROADCASTSD (SI), Z12
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -16873,13 +17413,13 @@ l1205:
 	VMINPD       Z12, Z11, Z11
 	SUBQ         $0x00000002, BX
 	CMPQ         BX, $0x00000002
-	JGE          l1205
+	JGE          l1253
 
-l1206:
+l1254:
 	CMPQ BX, $0x00000001
-	JL   l1208
+	JL   l1256
 
-l1207:
+l1255:
 	VBROADCASTSD (SI), Z12
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -16900,9 +17440,9 @@ l1207:
 	VMINPD       Z12, Z5, Z5
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          l1207
+	JGE          l1255
 
-l1208:
+l1256:
 	VMINPD    Z6, Z0, Z0
 	VMINPD    Z7, Z1, Z1
 	VMINPD    Z8, Z2, Z2
@@ -16922,19 +17462,19 @@ l1208:
 	VMOVUPD.Z 320(DX)(CX*8), K1, Z0
 	VMINPD    Z0, Z5, Z5
 	KORTESTB  K1, K1
-	JC        l1209
+	JC        l1257
 	VMOVUPD   Z5, K1, 320(DX)(CX*8)
-	JMP       l1210
+	JMP       l1258
 
-l1209:
+l1257:
 	VMOVUPD Z5, 320(DX)(CX*8)
 
-l1210:
-	JMP l1168
+l1258:
+	JMP l1216
 
-l1204:
+l1252:
 	CMPQ    DX, $0x00000038
-	JG      l1211
+	JG      l1259
 	SUBQ    $0x00000030, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -16966,9 +17506,9 @@ l1204:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z12
 	VMOVUPD c7ff0000000000000<>+0(SB), Z13
 	CMPQ    BX, $0x00000002
-	JL      l1213
+	JL      l1261
 
-l1212:
+l1260:
 	VBROADCASTSD (SI), Z14
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -17011,13 +17551,13 @@ l1212:
 	VMINPD       Z14, Z13, Z13
 	SUBQ         $0x00000002, BX
 	CMPQ         BX, $0x00000002
-	JGE          l1212
+	JGE          l1260
 
-l1213:
+l1261:
 	CMPQ BX, $0x00000001
-	JL   l1215
+	JL   l1263
 
-l1214:
+l1262:
 	VBROADCASTSD (SI), Z14
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -17040,9 +17580,9 @@ l1214:
 	VMINPD       Z14, Z6, Z6
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          l1214
+	JGE          l1262
 
-l1215:
+l1263:
 	VMINPD    Z7, Z0, Z0
 	VMINPD    Z8, Z1, Z1
 	VMINPD    Z9, Z2, Z2
@@ -17065,17 +17605,17 @@ l1215:
 	VMOVUPD.Z 384(DX)(CX*8), K1, Z0
 	VMINPD    Z0, Z6, Z6
 	KORTESTB  K1, K1
-	JC        l1216
+	JC        l1264
 	VMOVUPD   Z6, K1, 384(DX)(CX*8)
-	JMP       l1217
+	JMP       l1265
 
-l1216:
+l1264:
 	VMOVUPD Z6, 384(DX)(CX*8)
 
-l1217:
-	JMP l1168
+l1265:
+	JMP l1216
 
-l1211:
+l1259:
 	MOVQ    $0x00000040, BX
 	CMPQ    DX, BX
 	CMOVQGT BX, DX
@@ -17112,9 +17652,9 @@ l1211:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z14
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
 	CMPQ    BX, $0x00000002
-	JL      l1220
+	JL      l1268
 
-l1219:
+l1267:
 	VBROADCASTSD (SI), Z16
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -17161,13 +17701,13 @@ l1219:
 	VMINPD       Z16, Z15, Z15
 	SUBQ         $0x00000002, BX
 	CMPQ         BX, $0x00000002
-	JGE          l1219
+	JGE          l1267
 
-l1220:
+l1268:
 	CMPQ BX, $0x00000001
-	JL   l1222
+	JL   l1270
 
-l1221:
+l1269:
 	VBROADCASTSD (SI), Z16
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -17192,9 +17732,9 @@ l1221:
 	VMINPD       Z16, Z7, Z7
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          l1221
+	JGE          l1269
 
-l1222:
+l1270:
 	VMINPD    Z8, Z0, Z0
 	VMINPD    Z9, Z1, Z1
 	VMINPD    Z10, Z2, Z2
@@ -17220,18 +17760,18 @@ l1222:
 	VMOVUPD.Z 448(DX)(CX*8), K1, Z0
 	VMINPD    Z0, Z7, Z7
 	KORTESTB  K1, K1
-	JC        l1223
+	JC        l1271
 	VMOVUPD   Z7, K1, 448(DX)(CX*8)
-	JMP       l1224
+	JMP       l1272
 
-l1223:
+l1271:
 	VMOVUPD Z7, 448(DX)(CX*8)
 
-l1224:
-l1168:
+l1272:
+l1216:
 	ADDQ $0x00000040, CX
 	CMPQ CX, AX
-	JL   l1167
+	JL   l1215
 	VZEROUPPER
 	RET
 
@@ -17240,11 +17780,11 @@ l1168:
 TEXT ·gatherRowsAVX512(SB), NOSPLIT, $0-152
 	MOVQ $0x00000000, AX
 
-l1225:
+l1273:
 	MOVQ  width+136(FP), CX
 	SUBQ  AX, CX
 	CMPQ  CX, $0x00000008
-	JG    l1227
+	JG    l1275
 	SUBQ  $0x00000000, CX
 	MOVQ  $-1, DX
 	BZHIQ CX, DX, DX
@@ -17264,17 +17804,17 @@ l1225:
 	ADDQ  R10, R8
 	MOVQ  ends_len+80(FP), R10
 	CMPQ  R10, $0x00000001
-	JL    l1229
+	JL    l1277
 
-l1228:
+l1276:
 	MOVLQSX (DX), R11
 	SUBQ    BX, R11
 	ADDQ    R11, BX
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	CMPQ    R11, $0x00000001
-	JL      l1231
+	JL      l1279
 
-l1230:
+l1278:
 	VBROADCASTSD (R8), Z1
 	MOVLQSX      (DI), R12
 	ADDQ         $0x04, DI
@@ -17284,31 +17824,31 @@ l1230:
 	VFMADD231PD  Z2, Z1, Z0
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1230
+	JGE          l1278
 
-l1231:
+l1279:
 	KORTESTB K1, K1
-	JC       l1232
+	JC       l1280
 	VMOVUPD  Z0, K1, (CX)(AX*8)
-	JMP      l1233
+	JMP      l1281
 
-l1232:
+l1280:
 	VMOVUPD Z0, (CX)(AX*8)
 
-l1233:
+l1281:
 	ADDQ $0x04, DX
 	MOVQ stride+144(FP), R11
 	LEAQ (CX)(R11*8), CX
 	SUBQ $0x00000001, R10
 	CMPQ R10, $0x00000001
-	JGE  l1228
+	JGE  l1276
 
-l1229:
-	JMP l1226
+l1277:
+	JMP l1274
 
-l1227:
+l1275:
 	CMPQ  CX, $0x00000010
-	JG    l1234
+	JG    l1282
 	SUBQ  $0x00000008, CX
 	MOVQ  $-1, DX
 	BZHIQ CX, DX, DX
@@ -17328,18 +17868,18 @@ l1227:
 	ADDQ  R10, R8
 	MOVQ  ends_len+80(FP), R10
 	CMPQ  R10, $0x00000001
-	JL    l1236
+	JL    l1284
 
-l1235:
+l1283:
 	MOVLQSX (DX), R11
 	SUBQ    BX, R11
 	ADDQ    R11, BX
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	CMPQ    R11, $0x00000001
-	JL      l1238
+	JL      l1286
 
-l1237:
+l1285:
 	VBROADCASTSD (R8), Z2
 	MOVLQSX      (DI), R12
 	ADDQ         $0x04, DI
@@ -17350,32 +17890,32 @@ l1237:
 	VFMADD231PD  Z3, Z2, Z1
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1237
+	JGE          l1285
 
-l1238:
+l1286:
 	VMOVUPD  Z0, (CX)(AX*8)
 	KORTESTB K1, K1
-	JC       l1239
+	JC       l1287
 	VMOVUPD  Z1, K1, 64(CX)(AX*8)
-	JMP      l1240
+	JMP      l1288
 
-l1239:
+l1287:
 	VMOVUPD Z1, 64(CX)(AX*8)
 
-l1240:
+l1288:
 	ADDQ $0x04, DX
 	MOVQ stride+144(FP), R11
 	LEAQ (CX)(R11*8), CX
 	SUBQ $0x00000001, R10
 	CMPQ R10, $0x00000001
-	JGE  l1235
+	JGE  l1283
 
-l1236:
-	JMP l1226
+l1284:
+	JMP l1274
 
-l1234:
+l1282:
 	CMPQ  CX, $0x00000018
-	JG    l1241
+	JG    l1289
 	SUBQ  $0x00000010, CX
 	MOVQ  $-1, DX
 	BZHIQ CX, DX, DX
@@ -17395,9 +17935,9 @@ l1234:
 	ADDQ  R10, R8
 	MOVQ  ends_len+80(FP), R10
 	CMPQ  R10, $0x00000001
-	JL    l1243
+	JL    l1291
 
-l1242:
+l1290:
 	MOVLQSX (DX), R11
 	SUBQ    BX, R11
 	ADDQ    R11, BX
@@ -17405,9 +17945,9 @@ l1242:
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
 	CMPQ    R11, $0x00000001
-	JL      l1245
+	JL      l1293
 
-l1244:
+l1292:
 	VBROADCASTSD (R8), Z3
 	MOVLQSX      (DI), R12
 	ADDQ         $0x04, DI
@@ -17419,33 +17959,33 @@ l1244:
 	VFMADD231PD  Z4, Z3, Z2
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1244
+	JGE          l1292
 
-l1245:
+l1293:
 	VMOVUPD  Z0, (CX)(AX*8)
 	VMOVUPD  Z1, 64(CX)(AX*8)
 	KORTESTB K1, K1
-	JC       l1246
+	JC       l1294
 	VMOVUPD  Z2, K1, 128(CX)(AX*8)
-	JMP      l1247
+	JMP      l1295
 
-l1246:
+l1294:
 	VMOVUPD Z2, 128(CX)(AX*8)
 
-l1247:
+l1295:
 	ADDQ $0x04, DX
 	MOVQ stride+144(FP), R11
 	LEAQ (CX)(R11*8), CX
 	SUBQ $0x00000001, R10
 	CMPQ R10, $0x00000001
-	JGE  l1242
+	JGE  l1290
 
-l1243:
-	JMP l1226
+l1291:
+	JMP l1274
 
-l1241:
+l1289:
 	CMPQ  CX, $0x00000020
-	JG    l1248
+	JG    l1296
 	SUBQ  $0x00000018, CX
 	MOVQ  $-1, DX
 	BZHIQ CX, DX, DX
@@ -17465,9 +18005,9 @@ l1241:
 	ADDQ  R10, R8
 	MOVQ  ends_len+80(FP), R10
 	CMPQ  R10, $0x00000001
-	JL    l1250
+	JL    l1298
 
-l1249:
+l1297:
 	MOVLQSX (DX), R11
 	SUBQ    BX, R11
 	ADDQ    R11, BX
@@ -17476,9 +18016,9 @@ l1249:
 	VMOVUPD c0000000000000000<>+0(SB), Z2
 	VMOVUPD c0000000000000000<>+0(SB), Z3
 	CMPQ    R11, $0x00000001
-	JL      l1252
+	JL      l1300
 
-l1251:
+l1299:
 	VBROADCASTSD (R8), Z4
 	MOVLQSX      (DI), R12
 	ADDQ         $0x04, DI
@@ -17491,34 +18031,34 @@ l1251:
 	VFMADD231PD  Z5, Z4, Z3
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1251
+	JGE          l1299
 
-l1252:
+l1300:
 	VMOVUPD  Z0, (CX)(AX*8)
 	VMOVUPD  Z1, 64(CX)(AX*8)
 	VMOVUPD  Z2, 128(CX)(AX*8)
 	KORTESTB K1, K1
-	JC       l1253
+	JC       l1301
 	VMOVUPD  Z3, K1, 192(CX)(AX*8)
-	JMP      l1254
+	JMP      l1302
 
-l1253:
+l1301:
 	VMOVUPD Z3, 192(CX)(AX*8)
 
-l1254:
+l1302:
 	ADDQ $0x04, DX
 	MOVQ stride+144(FP), R11
 	LEAQ (CX)(R11*8), CX
 	SUBQ $0x00000001, R10
 	CMPQ R10, $0x00000001
-	JGE  l1249
+	JGE  l1297
 
-l1250:
-	JMP l1226
+l1298:
+	JMP l1274
 
-l1248:
+l1296:
 	CMPQ  CX, $0x00000028
-	JG    l1255
+	JG    l1303
 	SUBQ  $0x00000020, CX
 	MOVQ  $-1, DX
 	BZHIQ CX, DX, DX
@@ -17538,9 +18078,9 @@ l1248:
 	ADDQ  R10, R8
 	MOVQ  ends_len+80(FP), R10
 	CMPQ  R10, $0x00000001
-	JL    l1257
+	JL    l1305
 
-l1256:
+l1304:
 	MOVLQSX (DX), R11
 	SUBQ    BX, R11
 	ADDQ    R11, BX
@@ -17550,9 +18090,9 @@ l1256:
 	VMOVUPD c0000000000000000<>+0(SB), Z3
 	VMOVUPD c0000000000000000<>+0(SB), Z4
 	CMPQ    R11, $0x00000001
-	JL      l1259
+	JL      l1307
 
-l1258:
+l1306:
 	VBROADCASTSD (R8), Z5
 	MOVLQSX      (DI), R12
 	ADDQ         $0x04, DI
@@ -17566,35 +18106,35 @@ l1258:
 	VFMADD231PD  Z6, Z5, Z4
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1258
+	JGE          l1306
 
-l1259:
+l1307:
 	VMOVUPD  Z0, (CX)(AX*8)
 	VMOVUPD  Z1, 64(CX)(AX*8)
 	VMOVUPD  Z2, 128(CX)(AX*8)
 	VMOVUPD  Z3, 192(CX)(AX*8)
 	KORTESTB K1, K1
-	JC       l1260
+	JC       l1308
 	VMOVUPD  Z4, K1, 256(CX)(AX*8)
-	JMP      l1261
+	JMP      l1309
 
-l1260:
+l1308:
 	VMOVUPD Z4, 256(CX)(AX*8)
 
-l1261:
+l1309:
 	ADDQ $0x04, DX
 	MOVQ stride+144(FP), R11
 	LEAQ (CX)(R11*8), CX
 	SUBQ $0x00000001, R10
 	CMPQ R10, $0x00000001
-	JGE  l1256
+	JGE  l1304
 
-l1257:
-	JMP l1226
+l1305:
+	JMP l1274
 
-l1255:
+l1303:
 	CMPQ  CX, $0x00000030
-	JG    l1262
+	JG    l1310
 	SUBQ  $0x00000028, CX
 	MOVQ  $-1, DX
 	BZHIQ CX, DX, DX
@@ -17614,9 +18154,9 @@ l1255:
 	ADDQ  R10, R8
 	MOVQ  ends_len+80(FP), R10
 	CMPQ  R10, $0x00000001
-	JL    l1264
+	JL    l1312
 
-l1263:
+l1311:
 	MOVLQSX (DX), R11
 	SUBQ    BX, R11
 	ADDQ    R11, BX
@@ -17627,9 +18167,9 @@ l1263:
 	VMOVUPD c0000000000000000<>+0(SB), Z4
 	VMOVUPD c0000000000000000<>+0(SB), Z5
 	CMPQ    R11, $0x00000001
-	JL      l1266
+	JL      l1314
 
-l1265:
+l1313:
 	VBROADCASTSD (R8), Z6
 	MOVLQSX      (DI), R12
 	ADDQ         $0x04, DI
@@ -17644,36 +18184,36 @@ l1265:
 	VFMADD231PD  Z7, Z6, Z5
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1265
+	JGE          l1313
 
-l1266:
+l1314:
 	VMOVUPD  Z0, (CX)(AX*8)
 	VMOVUPD  Z1, 64(CX)(AX*8)
 	VMOVUPD  Z2, 128(CX)(AX*8)
 	VMOVUPD  Z3, 192(CX)(AX*8)
 	VMOVUPD  Z4, 256(CX)(AX*8)
 	KORTESTB K1, K1
-	JC       l1267
+	JC       l1315
 	VMOVUPD  Z5, K1, 320(CX)(AX*8)
-	JMP      l1268
+	JMP      l1316
 
-l1267:
+l1315:
 	VMOVUPD Z5, 320(CX)(AX*8)
 
-l1268:
+l1316:
 	ADDQ $0x04, DX
 	MOVQ stride+144(FP), R11
 	LEAQ (CX)(R11*8), CX
 	SUBQ $0x00000001, R10
 	CMPQ R10, $0x00000001
-	JGE  l1263
+	JGE  l1311
 
-l1264:
-	JMP l1226
+l1312:
+	JMP l1274
 
-l1262:
+l1310:
 	CMPQ  CX, $0x00000038
-	JG    l1269
+	JG    l1317
 	SUBQ  $0x00000030, CX
 	MOVQ  $-1, DX
 	BZHIQ CX, DX, DX
@@ -17693,9 +18233,9 @@ l1262:
 	ADDQ  R10, R8
 	MOVQ  ends_len+80(FP), R10
 	CMPQ  R10, $0x00000001
-	JL    l1271
+	JL    l1319
 
-l1270:
+l1318:
 	MOVLQSX (DX), R11
 	SUBQ    BX, R11
 	ADDQ    R11, BX
@@ -17707,9 +18247,9 @@ l1270:
 	VMOVUPD c0000000000000000<>+0(SB), Z5
 	VMOVUPD c0000000000000000<>+0(SB), Z6
 	CMPQ    R11, $0x00000001
-	JL      l1273
+	JL      l1321
 
-l1272:
+l1320:
 	VBROADCASTSD (R8), Z7
 	MOVLQSX      (DI), R12
 	ADDQ         $0x04, DI
@@ -17725,9 +18265,9 @@ l1272:
 	VFMADD231PD  Z8, Z7, Z6
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1272
+	JGE          l1320
 
-l1273:
+l1321:
 	VMOVUPD  Z0, (CX)(AX*8)
 	VMOVUPD  Z1, 64(CX)(AX*8)
 	VMOVUPD  Z2, 128(CX)(AX*8)
@@ -17735,25 +18275,25 @@ l1273:
 	VMOVUPD  Z4, 256(CX)(AX*8)
 	VMOVUPD  Z5, 320(CX)(AX*8)
 	KORTESTB K1, K1
-	JC       l1274
+	JC       l1322
 	VMOVUPD  Z6, K1, 384(CX)(AX*8)
-	JMP      l1275
+	JMP      l1323
 
-l1274:
+l1322:
 	VMOVUPD Z6, 384(CX)(AX*8)
 
-l1275:
+l1323:
 	ADDQ $0x04, DX
 	MOVQ stride+144(FP), R11
 	LEAQ (CX)(R11*8), CX
 	SUBQ $0x00000001, R10
 	CMPQ R10, $0x00000001
-	JGE  l1270
+	JGE  l1318
 
-l1271:
-	JMP l1226
+l1319:
+	JMP l1274
 
-l1269:
+l1317:
 	MOVQ    $0x00000040, DX
 	CMPQ    CX, DX
 	CMOVQGT DX, CX
@@ -17776,9 +18316,9 @@ l1269:
 	ADDQ    R10, R8
 	MOVQ    ends_len+80(FP), R10
 	CMPQ    R10, $0x00000001
-	JL      l1278
+	JL      l1326
 
-l1277:
+l1325:
 	MOVLQSX (DX), R11
 	SUBQ    BX, R11
 	ADDQ    R11, BX
@@ -17791,9 +18331,9 @@ l1277:
 	VMOVUPD c0000000000000000<>+0(SB), Z6
 	VMOVUPD c0000000000000000<>+0(SB), Z7
 	CMPQ    R11, $0x00000001
-	JL      l1280
+	JL      l1328
 
-l1279:
+l1327:
 	VBROADCASTSD (R8), Z8
 	MOVLQSX      (DI), R12
 	ADDQ         $0x04, DI
@@ -17810,9 +18350,9 @@ l1279:
 	VFMADD231PD  Z9, Z8, Z7
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1279
+	JGE          l1327
 
-l1280:
+l1328:
 	VMOVUPD  Z0, (CX)(AX*8)
 	VMOVUPD  Z1, 64(CX)(AX*8)
 	VMOVUPD  Z2, 128(CX)(AX*8)
@@ -17821,26 +18361,26 @@ l1280:
 	VMOVUPD  Z5, 320(CX)(AX*8)
 	VMOVUPD  Z6, 384(CX)(AX*8)
 	KORTESTB K1, K1
-	JC       l1281
+	JC       l1329
 	VMOVUPD  Z7, K1, 448(CX)(AX*8)
-	JMP      l1282
+	JMP      l1330
 
-l1281:
+l1329:
 	VMOVUPD Z7, 448(CX)(AX*8)
 
-l1282:
+l1330:
 	ADDQ $0x04, DX
 	MOVQ stride+144(FP), R11
 	LEAQ (CX)(R11*8), CX
 	SUBQ $0x00000001, R10
 	CMPQ R10, $0x00000001
-	JGE  l1277
+	JGE  l1325
 
-l1278:
-l1226:
+l1326:
+l1274:
 	ADDQ $0x00000040, AX
 	CMPQ AX, width+136(FP)
-	JL   l1225
+	JL   l1273
 	VZEROUPPER
 	RET
 
@@ -17850,11 +18390,11 @@ TEXT ·scatterAVX512(SB), NOSPLIT, $0-104
 	MOVQ x_len+8(FP), AX
 	MOVQ $0x00000000, CX
 
-l1283:
+l1331:
 	MOVQ      AX, DX
 	SUBQ      CX, DX
 	CMPQ      DX, $0x00000008
-	JG        l1285
+	JG        l1333
 	SUBQ      $0x00000000, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -17874,9 +18414,9 @@ l1283:
 	LEAQ      (DX)(CX*8), DX
 	VMOVUPD.Z (DX), K1, Z0
 	CMPQ      BX, $0x00000001
-	JL        l1287
+	JL        l1335
 
-l1286:
+l1334:
 	VBROADCASTSD (SI), Z1
 	MOVLQSX      (R8), DX
 	ADDQ         $0x04, R8
@@ -17885,24 +18425,24 @@ l1286:
 	VMOVUPD.Z    (DX), K1, Z2
 	VFMADD231PD  Z0, Z1, Z2
 	KORTESTB     K1, K1
-	JC           l1288
+	JC           l1336
 	VMOVUPD      Z2, K1, (DX)
-	JMP          l1289
+	JMP          l1337
 
-l1288:
+l1336:
 	VMOVUPD Z2, (DX)
 
-l1289:
+l1337:
 	SUBQ $0x00000001, BX
 	CMPQ BX, $0x00000001
-	JGE  l1286
+	JGE  l1334
 
-l1287:
-	JMP l1284
+l1335:
+	JMP l1332
 
-l1285:
+l1333:
 	CMPQ      DX, $0x00000010
-	JG        l1290
+	JG        l1338
 	SUBQ      $0x00000008, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -17923,9 +18463,9 @@ l1285:
 	VMOVUPD   (DX), Z0
 	VMOVUPD.Z 64(DX), K1, Z1
 	CMPQ      BX, $0x00000001
-	JL        l1292
+	JL        l1340
 
-l1291:
+l1339:
 	VBROADCASTSD (SI), Z2
 	MOVLQSX      (R8), DX
 	ADDQ         $0x04, R8
@@ -17937,24 +18477,24 @@ l1291:
 	VMOVUPD.Z    64(DX), K1, Z3
 	VFMADD231PD  Z1, Z2, Z3
 	KORTESTB     K1, K1
-	JC           l1293
+	JC           l1341
 	VMOVUPD      Z3, K1, 64(DX)
-	JMP          l1294
+	JMP          l1342
 
-l1293:
+l1341:
 	VMOVUPD Z3, 64(DX)
 
-l1294:
+l1342:
 	SUBQ $0x00000001, BX
 	CMPQ BX, $0x00000001
-	JGE  l1291
+	JGE  l1339
 
-l1292:
-	JMP l1284
+l1340:
+	JMP l1332
 
-l1290:
+l1338:
 	CMPQ      DX, $0x00000018
-	JG        l1295
+	JG        l1343
 	SUBQ      $0x00000010, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -17976,9 +18516,9 @@ l1290:
 	VMOVUPD   64(DX), Z1
 	VMOVUPD.Z 128(DX), K1, Z2
 	CMPQ      BX, $0x00000001
-	JL        l1297
+	JL        l1345
 
-l1296:
+l1344:
 	VBROADCASTSD (SI), Z3
 	MOVLQSX      (R8), DX
 	ADDQ         $0x04, R8
@@ -17993,24 +18533,24 @@ l1296:
 	VMOVUPD.Z    128(DX), K1, Z4
 	VFMADD231PD  Z2, Z3, Z4
 	KORTESTB     K1, K1
-	JC           l1298
+	JC           l1346
 	VMOVUPD      Z4, K1, 128(DX)
-	JMP          l1299
+	JMP          l1347
 
-l1298:
+l1346:
 	VMOVUPD Z4, 128(DX)
 
-l1299:
+l1347:
 	SUBQ $0x00000001, BX
 	CMPQ BX, $0x00000001
-	JGE  l1296
+	JGE  l1344
 
-l1297:
-	JMP l1284
+l1345:
+	JMP l1332
 
-l1295:
+l1343:
 	CMPQ      DX, $0x00000020
-	JG        l1300
+	JG        l1348
 	SUBQ      $0x00000018, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -18033,9 +18573,9 @@ l1295:
 	VMOVUPD   128(DX), Z2
 	VMOVUPD.Z 192(DX), K1, Z3
 	CMPQ      BX, $0x00000001
-	JL        l1302
+	JL        l1350
 
-l1301:
+l1349:
 	VBROADCASTSD (SI), Z4
 	MOVLQSX      (R8), DX
 	ADDQ         $0x04, R8
@@ -18053,24 +18593,24 @@ l1301:
 	VMOVUPD.Z    192(DX), K1, Z5
 	VFMADD231PD  Z3, Z4, Z5
 	KORTESTB     K1, K1
-	JC           l1303
+	JC           l1351
 	VMOVUPD      Z5, K1, 192(DX)
-	JMP          l1304
+	JMP          l1352
 
-l1303:
+l1351:
 	VMOVUPD Z5, 192(DX)
 
-l1304:
+l1352:
 	SUBQ $0x00000001, BX
 	CMPQ BX, $0x00000001
-	JGE  l1301
+	JGE  l1349
 
-l1302:
-	JMP l1284
+l1350:
+	JMP l1332
 
-l1300:
+l1348:
 	CMPQ      DX, $0x00000028
-	JG        l1305
+	JG        l1353
 	SUBQ      $0x00000020, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -18094,9 +18634,9 @@ l1300:
 	VMOVUPD   192(DX), Z3
 	VMOVUPD.Z 256(DX), K1, Z4
 	CMPQ      BX, $0x00000001
-	JL        l1307
+	JL        l1355
 
-l1306:
+l1354:
 	VBROADCASTSD (SI), Z5
 	MOVLQSX      (R8), DX
 	ADDQ         $0x04, R8
@@ -18117,24 +18657,24 @@ l1306:
 	VMOVUPD.Z    256(DX), K1, Z6
 	VFMADD231PD  Z4, Z5, Z6
 	KORTESTB     K1, K1
-	JC           l1308
+	JC           l1356
 	VMOVUPD      Z6, K1, 256(DX)
-	JMP          l1309
+	JMP          l1357
 
-l1308:
+l1356:
 	VMOVUPD Z6, 256(DX)
 
-l1309:
+l1357:
 	SUBQ $0x00000001, BX
 	CMPQ BX, $0x00000001
-	JGE  l1306
+	JGE  l1354
 
-l1307:
-	JMP l1284
+l1355:
+	JMP l1332
 
-l1305:
+l1353:
 	CMPQ      DX, $0x00000030
-	JG        l1310
+	JG        l1358
 	SUBQ      $0x00000028, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -18159,9 +18699,9 @@ l1305:
 	VMOVUPD   256(DX), Z4
 	VMOVUPD.Z 320(DX), K1, Z5
 	CMPQ      BX, $0x00000001
-	JL        l1312
+	JL        l1360
 
-l1311:
+l1359:
 	VBROADCASTSD (SI), Z6
 	MOVLQSX      (R8), DX
 	ADDQ         $0x04, R8
@@ -18185,24 +18725,24 @@ l1311:
 	VMOVUPD.Z    320(DX), K1, Z7
 	VFMADD231PD  Z5, Z6, Z7
 	KORTESTB     K1, K1
-	JC           l1313
+	JC           l1361
 	VMOVUPD      Z7, K1, 320(DX)
-	JMP          l1314
+	JMP          l1362
 
-l1313:
+l1361:
 	VMOVUPD Z7, 320(DX)
 
-l1314:
+l1362:
 	SUBQ $0x00000001, BX
 	CMPQ BX, $0x00000001
-	JGE  l1311
+	JGE  l1359
 
-l1312:
-	JMP l1284
+l1360:
+	JMP l1332
 
-l1310:
+l1358:
 	CMPQ      DX, $0x00000038
-	JG        l1315
+	JG        l1363
 	SUBQ      $0x00000030, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -18228,9 +18768,9 @@ l1310:
 	VMOVUPD   320(DX), Z5
 	VMOVUPD.Z 384(DX), K1, Z6
 	CMPQ      BX, $0x00000001
-	JL        l1317
+	JL        l1365
 
-l1316:
+l1364:
 	VBROADCASTSD (SI), Z7
 	MOVLQSX      (R8), DX
 	ADDQ         $0x04, R8
@@ -18257,22 +18797,22 @@ l1316:
 	VMOVUPD.Z    384(DX), K1, Z8
 	VFMADD231PD  Z6, Z7, Z8
 	KORTESTB     K1, K1
-	JC           l1318
+	JC           l1366
 	VMOVUPD      Z8, K1, 384(DX)
-	JMP          l1319
+	JMP          l1367
 
-l1318:
+l1366:
 	VMOVUPD Z8, 384(DX)
 
-l1319:
+l1367:
 	SUBQ $0x00000001, BX
 	CMPQ BX, $0x00000001
-	JGE  l1316
+	JGE  l1364
 
-l1317:
-	JMP l1284
+l1365:
+	JMP l1332
 
-l1315:
+l1363:
 	MOVQ      $0x00000040, BX
 	CMPQ      DX, BX
 	CMOVQGT   BX, DX
@@ -18302,9 +18842,9 @@ l1315:
 	VMOVUPD   384(DX), Z6
 	VMOVUPD.Z 448(DX), K1, Z7
 	CMPQ      BX, $0x00000001
-	JL        l1322
+	JL        l1370
 
-l1321:
+l1369:
 	VBROADCASTSD (SI), Z8
 	MOVLQSX      (R8), DX
 	ADDQ         $0x04, R8
@@ -18334,23 +18874,23 @@ l1321:
 	VMOVUPD.Z    448(DX), K1, Z9
 	VFMADD231PD  Z7, Z8, Z9
 	KORTESTB     K1, K1
-	JC           l1323
+	JC           l1371
 	VMOVUPD      Z9, K1, 448(DX)
-	JMP          l1324
+	JMP          l1372
 
-l1323:
+l1371:
 	VMOVUPD Z9, 448(DX)
 
-l1324:
+l1372:
 	SUBQ $0x00000001, BX
 	CMPQ BX, $0x00000001
-	JGE  l1321
+	JGE  l1369
 
-l1322:
-l1284:
+l1370:
+l1332:
 	ADDQ $0x00000040, CX
 	CMPQ CX, AX
-	JL   l1283
+	JL   l1331
 	VZEROUPPER
 	RET
 
@@ -18359,11 +18899,11 @@ l1284:
 TEXT ·scatterRowsAVX512(SB), NOSPLIT, $0-152
 	MOVQ $0x00000000, AX
 
-l1325:
+l1373:
 	MOVQ  width+136(FP), CX
 	SUBQ  AX, CX
 	CMPQ  CX, $0x00000008
-	JG    l1327
+	JG    l1375
 	SUBQ  $0x00000000, CX
 	MOVQ  $-1, DX
 	BZHIQ CX, DX, DX
@@ -18383,18 +18923,18 @@ l1325:
 	ADDQ  R10, R8
 	MOVQ  ends_len+80(FP), R10
 	CMPQ  R10, $0x00000001
-	JL    l1329
+	JL    l1377
 
-l1328:
+l1376:
 	MOVLQSX   (DX), R11
 	SUBQ      BX, R11
 	ADDQ      R11, BX
 	LEAQ      (CX)(AX*8), R12
 	VMOVUPD.Z (R12), K1, Z0
 	CMPQ      R11, $0x00000001
-	JL        l1331
+	JL        l1379
 
-l1330:
+l1378:
 	VBROADCASTSD (R8), Z1
 	MOVLQSX      (DI), R12
 	ADDQ         $0x04, DI
@@ -18403,32 +18943,32 @@ l1330:
 	VMOVUPD.Z    (R12), K1, Z2
 	VFMADD231PD  Z0, Z1, Z2
 	KORTESTB     K1, K1
-	JC           l1332
+	JC           l1380
 	VMOVUPD      Z2, K1, (R12)
-	JMP          l1333
+	JMP          l1381
 
-l1332:
+l1380:
 	VMOVUPD Z2, (R12)
 
-l1333:
+l1381:
 	SUBQ $0x00000001, R11
 	CMPQ R11, $0x00000001
-	JGE  l1330
+	JGE  l1378
 
-l1331:
+l1379:
 	ADDQ $0x04, DX
 	MOVQ stride+144(FP), R11
 	LEAQ (CX)(R11*8), CX
 	SUBQ $0x00000001, R10
 	CMPQ R10, $0x00000001
-	JGE  l1328
+	JGE  l1376
 
-l1329:
-	JMP l1326
+l1377:
+	JMP l1374
 
-l1327:
+l1375:
 	CMPQ  CX, $0x00000010
-	JG    l1334
+	JG    l1382
 	SUBQ  $0x00000008, CX
 	MOVQ  $-1, DX
 	BZHIQ CX, DX, DX
@@ -18448,9 +18988,9 @@ l1327:
 	ADDQ  R10, R8
 	MOVQ  ends_len+80(FP), R10
 	CMPQ  R10, $0x00000001
-	JL    l1336
+	JL    l1384
 
-l1335:
+l1383:
 	MOVLQSX   (DX), R11
 	SUBQ      BX, R11
 	ADDQ      R11, BX
@@ -18458,9 +18998,9 @@ l1335:
 	VMOVUPD   (R12), Z0
 	VMOVUPD.Z 64(R12), K1, Z1
 	CMPQ      R11, $0x00000001
-	JL        l1338
+	JL        l1386
 
-l1337:
+l1385:
 	VBROADCASTSD (R8), Z2
 	MOVLQSX      (DI), R12
 	ADDQ         $0x04, DI
@@ -18472,32 +19012,32 @@ l1337:
 	VMOVUPD.Z    64(R12), K1, Z3
 	VFMADD231PD  Z1, Z2, Z3
 	KORTESTB     K1, K1
-	JC           l1339
+	JC           l1387
 	VMOVUPD      Z3, K1, 64(R12)
-	JMP          l1340
+	JMP          l1388
 
-l1339:
+l1387:
 	VMOVUPD Z3, 64(R12)
 
-l1340:
+l1388:
 	SUBQ $0x00000001, R11
 	CMPQ R11, $0x00000001
-	JGE  l1337
+	JGE  l1385
 
-l1338:
+l1386:
 	ADDQ $0x04, DX
 	MOVQ stride+144(FP), R11
 	LEAQ (CX)(R11*8), CX
 	SUBQ $0x00000001, R10
 	CMPQ R10, $0x00000001
-	JGE  l1335
+	JGE  l1383
 
-l1336:
-	JMP l1326
+l1384:
+	JMP l1374
 
-l1334:
+l1382:
 	CMPQ  CX, $0x00000018
-	JG    l1341
+	JG    l1389
 	SUBQ  $0x00000010, CX
 	MOVQ  $-1, DX
 	BZHIQ CX, DX, DX
@@ -18517,9 +19057,9 @@ l1334:
 	ADDQ  R10, R8
 	MOVQ  ends_len+80(FP), R10
 	CMPQ  R10, $0x00000001
-	JL    l1343
+	JL    l1391
 
-l1342:
+l1390:
 	MOVLQSX   (DX), R11
 	SUBQ      BX, R11
 	ADDQ      R11, BX
@@ -18528,9 +19068,9 @@ l1342:
 	VMOVUPD   64(R12), Z1
 	VMOVUPD.Z 128(R12), K1, Z2
 	CMPQ      R11, $0x00000001
-	JL        l1345
+	JL        l1393
 
-l1344:
+l1392:
 	VBROADCASTSD (R8), Z3
 	MOVLQSX      (DI), R12
 	ADDQ         $0x04, DI
@@ -18545,32 +19085,32 @@ l1344:
 	VMOVUPD.Z    128(R12), K1, Z4
 	VFMADD231PD  Z2, Z3, Z4
 	KORTESTB     K1, K1
-	JC           l1346
+	JC           l1394
 	VMOVUPD      Z4, K1, 128(R12)
-	JMP          l1347
+	JMP          l1395
 
-l1346:
+l1394:
 	VMOVUPD Z4, 128(R12)
 
-l1347:
+l1395:
 	SUBQ $0x00000001, R11
 	CMPQ R11, $0x00000001
-	JGE  l1344
+	JGE  l1392
 
-l1345:
+l1393:
 	ADDQ $0x04, DX
 	MOVQ stride+144(FP), R11
 	LEAQ (CX)(R11*8), CX
 	SUBQ $0x00000001, R10
 	CMPQ R10, $0x00000001
-	JGE  l1342
+	JGE  l1390
 
-l1343:
-	JMP l1326
+l1391:
+	JMP l1374
 
-l1341:
+l1389:
 	CMPQ  CX, $0x00000020
-	JG    l1348
+	JG    l1396
 	SUBQ  $0x00000018, CX
 	MOVQ  $-1, DX
 	BZHIQ CX, DX, DX
@@ -18590,9 +19130,9 @@ l1341:
 	ADDQ  R10, R8
 	MOVQ  ends_len+80(FP), R10
 	CMPQ  R10, $0x00000001
-	JL    l1350
+	JL    l1398
 
-l1349:
+l1397:
 	MOVLQSX   (DX), R11
 	SUBQ      BX, R11
 	ADDQ      R11, BX
@@ -18602,9 +19142,9 @@ l1349:
 	VMOVUPD   128(R12), Z2
 	VMOVUPD.Z 192(R12), K1, Z3
 	CMPQ      R11, $0x00000001
-	JL        l1352
+	JL        l1400
 
-l1351:
+l1399:
 	VBROADCASTSD (R8), Z4
 	MOVLQSX      (DI), R12
 	ADDQ         $0x04, DI
@@ -18622,32 +19162,32 @@ l1351:
 	VMOVUPD.Z    192(R12), K1, Z5
 	VFMADD231PD  Z3, Z4, Z5
 	KORTESTB     K1, K1
-	JC           l1353
+	JC           l1401
 	VMOVUPD      Z5, K1, 192(R12)
-	JMP          l1354
+	JMP          l1402
 
-l1353:
+l1401:
 	VMOVUPD Z5, 192(R12)
 
-l1354:
+l1402:
 	SUBQ $0x00000001, R11
 	CMPQ R11, $0x00000001
-	JGE  l1351
+	JGE  l1399
 
-l1352:
+l1400:
 	ADDQ $0x04, DX
 	MOVQ stride+144(FP), R11
 	LEAQ (CX)(R11*8), CX
 	SUBQ $0x00000001, R10
 	CMPQ R10, $0x00000001
-	JGE  l1349
+	JGE  l1397
 
-l1350:
-	JMP l1326
+l1398:
+	JMP l1374
 
-l1348:
+l1396:
 	CMPQ  CX, $0x00000028
-	JG    l1355
+	JG    l1403
 	SUBQ  $0x00000020, CX
 	MOVQ  $-1, DX
 	BZHIQ CX, DX, DX
@@ -18667,9 +19207,9 @@ l1348:
 	ADDQ  R10, R8
 	MOVQ  ends_len+80(FP), R10
 	CMPQ  R10, $0x00000001
-	JL    l1357
+	JL    l1405
 
-l1356:
+l1404:
 	MOVLQSX   (DX), R11
 	SUBQ      BX, R11
 	ADDQ      R11, BX
@@ -18680,9 +19220,9 @@ l1356:
 	VMOVUPD   192(R12), Z3
 	VMOVUPD.Z 256(R12), K1, Z4
 	CMPQ      R11, $0x00000001
-	JL        l1359
+	JL        l1407
 
-l1358:
+l1406:
 	VBROADCASTSD (R8), Z5
 	MOVLQSX      (DI), R12
 	ADDQ         $0x04, DI
@@ -18703,32 +19243,32 @@ l1358:
 	VMOVUPD.Z    256(R12), K1, Z6
 	VFMADD231PD  Z4, Z5, Z6
 	KORTESTB     K1, K1
-	JC           l1360
+	JC           l1408
 	VMOVUPD      Z6, K1, 256(R12)
-	JMP          l1361
+	JMP          l1409
 
-l1360:
+l1408:
 	VMOVUPD Z6, 256(R12)
 
-l1361:
+l1409:
 	SUBQ $0x00000001, R11
 	CMPQ R11, $0x00000001
-	JGE  l1358
+	JGE  l1406
 
-l1359:
+l1407:
 	ADDQ $0x04, DX
 	MOVQ stride+144(FP), R11
 	LEAQ (CX)(R11*8), CX
 	SUBQ $0x00000001, R10
 	CMPQ R10, $0x00000001
-	JGE  l1356
+	JGE  l1404
 
-l1357:
-	JMP l1326
+l1405:
+	JMP l1374
 
-l1355:
+l1403:
 	CMPQ  CX, $0x00000030
-	JG    l1362
+	JG    l1410
 	SUBQ  $0x00000028, CX
 	MOVQ  $-1, DX
 	BZHIQ CX, DX, DX
@@ -18748,9 +19288,9 @@ l1355:
 	ADDQ  R10, R8
 	MOVQ  ends_len+80(FP), R10
 	CMPQ  R10, $0x00000001
-	JL    l1364
+	JL    l1412
 
-l1363:
+l1411:
 	MOVLQSX   (DX), R11
 	SUBQ      BX, R11
 	ADDQ      R11, BX
@@ -18762,9 +19302,9 @@ l1363:
 	VMOVUPD   256(R12), Z4
 	VMOVUPD.Z 320(R12), K1, Z5
 	CMPQ      R11, $0x00000001
-	JL        l1366
+	JL        l1414
 
-l1365:
+l1413:
 	VBROADCASTSD (R8), Z6
 	MOVLQSX      (DI), R12
 	ADDQ         $0x04, DI
@@ -18788,32 +19328,32 @@ l1365:
 	VMOVUPD.Z    320(R12), K1, Z7
 	VFMADD231PD  Z5, Z6, Z7
 	KORTESTB     K1, K1
-	JC           l1367
+	JC           l1415
 	VMOVUPD      Z7, K1, 320(R12)
-	JMP          l1368
+	JMP          l1416
 
-l1367:
+l1415:
 	VMOVUPD Z7, 320(R12)
 
-l1368:
+l1416:
 	SUBQ $0x00000001, R11
 	CMPQ R11, $0x00000001
-	JGE  l1365
+	JGE  l1413
 
-l1366:
+l1414:
 	ADDQ $0x04, DX
 	MOVQ stride+144(FP), R11
 	LEAQ (CX)(R11*8), CX
 	SUBQ $0x00000001, R10
 	CMPQ R10, $0x00000001
-	JGE  l1363
+	JGE  l1411
 
-l1364:
-	JMP l1326
+l1412:
+	JMP l1374
 
-l1362:
+l1410:
 	CMPQ  CX, $0x00000038
-	JG    l1369
+	JG    l1417
 	SUBQ  $0x00000030, CX
 	MOVQ  $-1, DX
 	BZHIQ CX, DX, DX
@@ -18833,9 +19373,9 @@ l1362:
 	ADDQ  R10, R8
 	MOVQ  ends_len+80(FP), R10
 	CMPQ  R10, $0x00000001
-	JL    l1371
+	JL    l1419
 
-l1370:
+l1418:
 	MOVLQSX   (DX), R11
 	SUBQ      BX, R11
 	ADDQ      R11, BX
@@ -18848,9 +19388,9 @@ l1370:
 	VMOVUPD   320(R12), Z5
 	VMOVUPD.Z 384(R12), K1, Z6
 	CMPQ      R11, $0x00000001
-	JL        l1373
+	JL        l1421
 
-l1372:
+l1420:
 	VBROADCASTSD (R8), Z7
 	MOVLQSX      (DI), R12
 	ADDQ         $0x04, DI
@@ -18877,30 +19417,30 @@ l1372:
 	VMOVUPD.Z    384(R12), K1, Z8
 	VFMADD231PD  Z6, Z7, Z8
 	KORTESTB     K1, K1
-	JC           l1374
+	JC           l1422
 	VMOVUPD      Z8, K1, 384(R12)
-	JMP          l1375
+	JMP          l1423
 
-l1374:
+l1422:
 	VMOVUPD Z8, 384(R12)
 
-l1375:
+l1423:
 	SUBQ $0x00000001, R11
 	CMPQ R11, $0x00000001
-	JGE  l1372
+	JGE  l1420
 
-l1373:
+l1421:
 	ADDQ $0x04, DX
 	MOVQ stride+144(FP), R11
 	LEAQ (CX)(R11*8), CX
 	SUBQ $0x00000001, R10
 	CMPQ R10, $0x00000001
-	JGE  l1370
+	JGE  l1418
 
-l1371:
-	JMP l1326
+l1419:
+	JMP l1374
 
-l1369:
+l1417:
 	MOVQ    $0x00000040, DX
 	CMPQ    CX, DX
 	CMOVQGT DX, CX
@@ -18923,9 +19463,9 @@ l1369:
 	ADDQ    R10, R8
 	MOVQ    ends_len+80(FP), R10
 	CMPQ    R10, $0x00000001
-	JL      l1378
+	JL      l1426
 
-l1377:
+l1425:
 	MOVLQSX   (DX), R11
 	SUBQ      BX, R11
 	ADDQ      R11, BX
@@ -18939,9 +19479,9 @@ l1377:
 	VMOVUPD   384(R12), Z6
 	VMOVUPD.Z 448(R12), K1, Z7
 	CMPQ      R11, $0x00000001
-	JL        l1380
+	JL        l1428
 
-l1379:
+l1427:
 	VBROADCASTSD (R8), Z8
 	MOVLQSX      (DI), R12
 	ADDQ         $0x04, DI
@@ -18971,31 +19511,31 @@ l1379:
 	VMOVUPD.Z    448(R12), K1, Z9
 	VFMADD231PD  Z7, Z8, Z9
 	KORTESTB     K1, K1
-	JC           l1381
+	JC           l1429
 	VMOVUPD      Z9, K1, 448(R12)
-	JMP          l1382
+	JMP          l1430
 
-l1381:
+l1429:
 	VMOVUPD Z9, 448(R12)
 
-l1382:
+l1430:
 	SUBQ $0x00000001, R11
 	CMPQ R11, $0x00000001
-	JGE  l1379
+	JGE  l1427
 
-l1380:
+l1428:
 	ADDQ $0x04, DX
 	MOVQ stride+144(FP), R11
 	LEAQ (CX)(R11*8), CX
 	SUBQ $0x00000001, R10
 	CMPQ R10, $0x00000001
-	JGE  l1377
+	JGE  l1425
 
-l1378:
-l1326:
+l1426:
+l1374:
 	ADDQ $0x00000040, AX
 	CMPQ AX, width+136(FP)
-	JL   l1325
+	JL   l1373
 	VZEROUPPER
 	RET
 
@@ -19009,53 +19549,53 @@ TEXT ·prefetchAVX512(SB), NOSPLIT, $0-48
 	ADDQ $0x3f, BX
 	MOVQ starts_len+16(FP), SI
 	CMPQ SI, $0x00000001
-	JL   l1384
+	JL   l1432
 
-l1383:
+l1431:
 	MOVLQSX (CX), DI
 	ADDQ    $0x04, CX
 	IMULQ   DX, DI
 	MOVQ    BX, R8
 	CMPQ    R8, $0x00000040
-	JL      l1386
+	JL      l1434
 
-l1385:
+l1433:
 	PREFETCHT0 (AX)(DI*1)
 	ADDQ       $0x40, DI
 	SUBQ       $0x00000040, R8
 	CMPQ       R8, $0x00000040
-	JGE        l1385
+	JGE        l1433
 
-l1386:
+l1434:
 	SUBQ $0x00000001, SI
 	CMPQ SI, $0x00000001
-	JGE  l1383
+	JGE  l1431
 
-l1384:
+l1432:
 	VZEROUPPER
 	RET
 
-// func relayAVX512(slots []float64, unary []float64, tables []float64, scratch []float64, links []int32, turns []int32, slotOf []int32, tableOf []int32, factorOf []int32, chosen []int32, x []int, first int, count int, direction int, lead int, k int) float64
+// func relayAVX512(slots []float64, unary []float64, tables []float64, scratch []float64, links []int32, turns []int32, slotOf []int32, tableOf []int32, factorOf []int32, chosen []int32, x []int, first int, count int, direction int, lead int, k int, diagonals int) float64
 // Requires: AVX, AVX512DQ, AVX512F, BMI, BMI2, CMOV, MMX+, SSE2
-TEXT ·relayAVX512(SB), NOSPLIT, $0-312
+TEXT ·relayAVX512(SB), NOSPLIT, $0-320
 	MOVQ    first+264(FP), AX
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	MOVQ    $0x00000000, CX
 
-l1387:
+l1435:
 	MOVQ  k+296(FP), DX
 	SUBQ  CX, DX
 	CMPQ  DX, $0x00000008
-	JG    l1389
+	JG    l1437
 	SUBQ  $0x00000000, DX
 	MOVQ  $-1, BX
 	BZHIQ DX, BX, BX
 	KMOVB BX, K1
 	MOVQ  count+272(FP), DX
 	CMPQ  DX, $0x00000001
-	JL    l1391
+	JL    l1439
 
-l1390:
+l1438:
 	MOVQ       links_base+96(FP), BX
 	MOVLQSX    (BX)(AX*4), BX
 	MOVQ       turns_base+120(FP), SI
@@ -19081,9 +19621,9 @@ l1390:
 	PREFETCHT0 (SI)
 	VMOVUPD.Z  (BX), K1, Z1
 	MOVQ       R10, BX
-	JMP        l1393
+	JMP        l1441
 
-l1392:
+l1440:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -19098,18 +19638,18 @@ l1392:
 	PREFETCHT0 (SI)
 	INCQ       BX
 
-l1393:
+l1441:
 	CMPQ    BX, R11
-	JL      l1392
+	JL      l1440
 	MOVQ    x_len+248(FP), BX
 	CMPQ    BX, $0x00
-	JZ      l1394
+	JZ      l1442
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD Z1, (BX)
 	MOVQ    R8, BX
-	JMP     l1396
+	JMP     l1444
 
-l1395:
+l1443:
 	MOVQ      factorOf_base+192(FP), SI
 	MOVLQSX   (SI)(BX*4), SI
 	MOVQ      chosen_base+216(FP), DI
@@ -19120,9 +19660,9 @@ l1395:
 	VADDPD    Z2, Z1, Z1
 	INCQ      BX
 
-l1396:
+l1444:
 	CMPQ       BX, R9
-	JL         l1395
+	JL         l1443
 	VMOVUPD    c7ff0000000000000<>+0(SB), Z2
 	VBLENDMPD  Z1, Z2, K1, Z1
 	VMINPD     Z1, Z2, Z2
@@ -19142,9 +19682,9 @@ l1396:
 	MOVQ       BX, (SI)(AX*8)
 	IMULQ      k+296(FP), BX
 	MOVQ       R10, SI
-	JMP        l1398
+	JMP        l1446
 
-l1397:
+l1445:
 	MOVQ    tableOf_base+168(FP), DI
 	MOVLQSX (DI)(SI*4), DI
 	ADDQ    BX, DI
@@ -19154,17 +19694,17 @@ l1397:
 	MOVL    DI, (R13)(R12*4)
 	INCQ    SI
 
-l1398:
+l1446:
 	CMPQ    SI, R11
-	JL      l1397
+	JL      l1445
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD (BX), Z1
 
-l1394:
+l1442:
 	MOVQ R8, BX
-	JMP  l1400
+	JMP  l1448
 
-l1399:
+l1447:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -19179,9 +19719,9 @@ l1399:
 	PREFETCHT0 (SI)
 	INCQ       BX
 
-l1400:
+l1448:
 	CMPQ         BX, R9
-	JL           l1399
+	JL           l1447
 	MOVQ         scratch_base+72(FP), BX
 	VMOVUPD      Z1, (BX)
 	VMOVUPD      c7ff0000000000000<>+0(SB), Z2
@@ -19208,37 +19748,81 @@ l1400:
 	VMINPD       c7fefffffffffffff<>+0(SB), Z2, Z2
 	VMULPD       Z3, Z2, Z2
 	MOVQ         R10, BX
-	JMP          l1402
+	JMP          l1450
 
-l1401:
+l1449:
 	MOVQ        slotOf_base+144(FP), SI
 	MOVQ        slots_base+0(FP), DI
 	MOVLQSX     (SI)(BX*4), SI
 	LEAQ        (DI)(SI*8), SI
 	MOVQ        scratch_base+72(FP), DI
 	VMOVUPD     (DI), Z1
+	ADDQ        $0x00000100, DI
 	VMOVUPD.Z   (SI), K1, Z4
 	VFMSUB213PD Z4, Z3, Z1
 	VMINPD      c7ff0000000000000<>+0(SB), Z1, Z1
-	VMOVUPD     Z1, 256(DI)
-	ADDQ        $0x00000100, DI
+	VMOVUPD     Z1, (DI)
 	MOVQ        tableOf_base+168(FP), R8
 	MOVQ        tables_base+48(FP), R9
 	MOVLQSX     (R8)(BX*4), R8
 	LEAQ        (R9)(R8*8), R8
+	CMPQ        diagonals+304(FP), $0x00
+	JE          l1451
 	MOVQ        k+296(FP), R9
-	MOVQ        k+296(FP), R10
-	SHLQ        $0x03, R10
-	LEAQ        (R8)(CX*8), R8
-	SUBQ        R10, R8
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z1
+	SHLQ        $0x03, R9
+	MOVQ        diagonals+304(FP), R10
 	VMOVUPD     c7ff0000000000000<>+0(SB), Z4
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z5
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z6
-	CMPQ        R9, $0x00000004
-	JL          l1404
+	VBLENDMPD   Z1, Z4, K1, Z1
+	VMINPD      Z1, Z4, Z4
+	VSHUFF64X2  $0x4e, Z4, Z4, Z1
+	VMINPD      Z1, Z4, Z4
+	VSHUFF64X2  $0xb1, Z4, Z4, Z1
+	VMINPD      Z1, Z4, Z4
+	VPERMILPD   $0x55, Z4, Z1
+	VMINPD      Z1, Z4, Z4
+	SUBQ        R9, R8
+	VADDPD      (R8), Z4, Z1
+	LEAQ        -4(DI)(R10*4), DI
+	CMPQ        R10, $0x00000001
+	JL          l1454
 
-l1403:
+l1453:
+	SUBQ    R9, R8
+	VMOVUPD (DI), Z4
+	VADDPD  (R8), Z4, Z4
+	VMINPD  Z4, Z1, Z1
+	SUBQ    $0x08, DI
+	SUBQ    $0x00000001, R10
+	CMPQ    R10, $0x00000001
+	JGE     l1453
+
+l1454:
+	VSUBPD   Z2, Z1, Z1
+	KORTESTB K1, K1
+	JC       l1455
+	VMOVUPD  Z1, K1, (SI)
+	JMP      l1456
+
+l1455:
+	VMOVUPD Z1, (SI)
+
+l1456:
+	JMP l1452
+
+l1451:
+	MOVQ    k+296(FP), R9
+	MOVQ    k+296(FP), R10
+	SHLQ    $0x03, R10
+	LEAQ    (R8)(CX*8), R8
+	SUBQ    R10, R8
+	VMOVUPD c7ff0000000000000<>+0(SB), Z1
+	VMOVUPD c7ff0000000000000<>+0(SB), Z4
+	VMOVUPD c7ff0000000000000<>+0(SB), Z5
+	VMOVUPD c7ff0000000000000<>+0(SB), Z6
+	CMPQ    R9, $0x00000004
+	JL      l1458
+
+l1457:
 	VBROADCASTSD (DI), Z7
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -19261,13 +19845,13 @@ l1403:
 	VMINPD       Z7, Z6, Z6
 	SUBQ         $0x00000004, R9
 	CMPQ         R9, $0x00000004
-	JGE          l1403
+	JGE          l1457
 
-l1404:
+l1458:
 	CMPQ R9, $0x00000001
-	JL   l1406
+	JL   l1460
 
-l1405:
+l1459:
 	VBROADCASTSD (DI), Z7
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -19275,47 +19859,48 @@ l1405:
 	VMINPD       Z7, Z1, Z1
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          l1405
+	JGE          l1459
 
-l1406:
+l1460:
 	VMINPD   Z5, Z1, Z1
 	VMINPD   Z6, Z4, Z4
 	VMINPD   Z4, Z1, Z1
 	VSUBPD   Z2, Z1, Z1
 	KORTESTB K1, K1
-	JC       l1407
+	JC       l1461
 	VMOVUPD  Z1, K1, (SI)
-	JMP      l1408
+	JMP      l1462
 
-l1407:
+l1461:
 	VMOVUPD Z1, (SI)
 
-l1408:
+l1462:
+l1452:
 	INCQ BX
 
-l1402:
+l1450:
 	CMPQ BX, R11
-	JL   l1401
+	JL   l1449
 	ADDQ direction+280(FP), AX
 	SUBQ $0x00000001, DX
 	CMPQ DX, $0x00000001
-	JGE  l1390
+	JGE  l1438
 
-l1391:
-	JMP l1388
+l1439:
+	JMP l1436
 
-l1389:
+l1437:
 	CMPQ  DX, $0x00000010
-	JG    l1409
+	JG    l1463
 	SUBQ  $0x00000008, DX
 	MOVQ  $-1, BX
 	BZHIQ DX, BX, BX
 	KMOVB BX, K1
 	MOVQ  count+272(FP), DX
 	CMPQ  DX, $0x00000001
-	JL    l1411
+	JL    l1465
 
-l1410:
+l1464:
 	MOVQ       links_base+96(FP), BX
 	MOVLQSX    (BX)(AX*4), BX
 	MOVQ       turns_base+120(FP), SI
@@ -19343,9 +19928,9 @@ l1410:
 	VMOVUPD    (BX), Z1
 	VMOVUPD.Z  64(BX), K1, Z2
 	MOVQ       R10, BX
-	JMP        l1413
+	JMP        l1467
 
-l1412:
+l1466:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -19362,19 +19947,19 @@ l1412:
 	PREFETCHT0 64(SI)
 	INCQ       BX
 
-l1413:
+l1467:
 	CMPQ    BX, R11
-	JL      l1412
+	JL      l1466
 	MOVQ    x_len+248(FP), BX
 	CMPQ    BX, $0x00
-	JZ      l1414
+	JZ      l1468
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD Z1, (BX)
 	VMOVUPD Z2, 64(BX)
 	MOVQ    R8, BX
-	JMP     l1416
+	JMP     l1470
 
-l1415:
+l1469:
 	MOVQ      factorOf_base+192(FP), SI
 	MOVLQSX   (SI)(BX*4), SI
 	MOVQ      chosen_base+216(FP), DI
@@ -19386,9 +19971,9 @@ l1415:
 	VADDPD    Z3, Z2, Z2
 	INCQ      BX
 
-l1416:
+l1470:
 	CMPQ       BX, R9
-	JL         l1415
+	JL         l1469
 	VMOVUPD    c7ff0000000000000<>+0(SB), Z3
 	VBLENDMPD  Z2, Z3, K1, Z2
 	VMINPD     Z1, Z3, Z3
@@ -19413,9 +19998,9 @@ l1416:
 	MOVQ       BX, (SI)(AX*8)
 	IMULQ      k+296(FP), BX
 	MOVQ       R10, SI
-	JMP        l1418
+	JMP        l1472
 
-l1417:
+l1471:
 	MOVQ    tableOf_base+168(FP), DI
 	MOVLQSX (DI)(SI*4), DI
 	ADDQ    BX, DI
@@ -19425,19 +20010,19 @@ l1417:
 	MOVL    DI, (R13)(R12*4)
 	INCQ    SI
 
-l1418:
+l1472:
 	CMPQ    SI, R11
-	JL      l1417
+	JL      l1471
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD (BX), Z1
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD 64(BX), Z2
 
-l1414:
+l1468:
 	MOVQ R8, BX
-	JMP  l1420
+	JMP  l1474
 
-l1419:
+l1473:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -19454,9 +20039,9 @@ l1419:
 	PREFETCHT0 64(SI)
 	INCQ       BX
 
-l1420:
+l1474:
 	CMPQ         BX, R9
-	JL           l1419
+	JL           l1473
 	MOVQ         scratch_base+72(FP), BX
 	VMOVUPD      Z1, (BX)
 	VMOVUPD      Z2, 64(BX)
@@ -19485,45 +20070,96 @@ l1420:
 	VMINPD       c7fefffffffffffff<>+0(SB), Z3, Z3
 	VMULPD       Z2, Z3, Z3
 	MOVQ         R10, BX
-	JMP          l1422
+	JMP          l1476
 
-l1421:
+l1475:
 	MOVQ        slotOf_base+144(FP), SI
 	MOVQ        slots_base+0(FP), DI
 	MOVLQSX     (SI)(BX*4), SI
 	LEAQ        (DI)(SI*8), SI
 	MOVQ        scratch_base+72(FP), DI
 	VMOVUPD     (DI), Z1
+	VMOVUPD     64(DI), Z4
+	ADDQ        $0x00000100, DI
 	VFMSUB213PD (SI), Z2, Z1
 	VMINPD      c7ff0000000000000<>+0(SB), Z1, Z1
-	VMOVUPD     Z1, 256(DI)
-	VMOVUPD     64(DI), Z1
-	VMOVUPD.Z   64(SI), K1, Z4
-	VFMSUB213PD Z4, Z2, Z1
-	VMINPD      c7ff0000000000000<>+0(SB), Z1, Z1
-	VMOVUPD     Z1, 320(DI)
-	ADDQ        $0x00000100, DI
+	VMOVUPD     Z1, (DI)
+	VMOVUPD.Z   64(SI), K1, Z5
+	VFMSUB213PD Z5, Z2, Z4
+	VMINPD      c7ff0000000000000<>+0(SB), Z4, Z4
+	VMOVUPD     Z4, 64(DI)
 	MOVQ        tableOf_base+168(FP), R8
 	MOVQ        tables_base+48(FP), R9
 	MOVLQSX     (R8)(BX*4), R8
 	LEAQ        (R9)(R8*8), R8
+	CMPQ        diagonals+304(FP), $0x00
+	JE          l1477
 	MOVQ        k+296(FP), R9
-	MOVQ        k+296(FP), R10
-	SHLQ        $0x03, R10
-	LEAQ        (R8)(CX*8), R8
-	SUBQ        R10, R8
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z1
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z4
+	SHLQ        $0x03, R9
+	MOVQ        diagonals+304(FP), R10
 	VMOVUPD     c7ff0000000000000<>+0(SB), Z5
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z6
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z7
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z8
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z9
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z10
-	CMPQ        R9, $0x00000004
-	JL          l1424
+	VBLENDMPD   Z4, Z5, K1, Z4
+	VMINPD      Z1, Z5, Z5
+	VMINPD      Z4, Z5, Z5
+	VSHUFF64X2  $0x4e, Z5, Z5, Z1
+	VMINPD      Z1, Z5, Z5
+	VSHUFF64X2  $0xb1, Z5, Z5, Z1
+	VMINPD      Z1, Z5, Z5
+	VPERMILPD   $0x55, Z5, Z1
+	VMINPD      Z1, Z5, Z5
+	SUBQ        R9, R8
+	VADDPD      (R8), Z5, Z1
+	VADDPD      64(R8), Z5, Z4
+	LEAQ        -4(DI)(R10*4), DI
+	CMPQ        R10, $0x00000001
+	JL          l1480
 
-l1423:
+l1479:
+	SUBQ    R9, R8
+	VMOVUPD (DI), Z5
+	VADDPD  (R8), Z5, Z5
+	VMINPD  Z5, Z1, Z1
+	VMOVUPD 64(DI), Z5
+	VADDPD  64(R8), Z5, Z5
+	VMINPD  Z5, Z4, Z4
+	SUBQ    $0x08, DI
+	SUBQ    $0x00000001, R10
+	CMPQ    R10, $0x00000001
+	JGE     l1479
+
+l1480:
+	VSUBPD   Z3, Z1, Z1
+	VMOVUPD  Z1, (SI)
+	VSUBPD   Z3, Z4, Z4
+	KORTESTB K1, K1
+	JC       l1481
+	VMOVUPD  Z4, K1, 64(SI)
+	JMP      l1482
+
+l1481:
+	VMOVUPD Z4, 64(SI)
+
+l1482:
+	JMP l1478
+
+l1477:
+	MOVQ    k+296(FP), R9
+	MOVQ    k+296(FP), R10
+	SHLQ    $0x03, R10
+	LEAQ    (R8)(CX*8), R8
+	SUBQ    R10, R8
+	VMOVUPD c7ff0000000000000<>+0(SB), Z1
+	VMOVUPD c7ff0000000000000<>+0(SB), Z4
+	VMOVUPD c7ff0000000000000<>+0(SB), Z5
+	VMOVUPD c7ff0000000000000<>+0(SB), Z6
+	VMOVUPD c7ff0000000000000<>+0(SB), Z7
+	VMOVUPD c7ff0000000000000<>+0(SB), Z8
+	VMOVUPD c7ff0000000000000<>+0(SB), Z9
+	VMOVUPD c7ff0000000000000<>+0(SB), Z10
+	CMPQ    R9, $0x00000004
+	JL      l1484
+
+l1483:
 	VBROADCASTSD (DI), Z11
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -19554,13 +20190,13 @@ l1423:
 	VMINPD       Z11, Z10, Z10
 	SUBQ         $0x00000004, R9
 	CMPQ         R9, $0x00000004
-	JGE          l1423
+	JGE          l1483
 
-l1424:
+l1484:
 	CMPQ R9, $0x00000001
-	JL   l1426
+	JL   l1486
 
-l1425:
+l1485:
 	VBROADCASTSD (DI), Z11
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -19570,9 +20206,9 @@ l1425:
 	VMINPD       Z11, Z4, Z4
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          l1425
+	JGE          l1485
 
-l1426:
+l1486:
 	VMINPD   Z7, Z1, Z1
 	VMINPD   Z8, Z4, Z4
 	VMINPD   Z9, Z5, Z5
@@ -19583,39 +20219,40 @@ l1426:
 	VMOVUPD  Z1, (SI)
 	VSUBPD   Z3, Z4, Z4
 	KORTESTB K1, K1
-	JC       l1427
+	JC       l1487
 	VMOVUPD  Z4, K1, 64(SI)
-	JMP      l1428
+	JMP      l1488
 
-l1427:
+l1487:
 	VMOVUPD Z4, 64(SI)
 
-l1428:
+l1488:
+l1478:
 	INCQ BX
 
-l1422:
+l1476:
 	CMPQ BX, R11
-	JL   l1421
+	JL   l1475
 	ADDQ direction+280(FP), AX
 	SUBQ $0x00000001, DX
 	CMPQ DX, $0x00000001
-	JGE  l1410
+	JGE  l1464
 
-l1411:
-	JMP l1388
+l1465:
+	JMP l1436
 
-l1409:
+l1463:
 	CMPQ  DX, $0x00000018
-	JG    l1429
+	JG    l1489
 	SUBQ  $0x00000010, DX
 	MOVQ  $-1, BX
 	BZHIQ DX, BX, BX
 	KMOVB BX, K1
 	MOVQ  count+272(FP), DX
 	CMPQ  DX, $0x00000001
-	JL    l1431
+	JL    l1491
 
-l1430:
+l1490:
 	MOVQ       links_base+96(FP), BX
 	MOVLQSX    (BX)(AX*4), BX
 	MOVQ       turns_base+120(FP), SI
@@ -19645,9 +20282,9 @@ l1430:
 	VMOVUPD    64(BX), Z2
 	VMOVUPD.Z  128(BX), K1, Z3
 	MOVQ       R10, BX
-	JMP        l1433
+	JMP        l1493
 
-l1432:
+l1492:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -19666,20 +20303,20 @@ l1432:
 	PREFETCHT0 128(SI)
 	INCQ       BX
 
-l1433:
+l1493:
 	CMPQ    BX, R11
-	JL      l1432
+	JL      l1492
 	MOVQ    x_len+248(FP), BX
 	CMPQ    BX, $0x00
-	JZ      l1434
+	JZ      l1494
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD Z1, (BX)
 	VMOVUPD Z2, 64(BX)
 	VMOVUPD Z3, 128(BX)
 	MOVQ    R8, BX
-	JMP     l1436
+	JMP     l1496
 
-l1435:
+l1495:
 	MOVQ      factorOf_base+192(FP), SI
 	MOVLQSX   (SI)(BX*4), SI
 	MOVQ      chosen_base+216(FP), DI
@@ -19692,9 +20329,9 @@ l1435:
 	VADDPD    Z4, Z3, Z3
 	INCQ      BX
 
-l1436:
+l1496:
 	CMPQ       BX, R9
-	JL         l1435
+	JL         l1495
 	VMOVUPD    c7ff0000000000000<>+0(SB), Z4
 	VBLENDMPD  Z3, Z4, K1, Z3
 	VMINPD     Z1, Z4, Z4
@@ -19724,9 +20361,9 @@ l1436:
 	MOVQ       BX, (SI)(AX*8)
 	IMULQ      k+296(FP), BX
 	MOVQ       R10, SI
-	JMP        l1438
+	JMP        l1498
 
-l1437:
+l1497:
 	MOVQ    tableOf_base+168(FP), DI
 	MOVLQSX (DI)(SI*4), DI
 	ADDQ    BX, DI
@@ -19736,9 +20373,9 @@ l1437:
 	MOVL    DI, (R13)(R12*4)
 	INCQ    SI
 
-l1438:
+l1498:
 	CMPQ    SI, R11
-	JL      l1437
+	JL      l1497
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD (BX), Z1
 	MOVQ    scratch_base+72(FP), BX
@@ -19746,11 +20383,11 @@ l1438:
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD 128(BX), Z3
 
-l1434:
+l1494:
 	MOVQ R8, BX
-	JMP  l1440
+	JMP  l1500
 
-l1439:
+l1499:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -19769,9 +20406,9 @@ l1439:
 	PREFETCHT0 128(SI)
 	INCQ       BX
 
-l1440:
+l1500:
 	CMPQ         BX, R9
-	JL           l1439
+	JL           l1499
 	MOVQ         scratch_base+72(FP), BX
 	VMOVUPD      Z1, (BX)
 	VMOVUPD      Z2, 64(BX)
@@ -19802,53 +20439,111 @@ l1440:
 	VMINPD       c7fefffffffffffff<>+0(SB), Z4, Z4
 	VMULPD       Z2, Z4, Z4
 	MOVQ         R10, BX
-	JMP          l1442
+	JMP          l1502
 
-l1441:
+l1501:
 	MOVQ        slotOf_base+144(FP), SI
 	MOVQ        slots_base+0(FP), DI
 	MOVLQSX     (SI)(BX*4), SI
 	LEAQ        (DI)(SI*8), SI
 	MOVQ        scratch_base+72(FP), DI
 	VMOVUPD     (DI), Z1
+	VMOVUPD     64(DI), Z3
+	VMOVUPD     128(DI), Z5
+	ADDQ        $0x00000100, DI
 	VFMSUB213PD (SI), Z2, Z1
 	VMINPD      c7ff0000000000000<>+0(SB), Z1, Z1
-	VMOVUPD     Z1, 256(DI)
-	VMOVUPD     64(DI), Z1
-	VFMSUB213PD 64(SI), Z2, Z1
-	VMINPD      c7ff0000000000000<>+0(SB), Z1, Z1
-	VMOVUPD     Z1, 320(DI)
-	VMOVUPD     128(DI), Z1
-	VMOVUPD.Z   128(SI), K1, Z3
-	VFMSUB213PD Z3, Z2, Z1
-	VMINPD      c7ff0000000000000<>+0(SB), Z1, Z1
-	VMOVUPD     Z1, 384(DI)
-	ADDQ        $0x00000100, DI
+	VMOVUPD     Z1, (DI)
+	VFMSUB213PD 64(SI), Z2, Z3
+	VMINPD      c7ff0000000000000<>+0(SB), Z3, Z3
+	VMOVUPD     Z3, 64(DI)
+	VMOVUPD.Z   128(SI), K1, Z6
+	VFMSUB213PD Z6, Z2, Z5
+	VMINPD      c7ff0000000000000<>+0(SB), Z5, Z5
+	VMOVUPD     Z5, 128(DI)
 	MOVQ        tableOf_base+168(FP), R8
 	MOVQ        tables_base+48(FP), R9
 	MOVLQSX     (R8)(BX*4), R8
 	LEAQ        (R9)(R8*8), R8
+	CMPQ        diagonals+304(FP), $0x00
+	JE          l1503
 	MOVQ        k+296(FP), R9
-	MOVQ        k+296(FP), R10
-	SHLQ        $0x03, R10
-	LEAQ        (R8)(CX*8), R8
-	SUBQ        R10, R8
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z1
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z3
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z5
+	SHLQ        $0x03, R9
+	MOVQ        diagonals+304(FP), R10
 	VMOVUPD     c7ff0000000000000<>+0(SB), Z6
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z7
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z8
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z9
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z10
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z11
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z12
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z13
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z14
-	CMPQ        R9, $0x00000004
-	JL          l1444
+	VBLENDMPD   Z5, Z6, K1, Z5
+	VMINPD      Z1, Z6, Z6
+	VMINPD      Z3, Z6, Z6
+	VMINPD      Z5, Z6, Z6
+	VSHUFF64X2  $0x4e, Z6, Z6, Z1
+	VMINPD      Z1, Z6, Z6
+	VSHUFF64X2  $0xb1, Z6, Z6, Z1
+	VMINPD      Z1, Z6, Z6
+	VPERMILPD   $0x55, Z6, Z1
+	VMINPD      Z1, Z6, Z6
+	SUBQ        R9, R8
+	VADDPD      (R8), Z6, Z1
+	VADDPD      64(R8), Z6, Z3
+	VADDPD      128(R8), Z6, Z5
+	LEAQ        -4(DI)(R10*4), DI
+	CMPQ        R10, $0x00000001
+	JL          l1506
 
-l1443:
+l1505:
+	SUBQ    R9, R8
+	VMOVUPD (DI), Z6
+	VADDPD  (R8), Z6, Z6
+	VMINPD  Z6, Z1, Z1
+	VMOVUPD 64(DI), Z6
+	VADDPD  64(R8), Z6, Z6
+	VMINPD  Z6, Z3, Z3
+	VMOVUPD 128(DI), Z6
+	VADDPD  128(R8), Z6, Z6
+	VMINPD  Z6, Z5, Z5
+	SUBQ    $0x08, DI
+	SUBQ    $0x00000001, R10
+	CMPQ    R10, $0x00000001
+	JGE     l1505
+
+l1506:
+	VSUBPD   Z4, Z1, Z1
+	VMOVUPD  Z1, (SI)
+	VSUBPD   Z4, Z3, Z3
+	VMOVUPD  Z3, 64(SI)
+	VSUBPD   Z4, Z5, Z5
+	KORTESTB K1, K1
+	JC       l1507
+	VMOVUPD  Z5, K1, 128(SI)
+	JMP      l1508
+
+l1507:
+	VMOVUPD Z5, 128(SI)
+
+l1508:
+	JMP l1504
+
+l1503:
+	MOVQ    k+296(FP), R9
+	MOVQ    k+296(FP), R10
+	SHLQ    $0x03, R10
+	LEAQ    (R8)(CX*8), R8
+	SUBQ    R10, R8
+	VMOVUPD c7ff0000000000000<>+0(SB), Z1
+	VMOVUPD c7ff0000000000000<>+0(SB), Z3
+	VMOVUPD c7ff0000000000000<>+0(SB), Z5
+	VMOVUPD c7ff0000000000000<>+0(SB), Z6
+	VMOVUPD c7ff0000000000000<>+0(SB), Z7
+	VMOVUPD c7ff0000000000000<>+0(SB), Z8
+	VMOVUPD c7ff0000000000000<>+0(SB), Z9
+	VMOVUPD c7ff0000000000000<>+0(SB), Z10
+	VMOVUPD c7ff0000000000000<>+0(SB), Z11
+	VMOVUPD c7ff0000000000000<>+0(SB), Z12
+	VMOVUPD c7ff0000000000000<>+0(SB), Z13
+	VMOVUPD c7ff0000000000000<>+0(SB), Z14
+	CMPQ    R9, $0x00000004
+	JL      l1510
+
+l1509:
 	VBROADCASTSD (DI), Z15
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -19887,13 +20582,13 @@ l1443:
 	VMINPD       Z15, Z14, Z14
 	SUBQ         $0x00000004, R9
 	CMPQ         R9, $0x00000004
-	JGE          l1443
+	JGE          l1509
 
-l1444:
+l1510:
 	CMPQ R9, $0x00000001
-	JL   l1446
+	JL   l1512
 
-l1445:
+l1511:
 	VBROADCASTSD (DI), Z15
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -19905,9 +20600,9 @@ l1445:
 	VMINPD       Z15, Z5, Z5
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          l1445
+	JGE          l1511
 
-l1446:
+l1512:
 	VMINPD   Z9, Z1, Z1
 	VMINPD   Z10, Z3, Z3
 	VMINPD   Z11, Z5, Z5
@@ -19923,28 +20618,29 @@ l1446:
 	VMOVUPD  Z3, 64(SI)
 	VSUBPD   Z4, Z5, Z5
 	KORTESTB K1, K1
-	JC       l1447
+	JC       l1513
 	VMOVUPD  Z5, K1, 128(SI)
-	JMP      l1448
+	JMP      l1514
 
-l1447:
+l1513:
 	VMOVUPD Z5, 128(SI)
 
-l1448:
+l1514:
+l1504:
 	INCQ BX
 
-l1442:
+l1502:
 	CMPQ BX, R11
-	JL   l1441
+	JL   l1501
 	ADDQ direction+280(FP), AX
 	SUBQ $0x00000001, DX
 	CMPQ DX, $0x00000001
-	JGE  l1430
+	JGE  l1490
 
-l1431:
-	JMP l1388
+l1491:
+	JMP l1436
 
-l1429:
+l1489:
 	MOVQ    $0x00000020, BX
 	CMPQ    DX, BX
 	CMOVQGT BX, DX
@@ -19954,9 +20650,9 @@ l1429:
 	KMOVB   BX, K1
 	MOVQ    count+272(FP), DX
 	CMPQ    DX, $0x00000001
-	JL      l1451
+	JL      l1517
 
-l1450:
+l1516:
 	MOVQ       links_base+96(FP), BX
 	MOVLQSX    (BX)(AX*4), BX
 	MOVQ       turns_base+120(FP), SI
@@ -19988,9 +20684,9 @@ l1450:
 	VMOVUPD    128(BX), Z3
 	VMOVUPD.Z  192(BX), K1, Z4
 	MOVQ       R10, BX
-	JMP        l1453
+	JMP        l1519
 
-l1452:
+l1518:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -20011,21 +20707,21 @@ l1452:
 	PREFETCHT0 192(SI)
 	INCQ       BX
 
-l1453:
+l1519:
 	CMPQ    BX, R11
-	JL      l1452
+	JL      l1518
 	MOVQ    x_len+248(FP), BX
 	CMPQ    BX, $0x00
-	JZ      l1454
+	JZ      l1520
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD Z1, (BX)
 	VMOVUPD Z2, 64(BX)
 	VMOVUPD Z3, 128(BX)
 	VMOVUPD Z4, 192(BX)
 	MOVQ    R8, BX
-	JMP     l1456
+	JMP     l1522
 
-l1455:
+l1521:
 	MOVQ      factorOf_base+192(FP), SI
 	MOVLQSX   (SI)(BX*4), SI
 	MOVQ      chosen_base+216(FP), DI
@@ -20039,9 +20735,9 @@ l1455:
 	VADDPD    Z5, Z4, Z4
 	INCQ      BX
 
-l1456:
+l1522:
 	CMPQ       BX, R9
-	JL         l1455
+	JL         l1521
 	VMOVUPD    c7ff0000000000000<>+0(SB), Z5
 	VBLENDMPD  Z4, Z5, K1, Z4
 	VMINPD     Z1, Z5, Z5
@@ -20076,9 +20772,9 @@ l1456:
 	MOVQ       BX, (SI)(AX*8)
 	IMULQ      k+296(FP), BX
 	MOVQ       R10, SI
-	JMP        l1458
+	JMP        l1524
 
-l1457:
+l1523:
 	MOVQ    tableOf_base+168(FP), DI
 	MOVLQSX (DI)(SI*4), DI
 	ADDQ    BX, DI
@@ -20088,9 +20784,9 @@ l1457:
 	MOVL    DI, (R13)(R12*4)
 	INCQ    SI
 
-l1458:
+l1524:
 	CMPQ    SI, R11
-	JL      l1457
+	JL      l1523
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD (BX), Z1
 	MOVQ    scratch_base+72(FP), BX
@@ -20100,11 +20796,11 @@ l1458:
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD 192(BX), Z4
 
-l1454:
+l1520:
 	MOVQ R8, BX
-	JMP  l1460
+	JMP  l1526
 
-l1459:
+l1525:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -20125,9 +20821,9 @@ l1459:
 	PREFETCHT0 192(SI)
 	INCQ       BX
 
-l1460:
+l1526:
 	CMPQ         BX, R9
-	JL           l1459
+	JL           l1525
 	MOVQ         scratch_base+72(FP), BX
 	VMOVUPD      Z1, (BX)
 	VMOVUPD      Z2, 64(BX)
@@ -20160,61 +20856,126 @@ l1460:
 	VMINPD       c7fefffffffffffff<>+0(SB), Z5, Z5
 	VMULPD       Z2, Z5, Z5
 	MOVQ         R10, BX
-	JMP          l1462
+	JMP          l1528
 
-l1461:
+l1527:
 	MOVQ        slotOf_base+144(FP), SI
 	MOVQ        slots_base+0(FP), DI
 	MOVLQSX     (SI)(BX*4), SI
 	LEAQ        (DI)(SI*8), SI
 	MOVQ        scratch_base+72(FP), DI
 	VMOVUPD     (DI), Z1
+	VMOVUPD     64(DI), Z3
+	VMOVUPD     128(DI), Z4
+	VMOVUPD     192(DI), Z6
+	ADDQ        $0x00000100, DI
 	VFMSUB213PD (SI), Z2, Z1
 	VMINPD      c7ff0000000000000<>+0(SB), Z1, Z1
-	VMOVUPD     Z1, 256(DI)
-	VMOVUPD     64(DI), Z1
-	VFMSUB213PD 64(SI), Z2, Z1
-	VMINPD      c7ff0000000000000<>+0(SB), Z1, Z1
-	VMOVUPD     Z1, 320(DI)
-	VMOVUPD     128(DI), Z1
-	VFMSUB213PD 128(SI), Z2, Z1
-	VMINPD      c7ff0000000000000<>+0(SB), Z1, Z1
-	VMOVUPD     Z1, 384(DI)
-	VMOVUPD     192(DI), Z1
-	VMOVUPD.Z   192(SI), K1, Z3
-	VFMSUB213PD Z3, Z2, Z1
-	VMINPD      c7ff0000000000000<>+0(SB), Z1, Z1
-	VMOVUPD     Z1, 448(DI)
-	ADDQ        $0x00000100, DI
+	VMOVUPD     Z1, (DI)
+	VFMSUB213PD 64(SI), Z2, Z3
+	VMINPD      c7ff0000000000000<>+0(SB), Z3, Z3
+	VMOVUPD     Z3, 64(DI)
+	VFMSUB213PD 128(SI), Z2, Z4
+	VMINPD      c7ff0000000000000<>+0(SB), Z4, Z4
+	VMOVUPD     Z4, 128(DI)
+	VMOVUPD.Z   192(SI), K1, Z7
+	VFMSUB213PD Z7, Z2, Z6
+	VMINPD      c7ff0000000000000<>+0(SB), Z6, Z6
+	VMOVUPD     Z6, 192(DI)
 	MOVQ        tableOf_base+168(FP), R8
 	MOVQ        tables_base+48(FP), R9
 	MOVLQSX     (R8)(BX*4), R8
 	LEAQ        (R9)(R8*8), R8
+	CMPQ        diagonals+304(FP), $0x00
+	JE          l1529
 	MOVQ        k+296(FP), R9
-	MOVQ        k+296(FP), R10
-	SHLQ        $0x03, R10
-	LEAQ        (R8)(CX*8), R8
-	SUBQ        R10, R8
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z1
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z3
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z4
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z6
+	SHLQ        $0x03, R9
+	MOVQ        diagonals+304(FP), R10
 	VMOVUPD     c7ff0000000000000<>+0(SB), Z7
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z8
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z9
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z10
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z11
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z12
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z13
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z14
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z15
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z16
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z17
-	VMOVUPD     c7ff0000000000000<>+0(SB), Z18
-	CMPQ        R9, $0x00000004
-	JL          l1464
+	VBLENDMPD   Z6, Z7, K1, Z6
+	VMINPD      Z1, Z7, Z7
+	VMINPD      Z3, Z7, Z7
+	VMINPD      Z4, Z7, Z7
+	VMINPD      Z6, Z7, Z7
+	VSHUFF64X2  $0x4e, Z7, Z7, Z1
+	VMINPD      Z1, Z7, Z7
+	VSHUFF64X2  $0xb1, Z7, Z7, Z1
+	VMINPD      Z1, Z7, Z7
+	VPERMILPD   $0x55, Z7, Z1
+	VMINPD      Z1, Z7, Z7
+	SUBQ        R9, R8
+	VADDPD      (R8), Z7, Z1
+	VADDPD      64(R8), Z7, Z3
+	VADDPD      128(R8), Z7, Z4
+	VADDPD      192(R8), Z7, Z6
+	LEAQ        -4(DI)(R10*4), DI
+	CMPQ        R10, $0x00000001
+	JL          l1532
 
-l1463:
+l1531:
+	SUBQ    R9, R8
+	VMOVUPD (DI), Z7
+	VADDPD  (R8), Z7, Z7
+	VMINPD  Z7, Z1, Z1
+	VMOVUPD 64(DI), Z7
+	VADDPD  64(R8), Z7, Z7
+	VMINPD  Z7, Z3, Z3
+	VMOVUPD 128(DI), Z7
+	VADDPD  128(R8), Z7, Z7
+	VMINPD  Z7, Z4, Z4
+	VMOVUPD 192(DI), Z7
+	VADDPD  192(R8), Z7, Z7
+	VMINPD  Z7, Z6, Z6
+	SUBQ    $0x08, DI
+	SUBQ    $0x00000001, R10
+	CMPQ    R10, $0x00000001
+	JGE     l1531
+
+l1532:
+	VSUBPD   Z5, Z1, Z1
+	VMOVUPD  Z1, (SI)
+	VSUBPD   Z5, Z3, Z3
+	VMOVUPD  Z3, 64(SI)
+	VSUBPD   Z5, Z4, Z4
+	VMOVUPD  Z4, 128(SI)
+	VSUBPD   Z5, Z6, Z6
+	KORTESTB K1, K1
+	JC       l1533
+	VMOVUPD  Z6, K1, 192(SI)
+	JMP      l1534
+
+l1533:
+	VMOVUPD Z6, 192(SI)
+
+l1534:
+	JMP l1530
+
+l1529:
+	MOVQ    k+296(FP), R9
+	MOVQ    k+296(FP), R10
+	SHLQ    $0x03, R10
+	LEAQ    (R8)(CX*8), R8
+	SUBQ    R10, R8
+	VMOVUPD c7ff0000000000000<>+0(SB), Z1
+	VMOVUPD c7ff0000000000000<>+0(SB), Z3
+	VMOVUPD c7ff0000000000000<>+0(SB), Z4
+	VMOVUPD c7ff0000000000000<>+0(SB), Z6
+	VMOVUPD c7ff0000000000000<>+0(SB), Z7
+	VMOVUPD c7ff0000000000000<>+0(SB), Z8
+	VMOVUPD c7ff0000000000000<>+0(SB), Z9
+	VMOVUPD c7ff0000000000000<>+0(SB), Z10
+	VMOVUPD c7ff0000000000000<>+0(SB), Z11
+	VMOVUPD c7ff0000000000000<>+0(SB), Z12
+	VMOVUPD c7ff0000000000000<>+0(SB), Z13
+	VMOVUPD c7ff0000000000000<>+0(SB), Z14
+	VMOVUPD c7ff0000000000000<>+0(SB), Z15
+	VMOVUPD c7ff0000000000000<>+0(SB), Z16
+	VMOVUPD c7ff0000000000000<>+0(SB), Z17
+	VMOVUPD c7ff0000000000000<>+0(SB), Z18
+	CMPQ    R9, $0x00000004
+	JL      l1536
+
+l1535:
 	VBROADCASTSD (DI), Z19
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -20261,13 +21022,13 @@ l1463:
 	VMINPD       Z19, Z18, Z18
 	SUBQ         $0x00000004, R9
 	CMPQ         R9, $0x00000004
-	JGE          l1463
+	JGE          l1535
 
-l1464:
+l1536:
 	CMPQ R9, $0x00000001
-	JL   l1466
+	JL   l1538
 
-l1465:
+l1537:
 	VBROADCASTSD (DI), Z19
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -20281,9 +21042,9 @@ l1465:
 	VMINPD       Z19, Z6, Z6
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          l1465
+	JGE          l1537
 
-l1466:
+l1538:
 	VMINPD   Z11, Z1, Z1
 	VMINPD   Z12, Z3, Z3
 	VMINPD   Z13, Z4, Z4
@@ -20304,30 +21065,31 @@ l1466:
 	VMOVUPD  Z4, 128(SI)
 	VSUBPD   Z5, Z6, Z6
 	KORTESTB K1, K1
-	JC       l1467
+	JC       l1539
 	VMOVUPD  Z6, K1, 192(SI)
-	JMP      l1468
+	JMP      l1540
 
-l1467:
+l1539:
 	VMOVUPD Z6, 192(SI)
 
-l1468:
+l1540:
+l1530:
 	INCQ BX
 
-l1462:
+l1528:
 	CMPQ BX, R11
-	JL   l1461
+	JL   l1527
 	ADDQ direction+280(FP), AX
 	SUBQ $0x00000001, DX
 	CMPQ DX, $0x00000001
-	JGE  l1450
+	JGE  l1516
 
-l1451:
-l1388:
+l1517:
+l1436:
 	ADDQ  $0x00000020, CX
 	CMPQ  CX, k+296(FP)
-	JL    l1387
-	MOVSD X0, ret+304(FP)
+	JL    l1435
+	MOVSD X0, ret+312(FP)
 	VZEROUPPER
 	RET
 
@@ -20342,18 +21104,18 @@ TEXT ·minScanAVX512(SB), NOSPLIT, $0-96
 	SHLQ $0x03, SI
 	MOVQ steps+72(FP), DI
 	CMPQ DI, $0x00000001
-	JL   l1470
+	JL   l1542
 
-l1469:
+l1541:
 	LEAQ (AX)(SI*1), R8
 	LEAQ (CX)(BX*8), CX
 	MOVQ $0x00000000, R9
 
-l1471:
+l1543:
 	MOVQ    BX, R10
 	SUBQ    R9, R10
 	CMPQ    R10, $0x00000008
-	JG      l1473
+	JG      l1545
 	SUBQ    $0x00000000, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -20367,9 +21129,9 @@ l1471:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z3
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l1475
+	JL      l1547
 
-l1474:
+l1546:
 	VBROADCASTSD (R10), Z4
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -20392,13 +21154,13 @@ l1474:
 	VMINPD       Z4, Z3, Z3
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l1474
+	JGE          l1546
 
-l1475:
+l1547:
 	CMPQ R12, $0x00000001
-	JL   l1477
+	JL   l1549
 
-l1476:
+l1548:
 	VBROADCASTSD (R10), Z4
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -20406,20 +21168,20 @@ l1476:
 	VMINPD       Z4, Z0, Z0
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l1476
+	JGE          l1548
 
-l1477:
+l1549:
 	VMINPD    Z2, Z0, Z0
 	VMINPD    Z3, Z1, Z1
 	VMINPD    Z1, Z0, Z0
 	VMOVUPD.Z (CX)(R9*8), K1, Z1
 	VADDPD    Z1, Z0, Z0
 	VMOVUPD   Z0, (R8)(R9*8)
-	JMP       l1472
+	JMP       l1544
 
-l1473:
+l1545:
 	CMPQ    R10, $0x00000010
-	JG      l1478
+	JG      l1550
 	SUBQ    $0x00000008, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -20437,9 +21199,9 @@ l1473:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z7
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l1480
+	JL      l1552
 
-l1479:
+l1551:
 	VBROADCASTSD (R10), Z8
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -20470,13 +21232,13 @@ l1479:
 	VMINPD       Z8, Z7, Z7
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l1479
+	JGE          l1551
 
-l1480:
+l1552:
 	CMPQ R12, $0x00000001
-	JL   l1482
+	JL   l1554
 
-l1481:
+l1553:
 	VBROADCASTSD (R10), Z8
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -20486,9 +21248,9 @@ l1481:
 	VMINPD       Z8, Z1, Z1
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l1481
+	JGE          l1553
 
-l1482:
+l1554:
 	VMINPD    Z4, Z0, Z0
 	VMINPD    Z5, Z1, Z1
 	VMINPD    Z6, Z2, Z2
@@ -20500,11 +21262,11 @@ l1482:
 	VMOVUPD.Z 64(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z1, Z1
 	VMOVUPD   Z1, 64(R8)(R9*8)
-	JMP       l1472
+	JMP       l1544
 
-l1478:
+l1550:
 	CMPQ    R10, $0x00000018
-	JG      l1483
+	JG      l1555
 	SUBQ    $0x00000010, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -20526,9 +21288,9 @@ l1478:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l1485
+	JL      l1557
 
-l1484:
+l1556:
 	VBROADCASTSD (R10), Z12
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -20567,13 +21329,13 @@ l1484:
 	VMINPD       Z12, Z11, Z11
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l1484
+	JGE          l1556
 
-l1485:
+l1557:
 	CMPQ R12, $0x00000001
-	JL   l1487
+	JL   l1559
 
-l1486:
+l1558:
 	VBROADCASTSD (R10), Z12
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -20585,9 +21347,9 @@ l1486:
 	VMINPD       Z12, Z2, Z2
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l1486
+	JGE          l1558
 
-l1487:
+l1559:
 	VMINPD    Z6, Z0, Z0
 	VMINPD    Z7, Z1, Z1
 	VMINPD    Z8, Z2, Z2
@@ -20604,11 +21366,11 @@ l1487:
 	VMOVUPD.Z 128(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z2, Z2
 	VMOVUPD   Z2, 128(R8)(R9*8)
-	JMP       l1472
+	JMP       l1544
 
-l1483:
+l1555:
 	CMPQ    R10, $0x00000020
-	JG      l1488
+	JG      l1560
 	SUBQ    $0x00000018, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -20634,9 +21396,9 @@ l1483:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l1490
+	JL      l1562
 
-l1489:
+l1561:
 	VBROADCASTSD (R10), Z16
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -20683,13 +21445,13 @@ l1489:
 	VMINPD       Z16, Z15, Z15
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l1489
+	JGE          l1561
 
-l1490:
+l1562:
 	CMPQ R12, $0x00000001
-	JL   l1492
+	JL   l1564
 
-l1491:
+l1563:
 	VBROADCASTSD (R10), Z16
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -20703,9 +21465,9 @@ l1491:
 	VMINPD       Z16, Z3, Z3
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l1491
+	JGE          l1563
 
-l1492:
+l1564:
 	VMINPD    Z8, Z0, Z0
 	VMINPD    Z9, Z1, Z1
 	VMINPD    Z10, Z2, Z2
@@ -20727,11 +21489,11 @@ l1492:
 	VMOVUPD.Z 192(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
 	VMOVUPD   Z3, 192(R8)(R9*8)
-	JMP       l1472
+	JMP       l1544
 
-l1488:
+l1560:
 	CMPQ    R10, $0x00000028
-	JG      l1493
+	JG      l1565
 	SUBQ    $0x00000020, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -20751,9 +21513,9 @@ l1488:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z9
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l1495
+	JL      l1567
 
-l1494:
+l1566:
 	VBROADCASTSD (R10), Z10
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -20782,13 +21544,13 @@ l1494:
 	VMINPD       Z10, Z9, Z9
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l1494
+	JGE          l1566
 
-l1495:
+l1567:
 	CMPQ R12, $0x00000001
-	JL   l1497
+	JL   l1569
 
-l1496:
+l1568:
 	VBROADCASTSD (R10), Z10
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -20804,9 +21566,9 @@ l1496:
 	VMINPD       Z10, Z4, Z4
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l1496
+	JGE          l1568
 
-l1497:
+l1569:
 	VMINPD    Z5, Z0, Z0
 	VMINPD    Z6, Z1, Z1
 	VMINPD    Z7, Z2, Z2
@@ -20823,11 +21585,11 @@ l1497:
 	VMOVUPD.Z 256(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z4, Z4
 	VMOVUPD   Z4, 256(R8)(R9*8)
-	JMP       l1472
+	JMP       l1544
 
-l1493:
+l1565:
 	CMPQ    R10, $0x00000030
-	JG      l1498
+	JG      l1570
 	SUBQ    $0x00000028, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -20849,9 +21611,9 @@ l1493:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l1500
+	JL      l1572
 
-l1499:
+l1571:
 	VBROADCASTSD (R10), Z12
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -20884,13 +21646,13 @@ l1499:
 	VMINPD       Z12, Z11, Z11
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l1499
+	JGE          l1571
 
-l1500:
+l1572:
 	CMPQ R12, $0x00000001
-	JL   l1502
+	JL   l1574
 
-l1501:
+l1573:
 	VBROADCASTSD (R10), Z12
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -20908,9 +21670,9 @@ l1501:
 	VMINPD       Z12, Z5, Z5
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l1501
+	JGE          l1573
 
-l1502:
+l1574:
 	VMINPD    Z6, Z0, Z0
 	VMINPD    Z7, Z1, Z1
 	VMINPD    Z8, Z2, Z2
@@ -20930,11 +21692,11 @@ l1502:
 	VMOVUPD.Z 320(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z5, Z5
 	VMOVUPD   Z5, 320(R8)(R9*8)
-	JMP       l1472
+	JMP       l1544
 
-l1498:
+l1570:
 	CMPQ    R10, $0x00000038
-	JG      l1503
+	JG      l1575
 	SUBQ    $0x00000030, R10
 	MOVQ    $-1, R11
 	BZHIQ   R10, R11, R11
@@ -20958,9 +21720,9 @@ l1498:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z13
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l1505
+	JL      l1577
 
-l1504:
+l1576:
 	VBROADCASTSD (R10), Z14
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -20997,13 +21759,13 @@ l1504:
 	VMINPD       Z14, Z13, Z13
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l1504
+	JGE          l1576
 
-l1505:
+l1577:
 	CMPQ R12, $0x00000001
-	JL   l1507
+	JL   l1579
 
-l1506:
+l1578:
 	VBROADCASTSD (R10), Z14
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -21023,9 +21785,9 @@ l1506:
 	VMINPD       Z14, Z6, Z6
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l1506
+	JGE          l1578
 
-l1507:
+l1579:
 	VMINPD    Z7, Z0, Z0
 	VMINPD    Z8, Z1, Z1
 	VMINPD    Z9, Z2, Z2
@@ -21048,9 +21810,9 @@ l1507:
 	VMOVUPD.Z 384(CX)(R9*8), K1, Z0
 	VADDPD    Z0, Z6, Z6
 	VMOVUPD   Z6, 384(R8)(R9*8)
-	JMP       l1472
+	JMP       l1544
 
-l1503:
+l1575:
 	MOVQ    $0x00000040, R11
 	CMPQ    R10, R11
 	CMOVQGT R11, R10
@@ -21079,9 +21841,9 @@ l1503:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l1510
+	JL      l1582
 
-l1509:
+l1581:
 	VBROADCASTSD (R10), Z16
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -21122,13 +21884,13 @@ l1509:
 	VMINPD       Z16, Z15, Z15
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l1509
+	JGE          l1581
 
-l1510:
+l1582:
 	CMPQ R12, $0x00000001
-	JL   l1512
+	JL   l1584
 
-l1511:
+l1583:
 	VBROADCASTSD (R10), Z16
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -21150,9 +21912,9 @@ l1511:
 	VMINPD       Z16, Z7, Z7
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l1511
+	JGE          l1583
 
-l1512:
+l1584:
 	VMINPD    Z8, Z0, Z0
 	VMINPD    Z9, Z1, Z1
 	VMINPD    Z10, Z2, Z2
@@ -21179,16 +21941,16 @@ l1512:
 	VADDPD    Z0, Z7, Z7
 	VMOVUPD   Z7, 448(R8)(R9*8)
 
-l1472:
+l1544:
 	ADDQ $0x00000040, R9
 	CMPQ R9, BX
-	JL   l1471
+	JL   l1543
 	MOVQ R8, AX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l1469
+	JGE  l1541
 
-l1470:
+l1542:
 	VZEROUPPER
 	RET
 
@@ -21214,9 +21976,9 @@ TEXT ·backtrackAVX512(SB), NOSPLIT, $0-112
 	MOVQ  k+96(FP), R10
 	SHLQ  $0x03, R10
 	CMPQ  CX, $0x00000001
-	JL    l1514
+	JL    l1586
 
-l1513:
+l1585:
 	VBROADCASTSD (DI)(R9*8), Z0
 	VBROADCASTSD (R8)(R9*8), Z1
 	SUBQ         SI, DI
@@ -21225,29 +21987,29 @@ l1513:
 	LEAQ         (DX)(R9*1), R9
 	MOVQ         $0x00000000, R11
 
-l1515:
+l1587:
 	VMOVUPD (DI)(R11*8), Z2
 	VADDPD  (R9)(R11*8), Z2, Z2
 	VADDPD  Z1, Z2, Z2
 	VCMPPD  $0x00, Z0, Z2, K1
 	KMOVB   K1, R12
 	TESTL   R12, R12
-	JNZ     l1516
+	JNZ     l1588
 	ADDQ    $0x00000008, R11
 	CMPQ    R11, BX
-	JL      l1515
+	JL      l1587
 	MOVQ    $0x00000000, R11
 	MOVQ    $0x00000001, R12
 
-l1516:
+l1588:
 	TZCNTL R12, R12
 	LEAQ   (R11)(R12*1), R9
 	MOVQ   R9, -8(AX)(CX*8)
 	SUBQ   $0x00000001, CX
 	CMPQ   CX, $0x00000001
-	JGE    l1513
+	JGE    l1585
 
-l1514:
+l1586:
 	VZEROUPPER
 	RET
 
@@ -21260,18 +22022,18 @@ TEXT ·sumScanAVX512(SB), NOSPLIT, $0-192
 	MOVQ origins_base+120(FP), DX
 	MOVQ origins_len+128(FP), BX
 	CMPQ BX, $0x00000001
-	JL   l1518
+	JL   l1590
 
-l1517:
+l1589:
 	MOVLQSX (DX), SI
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	MOVQ    $0x00000000, DI
 
-l1519:
+l1591:
 	MOVQ      AX, R8
 	SUBQ      DI, R8
 	CMPQ      R8, $0x00000008
-	JG        l1521
+	JG        l1593
 	SUBQ      $0x00000000, R8
 	MOVQ      $-1, R9
 	BZHIQ     R8, R9, R9
@@ -21294,11 +22056,11 @@ l1519:
 	VMULPD    Z2, Z1, Z1
 	VMOVUPD   Z1, (R9)(DI*8)
 	VADDPD    Z1, Z0, Z0
-	JMP       l1520
+	JMP       l1592
 
-l1521:
+l1593:
 	CMPQ      R8, $0x00000010
-	JG        l1522
+	JG        l1594
 	SUBQ      $0x00000008, R8
 	MOVQ      $-1, R9
 	BZHIQ     R8, R9, R9
@@ -21326,11 +22088,11 @@ l1521:
 	VMULPD    Z1, Z2, Z2
 	VMOVUPD   Z2, 64(R9)(DI*8)
 	VADDPD    Z2, Z0, Z0
-	JMP       l1520
+	JMP       l1592
 
-l1522:
+l1594:
 	CMPQ      R8, $0x00000018
-	JG        l1523
+	JG        l1595
 	SUBQ      $0x00000010, R8
 	MOVQ      $-1, R9
 	BZHIQ     R8, R9, R9
@@ -21363,11 +22125,11 @@ l1522:
 	VMULPD    Z1, Z3, Z3
 	VMOVUPD   Z3, 128(R9)(DI*8)
 	VADDPD    Z3, Z0, Z0
-	JMP       l1520
+	JMP       l1592
 
-l1523:
+l1595:
 	CMPQ      R8, $0x00000020
-	JG        l1524
+	JG        l1596
 	SUBQ      $0x00000018, R8
 	MOVQ      $-1, R9
 	BZHIQ     R8, R9, R9
@@ -21405,11 +22167,11 @@ l1523:
 	VMULPD    Z1, Z4, Z4
 	VMOVUPD   Z4, 192(R9)(DI*8)
 	VADDPD    Z4, Z0, Z0
-	JMP       l1520
+	JMP       l1592
 
-l1524:
+l1596:
 	CMPQ      R8, $0x00000028
-	JG        l1525
+	JG        l1597
 	SUBQ      $0x00000020, R8
 	MOVQ      $-1, R9
 	BZHIQ     R8, R9, R9
@@ -21452,11 +22214,11 @@ l1524:
 	VMULPD    Z1, Z5, Z5
 	VMOVUPD   Z5, 256(R9)(DI*8)
 	VADDPD    Z5, Z0, Z0
-	JMP       l1520
+	JMP       l1592
 
-l1525:
+l1597:
 	CMPQ      R8, $0x00000030
-	JG        l1526
+	JG        l1598
 	SUBQ      $0x00000028, R8
 	MOVQ      $-1, R9
 	BZHIQ     R8, R9, R9
@@ -21504,11 +22266,11 @@ l1525:
 	VMULPD    Z1, Z6, Z6
 	VMOVUPD   Z6, 320(R9)(DI*8)
 	VADDPD    Z6, Z0, Z0
-	JMP       l1520
+	JMP       l1592
 
-l1526:
+l1598:
 	CMPQ      R8, $0x00000038
-	JG        l1527
+	JG        l1599
 	SUBQ      $0x00000030, R8
 	MOVQ      $-1, R9
 	BZHIQ     R8, R9, R9
@@ -21561,9 +22323,9 @@ l1526:
 	VMULPD    Z1, Z7, Z7
 	VMOVUPD   Z7, 384(R9)(DI*8)
 	VADDPD    Z7, Z0, Z0
-	JMP       l1520
+	JMP       l1592
 
-l1527:
+l1599:
 	MOVQ      $0x00000040, R9
 	CMPQ      R8, R9
 	CMOVQGT   R9, R8
@@ -21625,10 +22387,10 @@ l1527:
 	VMOVUPD   Z8, 448(R9)(DI*8)
 	VADDPD    Z8, Z0, Z0
 
-l1520:
+l1592:
 	ADDQ       $0x00000040, DI
 	CMPQ       DI, AX
-	JL         l1519
+	JL         l1591
 	VSHUFF64X2 $0x4e, Z0, Z0, Z1
 	VADDPD     Z1, Z0, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z1
@@ -21640,9 +22402,9 @@ l1520:
 	ADDQ       $0x04, DX
 	SUBQ       $0x00000001, BX
 	CMPQ       BX, $0x00000001
-	JGE        l1517
+	JGE        l1589
 
-l1518:
+l1590:
 	MOVQ    steps_base+144(FP), DX
 	MOVQ    steps_len+152(FP), BX
 	LEAQ    -4(DX)(BX*4), BX
@@ -21650,9 +22412,9 @@ l1518:
 	CMOVQLT BX, DX
 	MOVQ    steps_len+152(FP), BX
 	CMPQ    BX, $0x00000001
-	JL      l1530
+	JL      l1602
 
-l1529:
+l1601:
 	MOVLQSX      (DX), SI
 	MOVQ         direction+184(FP), DI
 	LEAQ         (DX)(DI*4), DX
@@ -21672,11 +22434,11 @@ l1529:
 	VMOVUPD      c0000000000000000<>+0(SB), Z1
 	MOVQ         $0x00000000, R8
 
-l1531:
+l1603:
 	MOVQ    AX, R9
 	SUBQ    R8, R9
 	CMPQ    R9, $0x00000008
-	JG      l1533
+	JG      l1605
 	SUBQ    $0x00000000, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -21691,9 +22453,9 @@ l1531:
 	VMOVUPD c0000000000000000<>+0(SB), Z5
 	MOVQ    AX, R11
 	CMPQ    R11, $0x00000004
-	JL      l1535
+	JL      l1607
 
-l1534:
+l1606:
 	VBROADCASTSD (R10), Z6
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -21712,22 +22474,22 @@ l1534:
 	VFMADD231PD  (R9), Z6, Z5
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l1534
+	JGE          l1606
 
-l1535:
+l1607:
 	CMPQ R11, $0x00000001
-	JL   l1537
+	JL   l1609
 
-l1536:
+l1608:
 	VBROADCASTSD (R10), Z6
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
 	VFMADD231PD  (R9), Z6, Z2
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1536
+	JGE          l1608
 
-l1537:
+l1609:
 	VADDPD    Z4, Z2, Z2
 	VADDPD    Z5, Z3, Z3
 	VADDPD    Z3, Z2, Z2
@@ -21749,11 +22511,11 @@ l1537:
 	VMULPD    Z3, Z2, Z2
 	VMOVUPD   Z2, (R10)(R8*8)
 	VADDPD    Z2, Z1, Z1
-	JMP       l1532
+	JMP       l1604
 
-l1533:
+l1605:
 	CMPQ    R9, $0x00000010
-	JG      l1538
+	JG      l1610
 	SUBQ    $0x00000008, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -21772,9 +22534,9 @@ l1533:
 	VMOVUPD c0000000000000000<>+0(SB), Z9
 	MOVQ    AX, R11
 	CMPQ    R11, $0x00000004
-	JL      l1540
+	JL      l1612
 
-l1539:
+l1611:
 	VBROADCASTSD (R10), Z10
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -21797,13 +22559,13 @@ l1539:
 	VFMADD231PD  64(R9), Z10, Z9
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l1539
+	JGE          l1611
 
-l1540:
+l1612:
 	CMPQ R11, $0x00000001
-	JL   l1542
+	JL   l1614
 
-l1541:
+l1613:
 	VBROADCASTSD (R10), Z10
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -21811,9 +22573,9 @@ l1541:
 	VFMADD231PD  64(R9), Z10, Z3
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1541
+	JGE          l1613
 
-l1542:
+l1614:
 	VADDPD    Z6, Z2, Z2
 	VADDPD    Z7, Z3, Z3
 	VADDPD    Z8, Z4, Z4
@@ -21843,11 +22605,11 @@ l1542:
 	VMULPD    Z2, Z3, Z3
 	VMOVUPD   Z3, 64(R10)(R8*8)
 	VADDPD    Z3, Z1, Z1
-	JMP       l1532
+	JMP       l1604
 
-l1538:
+l1610:
 	CMPQ    R9, $0x00000018
-	JG      l1543
+	JG      l1615
 	SUBQ    $0x00000010, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -21870,9 +22632,9 @@ l1538:
 	VMOVUPD c0000000000000000<>+0(SB), Z13
 	MOVQ    AX, R11
 	CMPQ    R11, $0x00000004
-	JL      l1545
+	JL      l1617
 
-l1544:
+l1616:
 	VBROADCASTSD (R10), Z14
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -21899,13 +22661,13 @@ l1544:
 	VFMADD231PD  128(R9), Z14, Z13
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l1544
+	JGE          l1616
 
-l1545:
+l1617:
 	CMPQ R11, $0x00000001
-	JL   l1547
+	JL   l1619
 
-l1546:
+l1618:
 	VBROADCASTSD (R10), Z14
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -21914,9 +22676,9 @@ l1546:
 	VFMADD231PD  128(R9), Z14, Z4
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1546
+	JGE          l1618
 
-l1547:
+l1619:
 	VADDPD    Z8, Z2, Z2
 	VADDPD    Z9, Z3, Z3
 	VADDPD    Z10, Z4, Z4
@@ -21954,11 +22716,11 @@ l1547:
 	VMULPD    Z2, Z4, Z4
 	VMOVUPD   Z4, 128(R10)(R8*8)
 	VADDPD    Z4, Z1, Z1
-	JMP       l1532
+	JMP       l1604
 
-l1543:
+l1615:
 	CMPQ    R9, $0x00000020
-	JG      l1548
+	JG      l1620
 	SUBQ    $0x00000018, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -21985,9 +22747,9 @@ l1543:
 	VMOVUPD c0000000000000000<>+0(SB), Z17
 	MOVQ    AX, R11
 	CMPQ    R11, $0x00000004
-	JL      l1550
+	JL      l1622
 
-l1549:
+l1621:
 	VBROADCASTSD (R10), Z18
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -22018,13 +22780,13 @@ l1549:
 	VFMADD231PD  192(R9), Z18, Z17
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l1549
+	JGE          l1621
 
-l1550:
+l1622:
 	CMPQ R11, $0x00000001
-	JL   l1552
+	JL   l1624
 
-l1551:
+l1623:
 	VBROADCASTSD (R10), Z18
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -22034,9 +22796,9 @@ l1551:
 	VFMADD231PD  192(R9), Z18, Z5
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1551
+	JGE          l1623
 
-l1552:
+l1624:
 	VADDPD    Z10, Z2, Z2
 	VADDPD    Z11, Z3, Z3
 	VADDPD    Z12, Z4, Z4
@@ -22082,11 +22844,11 @@ l1552:
 	VMULPD    Z2, Z5, Z5
 	VMOVUPD   Z5, 192(R10)(R8*8)
 	VADDPD    Z5, Z1, Z1
-	JMP       l1532
+	JMP       l1604
 
-l1548:
+l1620:
 	CMPQ    R9, $0x00000028
-	JG      l1553
+	JG      l1625
 	SUBQ    $0x00000020, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -22107,9 +22869,9 @@ l1548:
 	VMOVUPD c0000000000000000<>+0(SB), Z11
 	MOVQ    AX, R11
 	CMPQ    R11, $0x00000002
-	JL      l1555
+	JL      l1627
 
-l1554:
+l1626:
 	VBROADCASTSD (R10), Z12
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -22128,13 +22890,13 @@ l1554:
 	VFMADD231PD  256(R9), Z12, Z11
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l1554
+	JGE          l1626
 
-l1555:
+l1627:
 	CMPQ R11, $0x00000001
-	JL   l1557
+	JL   l1629
 
-l1556:
+l1628:
 	VBROADCASTSD (R10), Z12
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -22145,9 +22907,9 @@ l1556:
 	VFMADD231PD  256(R9), Z12, Z6
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1556
+	JGE          l1628
 
-l1557:
+l1629:
 	VADDPD    Z7, Z2, Z2
 	VADDPD    Z8, Z3, Z3
 	VADDPD    Z9, Z4, Z4
@@ -22191,11 +22953,11 @@ l1557:
 	VMULPD    Z2, Z6, Z6
 	VMOVUPD   Z6, 256(R10)(R8*8)
 	VADDPD    Z6, Z1, Z1
-	JMP       l1532
+	JMP       l1604
 
-l1553:
+l1625:
 	CMPQ    R9, $0x00000030
-	JG      l1558
+	JG      l1630
 	SUBQ    $0x00000028, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -22218,9 +22980,9 @@ l1553:
 	VMOVUPD c0000000000000000<>+0(SB), Z13
 	MOVQ    AX, R11
 	CMPQ    R11, $0x00000002
-	JL      l1560
+	JL      l1632
 
-l1559:
+l1631:
 	VBROADCASTSD (R10), Z14
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -22241,13 +23003,13 @@ l1559:
 	VFMADD231PD  320(R9), Z14, Z13
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l1559
+	JGE          l1631
 
-l1560:
+l1632:
 	CMPQ R11, $0x00000001
-	JL   l1562
+	JL   l1634
 
-l1561:
+l1633:
 	VBROADCASTSD (R10), Z14
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -22259,9 +23021,9 @@ l1561:
 	VFMADD231PD  320(R9), Z14, Z7
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1561
+	JGE          l1633
 
-l1562:
+l1634:
 	VADDPD    Z8, Z2, Z2
 	VADDPD    Z9, Z3, Z3
 	VADDPD    Z10, Z4, Z4
@@ -22311,11 +23073,11 @@ l1562:
 	VMULPD    Z2, Z7, Z7
 	VMOVUPD   Z7, 320(R10)(R8*8)
 	VADDPD    Z7, Z1, Z1
-	JMP       l1532
+	JMP       l1604
 
-l1558:
+l1630:
 	CMPQ    R9, $0x00000038
-	JG      l1563
+	JG      l1635
 	SUBQ    $0x00000030, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -22340,9 +23102,9 @@ l1558:
 	VMOVUPD c0000000000000000<>+0(SB), Z15
 	MOVQ    AX, R11
 	CMPQ    R11, $0x00000002
-	JL      l1565
+	JL      l1637
 
-l1564:
+l1636:
 	VBROADCASTSD (R10), Z16
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -22365,13 +23127,13 @@ l1564:
 	VFMADD231PD  384(R9), Z16, Z15
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l1564
+	JGE          l1636
 
-l1565:
+l1637:
 	CMPQ R11, $0x00000001
-	JL   l1567
+	JL   l1639
 
-l1566:
+l1638:
 	VBROADCASTSD (R10), Z16
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -22384,9 +23146,9 @@ l1566:
 	VFMADD231PD  384(R9), Z16, Z8
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1566
+	JGE          l1638
 
-l1567:
+l1639:
 	VADDPD    Z9, Z2, Z2
 	VADDPD    Z10, Z3, Z3
 	VADDPD    Z11, Z4, Z4
@@ -22442,9 +23204,9 @@ l1567:
 	VMULPD    Z2, Z8, Z8
 	VMOVUPD   Z8, 384(R10)(R8*8)
 	VADDPD    Z8, Z1, Z1
-	JMP       l1532
+	JMP       l1604
 
-l1563:
+l1635:
 	MOVQ    $0x00000040, R10
 	CMPQ    R9, R10
 	CMOVQGT R10, R9
@@ -22474,9 +23236,9 @@ l1563:
 	VMOVUPD c0000000000000000<>+0(SB), Z17
 	MOVQ    AX, R11
 	CMPQ    R11, $0x00000002
-	JL      l1570
+	JL      l1642
 
-l1569:
+l1641:
 	VBROADCASTSD (R10), Z18
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -22501,13 +23263,13 @@ l1569:
 	VFMADD231PD  448(R9), Z18, Z17
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l1569
+	JGE          l1641
 
-l1570:
+l1642:
 	CMPQ R11, $0x00000001
-	JL   l1572
+	JL   l1644
 
-l1571:
+l1643:
 	VBROADCASTSD (R10), Z18
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -22521,9 +23283,9 @@ l1571:
 	VFMADD231PD  448(R9), Z18, Z9
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1571
+	JGE          l1643
 
-l1572:
+l1644:
 	VADDPD    Z10, Z2, Z2
 	VADDPD    Z11, Z3, Z3
 	VADDPD    Z12, Z4, Z4
@@ -22586,10 +23348,10 @@ l1572:
 	VMOVUPD   Z9, 448(R10)(R8*8)
 	VADDPD    Z9, Z1, Z1
 
-l1532:
+l1604:
 	ADDQ       $0x00000040, R8
 	CMPQ       R8, AX
-	JL         l1531
+	JL         l1603
 	VSHUFF64X2 $0x4e, Z1, Z1, Z0
 	VADDPD     Z0, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z0
@@ -22600,9 +23362,9 @@ l1532:
 	VMOVSD     X1, (DI)(SI*8)
 	SUBQ       $0x00000001, BX
 	CMPQ       BX, $0x00000001
-	JGE        l1529
+	JGE        l1601
 
-l1530:
+l1602:
 	VZEROUPPER
 	RET
 
@@ -22618,26 +23380,26 @@ TEXT ·posteriorAVX512(SB), NOSPLIT, $0-112
 	SHLQ $0x03, DI
 	MOVQ divisors_len+80(FP), R8
 	CMPQ R8, $0x00000001
-	JL   l1574
+	JL   l1646
 
-l1573:
+l1645:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	MOVQ    $0x00000000, R9
 	MOVQ    SI, R10
 	CMPQ    R10, $0x00000008
-	JL      l1576
+	JL      l1648
 
-l1575:
+l1647:
 	VMOVUPD     (CX)(R9*8), Z1
 	VFMADD231PD (DX)(R9*8), Z1, Z0
 	ADDQ        $0x00000008, R9
 	SUBQ        $0x00000008, R10
 	CMPQ        R10, $0x00000008
-	JGE         l1575
+	JGE         l1647
 
-l1576:
+l1648:
 	TESTQ       R10, R10
-	JZ          l1577
+	JZ          l1649
 	MOVQ        $-1, R11
 	BZHIQ       R10, R11, R11
 	KMOVB       R11, K1
@@ -22646,7 +23408,7 @@ l1576:
 	VFMADD231PD Z1, Z2, Z0
 	ADDQ        $0x00000008, R9
 
-l1577:
+l1649:
 	VMOVSD       c3ff0000000000000<>+0(SB), X1
 	VSHUFF64X2   $0x4e, Z0, Z0, Z2
 	VADDPD       Z2, Z0, Z0
@@ -22661,9 +23423,9 @@ l1577:
 	MOVQ         $0x00000000, R9
 	MOVQ         SI, R10
 	CMPQ         R10, $0x00000008
-	JL           l1579
+	JL           l1651
 
-l1578:
+l1650:
 	VMOVUPD (CX)(R9*8), Z2
 	VMULPD  (DX)(R9*8), Z2, Z3
 	VMULPD  Z1, Z3, Z3
@@ -22673,11 +23435,11 @@ l1578:
 	ADDQ    $0x00000008, R9
 	SUBQ    $0x00000008, R10
 	CMPQ    R10, $0x00000008
-	JGE     l1578
+	JGE     l1650
 
-l1579:
+l1651:
 	TESTQ    R10, R10
-	JZ       l1580
+	JZ       l1652
 	MOVQ     $-1, R11
 	BZHIQ    R10, R11, R11
 	KMOVB    R11, K1
@@ -22685,28 +23447,28 @@ l1579:
 	VMULPD   (DX)(R9*8), Z2, Z3
 	VMULPD   Z1, Z3, Z3
 	KORTESTB K1, K1
-	JC       l1581
+	JC       l1653
 	VMOVUPD  Z3, K1, (AX)(R9*8)
-	JMP      l1582
+	JMP      l1654
 
-l1581:
+l1653:
 	VMOVUPD Z3, (AX)(R9*8)
 
-l1582:
+l1654:
 	VMULPD  Z0, Z2, Z2
 	VMOVUPD Z2, (CX)(R9*8)
 	ADDQ    $0x00000008, R9
 
-l1580:
+l1652:
 	LEAQ (AX)(SI*8), AX
 	ADDQ DI, CX
 	ADDQ DI, DX
 	ADDQ $0x08, BX
 	SUBQ $0x00000001, R8
 	CMPQ R8, $0x00000001
-	JGE  l1573
+	JGE  l1645
 
-l1574:
+l1646:
 	VZEROUPPER
 	RET
 
@@ -22720,11 +23482,11 @@ TEXT ·warpStepAVX512(SB), NOSPLIT, $0-168
 	MOVQ dst_len+8(FP), DX
 	MOVQ $0x00000000, BX
 
-l1583:
+l1655:
 	MOVQ    DX, SI
 	SUBQ    BX, SI
 	CMPQ    SI, $0x00000008
-	JG      l1585
+	JG      l1657
 	SUBQ    $0x00000000, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -22736,9 +23498,9 @@ l1583:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l1587
+	JL      l1659
 
-l1586:
+l1658:
 	VMOVUPD.Z   (SI), K1, Z1
 	VMOVUPD.Z   (DI), K1, Z2
 	VSUBPD      Z2, Z1, Z1
@@ -22747,9 +23509,9 @@ l1586:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l1586
+	JGE         l1658
 
-l1587:
+l1659:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -22761,19 +23523,19 @@ l1587:
 	VMINPD    Z2, Z1, Z1
 	VADDPD    Z0, Z1, Z1
 	KORTESTB  K1, K1
-	JC        l1588
+	JC        l1660
 	VMOVUPD   Z1, K1, (SI)(BX*8)
-	JMP       l1589
+	JMP       l1661
 
-l1588:
+l1660:
 	VMOVUPD Z1, (SI)(BX*8)
 
-l1589:
-	JMP l1584
+l1661:
+	JMP l1656
 
-l1585:
+l1657:
 	CMPQ    SI, $0x00000010
-	JG      l1590
+	JG      l1662
 	SUBQ    $0x00000008, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -22786,9 +23548,9 @@ l1585:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l1592
+	JL      l1664
 
-l1591:
+l1663:
 	VMOVUPD     (SI), Z2
 	VSUBPD      (DI), Z2, Z2
 	VFMADD231PD Z2, Z2, Z0
@@ -22800,9 +23562,9 @@ l1591:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l1591
+	JGE         l1663
 
-l1592:
+l1664:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -22819,19 +23581,19 @@ l1592:
 	VMINPD    Z2, Z0, Z0
 	VADDPD    Z1, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l1593
+	JC        l1665
 	VMOVUPD   Z0, K1, 64(SI)(BX*8)
-	JMP       l1594
+	JMP       l1666
 
-l1593:
+l1665:
 	VMOVUPD Z0, 64(SI)(BX*8)
 
-l1594:
-	JMP l1584
+l1666:
+	JMP l1656
 
-l1590:
+l1662:
 	CMPQ    SI, $0x00000018
-	JG      l1595
+	JG      l1667
 	SUBQ    $0x00000010, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -22845,9 +23607,9 @@ l1590:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l1597
+	JL      l1669
 
-l1596:
+l1668:
 	VMOVUPD     (SI), Z3
 	VSUBPD      (DI), Z3, Z3
 	VFMADD231PD Z3, Z3, Z0
@@ -22862,9 +23624,9 @@ l1596:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l1596
+	JGE         l1668
 
-l1597:
+l1669:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -22886,19 +23648,19 @@ l1597:
 	VMINPD    Z1, Z0, Z0
 	VADDPD    Z2, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l1598
+	JC        l1670
 	VMOVUPD   Z0, K1, 128(SI)(BX*8)
-	JMP       l1599
+	JMP       l1671
 
-l1598:
+l1670:
 	VMOVUPD Z0, 128(SI)(BX*8)
 
-l1599:
-	JMP l1584
+l1671:
+	JMP l1656
 
-l1595:
+l1667:
 	CMPQ    SI, $0x00000020
-	JG      l1600
+	JG      l1672
 	SUBQ    $0x00000018, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -22913,9 +23675,9 @@ l1595:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l1602
+	JL      l1674
 
-l1601:
+l1673:
 	VMOVUPD     (SI), Z4
 	VSUBPD      (DI), Z4, Z4
 	VFMADD231PD Z4, Z4, Z0
@@ -22933,9 +23695,9 @@ l1601:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l1601
+	JGE         l1673
 
-l1602:
+l1674:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -22962,19 +23724,19 @@ l1602:
 	VMINPD    Z1, Z0, Z0
 	VADDPD    Z3, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l1603
+	JC        l1675
 	VMOVUPD   Z0, K1, 192(SI)(BX*8)
-	JMP       l1604
+	JMP       l1676
 
-l1603:
+l1675:
 	VMOVUPD Z0, 192(SI)(BX*8)
 
-l1604:
-	JMP l1584
+l1676:
+	JMP l1656
 
-l1600:
+l1672:
 	CMPQ    SI, $0x00000028
-	JG      l1605
+	JG      l1677
 	SUBQ    $0x00000020, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -22990,9 +23752,9 @@ l1600:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l1607
+	JL      l1679
 
-l1606:
+l1678:
 	VMOVUPD     (SI), Z5
 	VSUBPD      (DI), Z5, Z5
 	VFMADD231PD Z5, Z5, Z0
@@ -23013,9 +23775,9 @@ l1606:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l1606
+	JGE         l1678
 
-l1607:
+l1679:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -23047,19 +23809,19 @@ l1607:
 	VMINPD    Z1, Z0, Z0
 	VADDPD    Z4, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l1608
+	JC        l1680
 	VMOVUPD   Z0, K1, 256(SI)(BX*8)
-	JMP       l1609
+	JMP       l1681
 
-l1608:
+l1680:
 	VMOVUPD Z0, 256(SI)(BX*8)
 
-l1609:
-	JMP l1584
+l1681:
+	JMP l1656
 
-l1605:
+l1677:
 	CMPQ    SI, $0x00000030
-	JG      l1610
+	JG      l1682
 	SUBQ    $0x00000028, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -23076,9 +23838,9 @@ l1605:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l1612
+	JL      l1684
 
-l1611:
+l1683:
 	VMOVUPD     (SI), Z6
 	VSUBPD      (DI), Z6, Z6
 	VFMADD231PD Z6, Z6, Z0
@@ -23102,9 +23864,9 @@ l1611:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l1611
+	JGE         l1683
 
-l1612:
+l1684:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -23141,19 +23903,19 @@ l1612:
 	VMINPD    Z1, Z0, Z0
 	VADDPD    Z5, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l1613
+	JC        l1685
 	VMOVUPD   Z0, K1, 320(SI)(BX*8)
-	JMP       l1614
+	JMP       l1686
 
-l1613:
+l1685:
 	VMOVUPD Z0, 320(SI)(BX*8)
 
-l1614:
-	JMP l1584
+l1686:
+	JMP l1656
 
-l1610:
+l1682:
 	CMPQ    SI, $0x00000038
-	JG      l1615
+	JG      l1687
 	SUBQ    $0x00000030, SI
 	MOVQ    $-1, DI
 	BZHIQ   SI, DI, DI
@@ -23171,9 +23933,9 @@ l1610:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l1617
+	JL      l1689
 
-l1616:
+l1688:
 	VMOVUPD     (SI), Z7
 	VSUBPD      (DI), Z7, Z7
 	VFMADD231PD Z7, Z7, Z0
@@ -23200,9 +23962,9 @@ l1616:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l1616
+	JGE         l1688
 
-l1617:
+l1689:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -23244,17 +24006,17 @@ l1617:
 	VMINPD    Z1, Z0, Z0
 	VADDPD    Z6, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l1618
+	JC        l1690
 	VMOVUPD   Z0, K1, 384(SI)(BX*8)
-	JMP       l1619
+	JMP       l1691
 
-l1618:
+l1690:
 	VMOVUPD Z0, 384(SI)(BX*8)
 
-l1619:
-	JMP l1584
+l1691:
+	JMP l1656
 
-l1615:
+l1687:
 	MOVQ    $0x00000040, DI
 	CMPQ    SI, DI
 	CMOVQGT DI, SI
@@ -23276,9 +24038,9 @@ l1615:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l1622
+	JL      l1694
 
-l1621:
+l1693:
 	VMOVUPD     (SI), Z8
 	VSUBPD      (DI), Z8, Z8
 	VFMADD231PD Z8, Z8, Z0
@@ -23308,9 +24070,9 @@ l1621:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l1621
+	JGE         l1693
 
-l1622:
+l1694:
 	MOVQ      dst_base+0(FP), SI
 	MOVQ      a_base+24(FP), DI
 	MOVQ      b_base+48(FP), R8
@@ -23357,18 +24119,18 @@ l1622:
 	VMINPD    Z1, Z0, Z0
 	VADDPD    Z7, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l1623
+	JC        l1695
 	VMOVUPD   Z0, K1, 448(SI)(BX*8)
-	JMP       l1624
+	JMP       l1696
 
-l1623:
+l1695:
 	VMOVUPD Z0, 448(SI)(BX*8)
 
-l1624:
-l1584:
+l1696:
+l1656:
 	ADDQ $0x00000040, BX
 	CMPQ BX, DX
-	JL   l1583
+	JL   l1655
 	VZEROUPPER
 	RET
 
@@ -23380,11 +24142,11 @@ TEXT ·spreadAVX512(SB), NOSPLIT, $0-128
 	VBROADCASTSD X0, Z0
 	MOVQ         $0x00000000, CX
 
-l1625:
+l1697:
 	MOVQ      AX, DX
 	SUBQ      CX, DX
 	CMPQ      DX, $0x00000008
-	JG        l1627
+	JG        l1699
 	SUBQ      $0x00000000, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -23397,9 +24159,9 @@ l1625:
 	MOVQ      shares_base+96(FP), SI
 	MOVQ      shares_len+104(FP), DI
 	CMPQ      DI, $0x00000001
-	JL        l1629
+	JL        l1701
 
-l1628:
+l1700:
 	VBROADCASTSD (SI), Z3
 	VMOVUPD.Z    (BX)(CX*8), K1, Z4
 	VMULPD       Z2, Z4, Z4
@@ -23408,39 +24170,39 @@ l1628:
 	VMOVUPD.Z    (DX)(CX*8), K1, Z3
 	VFMADD213PD  Z3, Z0, Z4
 	KORTESTB     K1, K1
-	JC           l1630
+	JC           l1702
 	VMOVUPD      Z4, K1, (DX)(CX*8)
-	JMP          l1631
+	JMP          l1703
 
-l1630:
+l1702:
 	VMOVUPD Z4, (DX)(CX*8)
 
-l1631:
+l1703:
 	ADDQ $0x08, SI
 	LEAQ (BX)(AX*8), BX
 	LEAQ (DX)(AX*8), DX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l1628
+	JGE  l1700
 
-l1629:
+l1701:
 	MOVQ      flow_base+24(FP), DX
 	VMOVUPD.Z (DX)(CX*8), K1, Z2
 	VADDPD    Z2, Z1, Z1
 	KORTESTB  K1, K1
-	JC        l1632
+	JC        l1704
 	VMOVUPD   Z1, K1, (DX)(CX*8)
-	JMP       l1633
+	JMP       l1705
 
-l1632:
+l1704:
 	VMOVUPD Z1, (DX)(CX*8)
 
-l1633:
-	JMP l1626
+l1705:
+	JMP l1698
 
-l1627:
+l1699:
 	CMPQ      DX, $0x00000010
-	JG        l1634
+	JG        l1706
 	SUBQ      $0x00000008, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -23456,9 +24218,9 @@ l1627:
 	MOVQ      shares_base+96(FP), SI
 	MOVQ      shares_len+104(FP), DI
 	CMPQ      DI, $0x00000001
-	JL        l1636
+	JL        l1708
 
-l1635:
+l1707:
 	VBROADCASTSD (SI), Z5
 	VMOVUPD      (BX)(CX*8), Z6
 	VMULPD       Z3, Z6, Z6
@@ -23473,41 +24235,41 @@ l1635:
 	VMOVUPD.Z    64(DX)(CX*8), K1, Z5
 	VFMADD213PD  Z5, Z0, Z6
 	KORTESTB     K1, K1
-	JC           l1637
+	JC           l1709
 	VMOVUPD      Z6, K1, 64(DX)(CX*8)
-	JMP          l1638
+	JMP          l1710
 
-l1637:
+l1709:
 	VMOVUPD Z6, 64(DX)(CX*8)
 
-l1638:
+l1710:
 	ADDQ $0x08, SI
 	LEAQ (BX)(AX*8), BX
 	LEAQ (DX)(AX*8), DX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l1635
+	JGE  l1707
 
-l1636:
+l1708:
 	MOVQ      flow_base+24(FP), DX
 	VADDPD    (DX)(CX*8), Z1, Z1
 	VMOVUPD   Z1, (DX)(CX*8)
 	VMOVUPD.Z 64(DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z2, Z2
 	KORTESTB  K1, K1
-	JC        l1639
+	JC        l1711
 	VMOVUPD   Z2, K1, 64(DX)(CX*8)
-	JMP       l1640
+	JMP       l1712
 
-l1639:
+l1711:
 	VMOVUPD Z2, 64(DX)(CX*8)
 
-l1640:
-	JMP l1626
+l1712:
+	JMP l1698
 
-l1634:
+l1706:
 	CMPQ      DX, $0x00000018
-	JG        l1641
+	JG        l1713
 	SUBQ      $0x00000010, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -23526,9 +24288,9 @@ l1634:
 	MOVQ      shares_base+96(FP), SI
 	MOVQ      shares_len+104(FP), DI
 	CMPQ      DI, $0x00000001
-	JL        l1643
+	JL        l1715
 
-l1642:
+l1714:
 	VBROADCASTSD (SI), Z7
 	VMOVUPD      (BX)(CX*8), Z8
 	VMULPD       Z4, Z8, Z8
@@ -23549,22 +24311,22 @@ l1642:
 	VMOVUPD.Z    128(DX)(CX*8), K1, Z7
 	VFMADD213PD  Z7, Z0, Z8
 	KORTESTB     K1, K1
-	JC           l1644
+	JC           l1716
 	VMOVUPD      Z8, K1, 128(DX)(CX*8)
-	JMP          l1645
+	JMP          l1717
 
-l1644:
+l1716:
 	VMOVUPD Z8, 128(DX)(CX*8)
 
-l1645:
+l1717:
 	ADDQ $0x08, SI
 	LEAQ (BX)(AX*8), BX
 	LEAQ (DX)(AX*8), DX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l1642
+	JGE  l1714
 
-l1643:
+l1715:
 	MOVQ      flow_base+24(FP), DX
 	VADDPD    (DX)(CX*8), Z1, Z1
 	VMOVUPD   Z1, (DX)(CX*8)
@@ -23573,19 +24335,19 @@ l1643:
 	VMOVUPD.Z 128(DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z3, Z3
 	KORTESTB  K1, K1
-	JC        l1646
+	JC        l1718
 	VMOVUPD   Z3, K1, 128(DX)(CX*8)
-	JMP       l1647
+	JMP       l1719
 
-l1646:
+l1718:
 	VMOVUPD Z3, 128(DX)(CX*8)
 
-l1647:
-	JMP l1626
+l1719:
+	JMP l1698
 
-l1641:
+l1713:
 	CMPQ      DX, $0x00000020
-	JG        l1648
+	JG        l1720
 	SUBQ      $0x00000018, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -23607,9 +24369,9 @@ l1641:
 	MOVQ      shares_base+96(FP), SI
 	MOVQ      shares_len+104(FP), DI
 	CMPQ      DI, $0x00000001
-	JL        l1650
+	JL        l1722
 
-l1649:
+l1721:
 	VBROADCASTSD (SI), Z9
 	VMOVUPD      (BX)(CX*8), Z10
 	VMULPD       Z5, Z10, Z10
@@ -23636,22 +24398,22 @@ l1649:
 	VMOVUPD.Z    192(DX)(CX*8), K1, Z9
 	VFMADD213PD  Z9, Z0, Z10
 	KORTESTB     K1, K1
-	JC           l1651
+	JC           l1723
 	VMOVUPD      Z10, K1, 192(DX)(CX*8)
-	JMP          l1652
+	JMP          l1724
 
-l1651:
+l1723:
 	VMOVUPD Z10, 192(DX)(CX*8)
 
-l1652:
+l1724:
 	ADDQ $0x08, SI
 	LEAQ (BX)(AX*8), BX
 	LEAQ (DX)(AX*8), DX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l1649
+	JGE  l1721
 
-l1650:
+l1722:
 	MOVQ      flow_base+24(FP), DX
 	VADDPD    (DX)(CX*8), Z1, Z1
 	VMOVUPD   Z1, (DX)(CX*8)
@@ -23662,19 +24424,19 @@ l1650:
 	VMOVUPD.Z 192(DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z4, Z4
 	KORTESTB  K1, K1
-	JC        l1653
+	JC        l1725
 	VMOVUPD   Z4, K1, 192(DX)(CX*8)
-	JMP       l1654
+	JMP       l1726
 
-l1653:
+l1725:
 	VMOVUPD Z4, 192(DX)(CX*8)
 
-l1654:
-	JMP l1626
+l1726:
+	JMP l1698
 
-l1648:
+l1720:
 	CMPQ      DX, $0x00000028
-	JG        l1655
+	JG        l1727
 	SUBQ      $0x00000020, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -23699,9 +24461,9 @@ l1648:
 	MOVQ      shares_base+96(FP), SI
 	MOVQ      shares_len+104(FP), DI
 	CMPQ      DI, $0x00000001
-	JL        l1657
+	JL        l1729
 
-l1656:
+l1728:
 	VBROADCASTSD (SI), Z11
 	VMOVUPD      (BX)(CX*8), Z12
 	VMULPD       Z6, Z12, Z12
@@ -23734,22 +24496,22 @@ l1656:
 	VMOVUPD.Z    256(DX)(CX*8), K1, Z11
 	VFMADD213PD  Z11, Z0, Z12
 	KORTESTB     K1, K1
-	JC           l1658
+	JC           l1730
 	VMOVUPD      Z12, K1, 256(DX)(CX*8)
-	JMP          l1659
+	JMP          l1731
 
-l1658:
+l1730:
 	VMOVUPD Z12, 256(DX)(CX*8)
 
-l1659:
+l1731:
 	ADDQ $0x08, SI
 	LEAQ (BX)(AX*8), BX
 	LEAQ (DX)(AX*8), DX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l1656
+	JGE  l1728
 
-l1657:
+l1729:
 	MOVQ      flow_base+24(FP), DX
 	VADDPD    (DX)(CX*8), Z1, Z1
 	VMOVUPD   Z1, (DX)(CX*8)
@@ -23762,19 +24524,19 @@ l1657:
 	VMOVUPD.Z 256(DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z5, Z5
 	KORTESTB  K1, K1
-	JC        l1660
+	JC        l1732
 	VMOVUPD   Z5, K1, 256(DX)(CX*8)
-	JMP       l1661
+	JMP       l1733
 
-l1660:
+l1732:
 	VMOVUPD Z5, 256(DX)(CX*8)
 
-l1661:
-	JMP l1626
+l1733:
+	JMP l1698
 
-l1655:
+l1727:
 	CMPQ      DX, $0x00000030
-	JG        l1662
+	JG        l1734
 	SUBQ      $0x00000028, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -23802,9 +24564,9 @@ l1655:
 	MOVQ      shares_base+96(FP), SI
 	MOVQ      shares_len+104(FP), DI
 	CMPQ      DI, $0x00000001
-	JL        l1664
+	JL        l1736
 
-l1663:
+l1735:
 	VBROADCASTSD (SI), Z13
 	VMOVUPD      (BX)(CX*8), Z14
 	VMULPD       Z7, Z14, Z14
@@ -23843,22 +24605,22 @@ l1663:
 	VMOVUPD.Z    320(DX)(CX*8), K1, Z13
 	VFMADD213PD  Z13, Z0, Z14
 	KORTESTB     K1, K1
-	JC           l1665
+	JC           l1737
 	VMOVUPD      Z14, K1, 320(DX)(CX*8)
-	JMP          l1666
+	JMP          l1738
 
-l1665:
+l1737:
 	VMOVUPD Z14, 320(DX)(CX*8)
 
-l1666:
+l1738:
 	ADDQ $0x08, SI
 	LEAQ (BX)(AX*8), BX
 	LEAQ (DX)(AX*8), DX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l1663
+	JGE  l1735
 
-l1664:
+l1736:
 	MOVQ      flow_base+24(FP), DX
 	VADDPD    (DX)(CX*8), Z1, Z1
 	VMOVUPD   Z1, (DX)(CX*8)
@@ -23873,19 +24635,19 @@ l1664:
 	VMOVUPD.Z 320(DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z6, Z6
 	KORTESTB  K1, K1
-	JC        l1667
+	JC        l1739
 	VMOVUPD   Z6, K1, 320(DX)(CX*8)
-	JMP       l1668
+	JMP       l1740
 
-l1667:
+l1739:
 	VMOVUPD Z6, 320(DX)(CX*8)
 
-l1668:
-	JMP l1626
+l1740:
+	JMP l1698
 
-l1662:
+l1734:
 	CMPQ      DX, $0x00000038
-	JG        l1669
+	JG        l1741
 	SUBQ      $0x00000030, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -23916,9 +24678,9 @@ l1662:
 	MOVQ      shares_base+96(FP), SI
 	MOVQ      shares_len+104(FP), DI
 	CMPQ      DI, $0x00000001
-	JL        l1671
+	JL        l1743
 
-l1670:
+l1742:
 	VBROADCASTSD (SI), Z15
 	VMOVUPD      (BX)(CX*8), Z16
 	VMULPD       Z8, Z16, Z16
@@ -23963,22 +24725,22 @@ l1670:
 	VMOVUPD.Z    384(DX)(CX*8), K1, Z15
 	VFMADD213PD  Z15, Z0, Z16
 	KORTESTB     K1, K1
-	JC           l1672
+	JC           l1744
 	VMOVUPD      Z16, K1, 384(DX)(CX*8)
-	JMP          l1673
+	JMP          l1745
 
-l1672:
+l1744:
 	VMOVUPD Z16, 384(DX)(CX*8)
 
-l1673:
+l1745:
 	ADDQ $0x08, SI
 	LEAQ (BX)(AX*8), BX
 	LEAQ (DX)(AX*8), DX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l1670
+	JGE  l1742
 
-l1671:
+l1743:
 	MOVQ      flow_base+24(FP), DX
 	VADDPD    (DX)(CX*8), Z1, Z1
 	VMOVUPD   Z1, (DX)(CX*8)
@@ -23995,17 +24757,17 @@ l1671:
 	VMOVUPD.Z 384(DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z7, Z7
 	KORTESTB  K1, K1
-	JC        l1674
+	JC        l1746
 	VMOVUPD   Z7, K1, 384(DX)(CX*8)
-	JMP       l1675
+	JMP       l1747
 
-l1674:
+l1746:
 	VMOVUPD Z7, 384(DX)(CX*8)
 
-l1675:
-	JMP l1626
+l1747:
+	JMP l1698
 
-l1669:
+l1741:
 	MOVQ      $0x00000040, BX
 	CMPQ      DX, BX
 	CMOVQGT   BX, DX
@@ -24042,9 +24804,9 @@ l1669:
 	MOVQ      shares_base+96(FP), SI
 	MOVQ      shares_len+104(FP), DI
 	CMPQ      DI, $0x00000001
-	JL        l1678
+	JL        l1750
 
-l1677:
+l1749:
 	VBROADCASTSD (SI), Z17
 	VMOVUPD      (BX)(CX*8), Z18
 	VMULPD       Z9, Z18, Z18
@@ -24095,22 +24857,22 @@ l1677:
 	VMOVUPD.Z    448(DX)(CX*8), K1, Z17
 	VFMADD213PD  Z17, Z0, Z18
 	KORTESTB     K1, K1
-	JC           l1679
+	JC           l1751
 	VMOVUPD      Z18, K1, 448(DX)(CX*8)
-	JMP          l1680
+	JMP          l1752
 
-l1679:
+l1751:
 	VMOVUPD Z18, 448(DX)(CX*8)
 
-l1680:
+l1752:
 	ADDQ $0x08, SI
 	LEAQ (BX)(AX*8), BX
 	LEAQ (DX)(AX*8), DX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l1677
+	JGE  l1749
 
-l1678:
+l1750:
 	MOVQ      flow_base+24(FP), DX
 	VADDPD    (DX)(CX*8), Z1, Z1
 	VMOVUPD   Z1, (DX)(CX*8)
@@ -24129,17 +24891,17 @@ l1678:
 	VMOVUPD.Z 448(DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z8, Z8
 	KORTESTB  K1, K1
-	JC        l1681
+	JC        l1753
 	VMOVUPD   Z8, K1, 448(DX)(CX*8)
-	JMP       l1682
+	JMP       l1754
 
-l1681:
+l1753:
 	VMOVUPD Z8, 448(DX)(CX*8)
 
-l1682:
-l1626:
+l1754:
+l1698:
 	ADDQ $0x00000040, CX
 	CMPQ CX, AX
-	JL   l1625
+	JL   l1697
 	VZEROUPPER
 	RET

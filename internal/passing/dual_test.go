@@ -87,6 +87,13 @@ func TestSharedTablesGiveTheSameBounds(t *testing.T) {
 			}
 			r, err := model.Reduce(t.Context(), testgraph.Build(t, func(b *factor.Builder) {
 				energies := draw(k * k)
+				for at := range energies {
+					if apart := at/k - at%k; k%2 == 0 && (apart < -1 || apart > 2) {
+						energies[at] = 1 // which leaves a band
+					} else if k%2 == 0 {
+						energies[at] = min(energies[at], 1)
+					}
+				}
 				shared := b.Share(energies)
 				for v := range factor.Var(150) {
 					b.Table(draw(k), b.Var("", k))

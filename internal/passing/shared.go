@@ -12,7 +12,7 @@ import (
 
 // sharedTable is a pair factor that many links use, with a row for each value of the
 // sender. That is the layout that the vector kernel likes best, and up to a few dozen
-// values it beats even the O(K) message of a Potts or truncated factor.
+// values it beats a Potts or truncated factor's own message.
 type sharedTable struct {
 	sharedKey
 	factor, start int32
@@ -49,8 +49,9 @@ func (d *Dual) findShared(watch *pace.Watch, turns []int32) {
 			break
 		}
 		if found < 0 {
-			found, d.shared = len(d.shared), append(d.shared, sharedTable{key, l.factor, size})
-			size += int32(kernel.Pad(int(key.rows * key.columns)))
+			room := int32(kernel.Pad(int(key.rows * key.columns))) // and as much again for its band
+			found, d.shared = len(d.shared), append(d.shared, sharedTable{key, l.factor, size + room})
+			size += 2 * room
 		}
 		l.shared = uint8(found + 1)
 	}
@@ -99,12 +100,29 @@ func (d *Dual) fillShared() {
 	for i := range d.shared {
 		t := &d.shared[i]
 		source := d.m.Dense(context.Background(), t.factor, &d.masked)
-		if t.position == 0 {
-			copy(d.tables[t.start:], source)
-			continue
+		if copy(d.tables[t.start:], source); t.position == 1 {
+			for entry, e := range source {
+				d.tables[int(t.start)+entry%int(t.rows)*int(t.columns)+entry/int(t.rows)] = e
+			}
 		}
-		for entry, e := range source {
-			d.tables[int(t.start)+entry%int(t.rows)*int(t.columns)+entry/int(t.rows)] = e
-		}
+	}
+	if d.relay != nil {
+		d.fillBands(d.relay)
+	}
+}
+
+func (d *Dual) fillBands(r *kernel.Relay) {
+	// What finding the least value sent costs, counted in rows of a table.
+	const overhead = 5
+	r.Diagonals = 0
+	for _, t := range d.shared {
+		r.Diagonals = max(r.Diagonals, kernel.Diagonals(d.tables[t.start:], r.K))
+	}
+	if r.Diagonals+overhead > r.K {
+		r.Diagonals = 0
+		return
+	}
+	for _, t := range d.shared {
+		kernel.Band(d.tables[int(t.start)-(r.Diagonals+1)*r.K:t.start], d.tables[t.start:], r.K)
 	}
 }

@@ -29,7 +29,7 @@ func (l links) each(body func(link Register)) {
 func rowAt(param string, m Mem) GPVirtual { return address(at(base(param), entry(m))) }
 
 func (s *isa) relay() {
-	const signature = "func(slots, unary, tables, scratch []float64, links, turns, slotOf, tableOf, factorOf, chosen []int32, x []int, first, count, direction, lead, k int) float64"
+	const signature = "func(slots, unary, tables, scratch []float64, links, turns, slotOf, tableOf, factorOf, chosen []int32, x []int, first, count, direction, lead, k, diagonals int) float64"
 	s.function("relay", signature, func() {
 		v, bound := number("first"), s.constant(0)
 		s.blocks(paramInMemory("k"), maxRelayed/s.lanes, func(b block) {
@@ -83,20 +83,48 @@ func (s *isa) visit(b block, v Register, bound VecVirtual) {
 	VMINPD(inMemory(math.MaxFloat64), shift, shift)
 	VMULPD(share, shift, shift)
 	ahead.each(func(link Register) {
-		slot, scratch := rowAt("slots", int32At("slotOf", link)), base("scratch")
-		for i := range b.vectors {
-			x := s.load(Mem{Base: scratch, Disp: i * s.bytes()}, nil)
+		slot, at := rowAt("slots", int32At("slotOf", link)), base("scratch")
+		sent := s.loadRow(unmasked(b), at)
+		ADDQ(U32(8*maxRelayed), at)
+		for i, x := range sent {
 			VFMSUB213PD(s.operand(Mem{Base: slot, Disp: i * s.bytes()}, b.mask(i)), share, x)
 			VMINPD(inMemory(math.Inf(1)), x, x) // gives +Inf for the NaN of Inf − Inf
-			s.store(x, Mem{Base: scratch, Disp: 8*maxRelayed + i*s.bytes()}, nil)
+			s.store(x, Mem{Base: at, Disp: i * s.bytes()}, nil)
 		}
-		ADDQ(U32(8*maxRelayed), scratch)
-		table := rowAt("tables", int32At("tableOf", link))
-		for i, acc := range s.foldTable(tropical, unmasked(b), number("k"), scratch, table, byteCount("k")) {
-			VSUBPD(shift, acc, acc)
-			s.store(acc, Mem{Base: slot, Disp: i * s.bytes()}, b.mask(i))
+		send := func(message []VecVirtual) {
+			for i, x := range message {
+				VSUBPD(shift, x, x)
+				s.store(x, Mem{Base: slot, Disp: i * s.bytes()}, b.mask(i))
+			}
 		}
+		table, dense, done := rowAt("tables", int32At("tableOf", link)), label(), label()
+		CMPQ(paramInMemory("diagonals"), Imm(0))
+		JE(LabelRef(dense))
+		send(s.foldBand(b, sent, at, table))
+		JMP(LabelRef(done))
+		Label(dense)
+		send(s.foldTable(tropical, unmasked(b), number("k"), at, table, byteCount("k")))
+		Label(done)
 	})
+}
+
+// foldBand is foldTable by the band that lies before a table. x holds the values at xAt,
+// and is spoilt.
+func (s *isa) foldBand(b block, x []VecVirtual, xAt, table Register) []VecVirtual {
+	stride, left, least := byteCount("k"), number("diagonals"), s.least(b, x)
+	SUBQ(stride, table)
+	for i := range x {
+		VADDPD(Mem{Base: table, Disp: i * s.bytes()}, least, x[i])
+	}
+	LEAQ(Mem{Base: xAt, Index: left, Scale: 4, Disp: -4}, xAt)
+	times(left, 1, func() {
+		SUBQ(stride, table)
+		for i := range x {
+			tropical.accumulate(s, Mem{Base: table, Disp: i * s.bytes()}, s.load(Mem{Base: xAt, Disp: i * s.bytes()}, nil), x[i])
+		}
+		SUBQ(Imm(8), xAt)
+	})
+	return x
 }
 
 // decode gives v its best value, and tells the links ahead which row of their tables
