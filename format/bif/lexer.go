@@ -177,7 +177,7 @@ func (l *lexer) skipComment() {
 
 // is reports whether the current token is text, in any letter case.
 func (l *lexer) is(text string) bool {
-	return (l.token.kind == mark) == isMark(text[0]) && strings.EqualFold(l.token.text, text)
+	return len(l.token.text) == len(text) && (l.token.kind == mark) == isMark(text[0]) && strings.EqualFold(l.token.text, text)
 }
 
 // accept takes the current token if it is text.

@@ -24,8 +24,28 @@ type variable struct {
 	name     string
 	declared place
 	id       factor.Var
-	values   map[string]int
+	values   []string
+	index    map[string]int // of values, where they are too many to search
 	hasTable bool
+}
+
+func (v *variable) add(value string) {
+	const searched = 16
+	if v.values = append(v.values, value); len(v.values) == searched {
+		v.index = map[string]int{}
+	}
+	for i := len(v.index); v.index != nil && i < len(v.values); i++ {
+		v.index[v.values[i]] = i
+	}
+}
+
+func (v *variable) find(value string) (i int, ok bool) {
+	if v.index != nil {
+		i, ok = v.index[value]
+		return i, ok
+	}
+	i = slices.Index(v.values, value)
+	return max(i, 0), i >= 0
 }
 
 // block is a probability block.
@@ -95,7 +115,7 @@ func (r *reader) readFile() {
 
 func (r *reader) readVariable() {
 	name := r.word("a variable's name")
-	v := &variable{name: strings.Clone(name.text), declared: name.place, values: map[string]int{}}
+	v := &variable{name: strings.Clone(name.text), declared: name.place}
 	if r.named[v.name] != nil {
 		r.failf(v.declared, "variable %s is declared twice", v.name)
 	}
@@ -111,23 +131,21 @@ func (r *reader) readVariable() {
 	}
 	r.expect("]")
 	r.expect("{")
-	var names []string
 	for value := range r.words("}") {
-		if _, twice := v.values[value.text]; twice {
+		if _, twice := v.find(value.text); twice {
 			r.failf(value.place, "variable %s has the value %s twice", v.name, value.text)
-		} else if len(names) == size {
+		} else if len(v.values) == size {
 			r.failf(value.place, "variable %s declares %d values and lists more (quote a name that has a space)", v.name, size)
 		}
-		text := strings.Clone(value.text)
-		v.values[text], names = len(names), append(names, text)
+		v.add(strings.Clone(value.text))
 	}
-	if len(names) < size {
-		r.failf(count.place, "variable %s declares %d values and lists %d", v.name, size, len(names))
+	if len(v.values) < size {
+		r.failf(count.place, "variable %s declares %d values and lists %d", v.name, size, len(v.values))
 	}
 	r.accept(";")
 	r.skipProperties()
 	if r.expect("}"); r.err == nil {
-		v.id = r.builder.Enum(v.name, names...)
+		v.id = r.builder.Enum(v.name, v.values...)
 		r.variables, r.named[v.name] = append(r.variables, v), v
 	}
 }

@@ -83,7 +83,7 @@ func (r *reader) readRowIndex(start place, parents []*variable) (index int) {
 			break
 		}
 		parent := parents[named]
-		value, ok := parent.values[name.text]
+		value, ok := parent.find(name.text)
 		if !ok {
 			r.failf(name.place, "variable %s has no value %s", parent.name, name.text)
 		}

@@ -22,7 +22,7 @@ type Relay struct {
 	// Diagonals is 0, or odd and below K where every table has its [Band] just before it.
 	Diagonals int
 
-	scratch [3 * MaxRelayed]float64
+	scratch []float64
 }
 
 // Diagonals returns how many of them, around the main one, hold all of a k×k table's
@@ -64,10 +64,10 @@ func (r *Relay) Run(x []int, first, count, direction int) float64 {
 	if r.Links[min(first, last)] < prefetched || int(r.Links[max(first, last)+1])+prefetched > len(r.SlotOf) {
 		lead = 0
 	}
-	if len(x) > 0 {
+	if r.scratch = Resize(r.scratch, 3*MaxRelayed); len(x) > 0 {
 		x = x[:len(r.Turns)]
 	}
-	return active.relay(r.Slots, r.Unary, r.Tables, r.scratch[:], r.Links, r.Turns, r.SlotOf, r.TableOf, r.FactorOf, r.Chosen, x, first, count, direction, lead, r.K, r.Diagonals)
+	return active.relay(r.Slots, r.Unary, r.Tables, r.scratch, r.Links, r.Turns, r.SlotOf, r.TableOf, r.FactorOf, r.Chosen, x, first, count, direction, lead, r.K, r.Diagonals)
 }
 
 func relayGo(slots, unary, tables, scratch []float64, links, turns, slotOf, tableOf, factorOf, chosen []int32, x []int, first, count, direction, _, k, diagonals int) (bound float64) {

@@ -7,11 +7,21 @@ import "math"
 type Total struct{ sum, lost float64 }
 
 // Add adds one energy, which may be +Inf.
-func (t *Total) Add(e float64) {
+func (t *Total) Add(e float64) { *t = t.plus(e) }
+
+// AddAll adds several, faster.
+func (t *Total) AddAll(energies []float64) {
+	sum := *t // so that it stays in registers
+	for _, e := range energies {
+		sum = sum.plus(e)
+	}
+	*t = sum
+}
+
+func (t Total) plus(e float64) Total {
 	next := t.sum + e
 	rounded := next - t.sum
-	t.lost += (t.sum - (next - rounded)) + (e - rounded)
-	t.sum = next
+	return Total{next, t.lost + ((t.sum - (next - rounded)) + (e - rounded))}
 }
 
 // Value returns the sum.

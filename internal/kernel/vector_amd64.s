@@ -6339,31 +6339,57 @@ l497:
 	VMINPD      Y2, Y5, Y5
 	SUBQ        R9, R8
 	VADDPD      (R8), Y5, Y2
-	LEAQ        -4(DI)(R10*4), DI
-	CMPQ        R10, $0x00000001
+	SHRQ        $0x01, R10
+	LEAQ        1(R10), R12
+	IMULQ       R9, R12
+	SUBQ        R12, R8
+	VMOVUPD     (DI), Y5
+	MOVQ        R8, R12
+	MOVQ        R10, R13
+	CMPQ        R13, $0x00000001
 	JL          l502
 
 l501:
-	SUBQ    R9, R8
-	VMOVUPD (DI), Y5
-	VADDPD  (R8), Y5, Y5
-	VMINPD  Y5, Y2, Y2
-	SUBQ    $0x08, DI
-	SUBQ    $0x00000001, R10
-	CMPQ    R10, $0x00000001
-	JGE     l501
+	VPERM2F128 $0x21, Y5, Y5, Y6
+	VSHUFPD    $0x05, Y6, Y5, Y5
+	ADDQ       R9, R12
+	VADDPD     (R12), Y5, Y6
+	VMINPD     Y6, Y2, Y2
+	SUBQ       $0x00000001, R13
+	CMPQ       R13, $0x00000001
+	JGE        l501
 
 l502:
-	VSUBPD     Y3, Y2, Y2
-	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l503
-	VMASKMOVPD Y2, Y1, (SI)
-	JMP        l504
+	VMOVUPD (DI), Y5
+	MOVQ    R8, DI
+	NEGQ    R9
+	VADDPD  (DI), Y5, Y6
+	VMINPD  Y6, Y2, Y2
+	MOVQ    R10, R8
+	CMPQ    R8, $0x00000001
+	JL      l504
 
 l503:
-	VMOVUPD Y2, (SI)
+	VPERM2F128 $0x21, Y5, Y5, Y6
+	VSHUFPD    $0x05, Y5, Y6, Y5
+	ADDQ       R9, DI
+	VADDPD     (DI), Y5, Y6
+	VMINPD     Y6, Y2, Y2
+	SUBQ       $0x00000001, R8
+	CMPQ       R8, $0x00000001
+	JGE        l503
 
 l504:
+	VSUBPD     Y3, Y2, Y2
+	VTESTPD    cffffffffffffffff<>+0(SB), Y1
+	JC         l505
+	VMASKMOVPD Y2, Y1, (SI)
+	JMP        l506
+
+l505:
+	VMOVUPD Y2, (SI)
+
+l506:
 	JMP l500
 
 l499:
@@ -6377,9 +6403,9 @@ l499:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y6
 	VMOVUPD c7ff0000000000000<>+0(SB), Y7
 	CMPQ    R9, $0x00000004
-	JL      l506
+	JL      l508
 
-l505:
+l507:
 	VBROADCASTSD (DI), Y8
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -6402,13 +6428,13 @@ l505:
 	VMINPD       Y8, Y7, Y7
 	SUBQ         $0x00000004, R9
 	CMPQ         R9, $0x00000004
-	JGE          l505
+	JGE          l507
 
-l506:
+l508:
 	CMPQ R9, $0x00000001
-	JL   l508
+	JL   l510
 
-l507:
+l509:
 	VBROADCASTSD (DI), Y8
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -6416,22 +6442,22 @@ l507:
 	VMINPD       Y8, Y2, Y2
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          l507
+	JGE          l509
 
-l508:
+l510:
 	VMINPD     Y6, Y2, Y2
 	VMINPD     Y7, Y5, Y5
 	VMINPD     Y5, Y2, Y2
 	VSUBPD     Y3, Y2, Y2
 	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l509
+	JC         l511
 	VMASKMOVPD Y2, Y1, (SI)
-	JMP        l510
+	JMP        l512
 
-l509:
+l511:
 	VMOVUPD Y2, (SI)
 
-l510:
+l512:
 l500:
 	INCQ BX
 
@@ -6448,16 +6474,16 @@ l487:
 
 l485:
 	CMPQ    DX, $0x00000008
-	JG      l511
+	JG      l513
 	SUBQ    $0x00000004, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
 	VMOVUPD 32(BX)(DX*8), Y1
 	MOVQ    count+272(FP), DX
 	CMPQ    DX, $0x00000001
-	JL      l513
+	JL      l515
 
-l512:
+l514:
 	MOVQ       links_base+96(FP), BX
 	MOVLQSX    (BX)(AX*4), BX
 	MOVQ       turns_base+120(FP), SI
@@ -6484,9 +6510,9 @@ l512:
 	VMOVUPD    (BX), Y2
 	VMASKMOVPD 32(BX), Y1, Y3
 	MOVQ       R10, BX
-	JMP        l515
+	JMP        l517
 
-l514:
+l516:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -6502,19 +6528,19 @@ l514:
 	PREFETCHT0 (SI)
 	INCQ       BX
 
-l515:
+l517:
 	CMPQ    BX, R11
-	JL      l514
+	JL      l516
 	MOVQ    x_len+248(FP), BX
 	CMPQ    BX, $0x00
-	JZ      l516
+	JZ      l518
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD Y2, (BX)
 	VMOVUPD Y3, 32(BX)
 	MOVQ    R8, BX
-	JMP     l518
+	JMP     l520
 
-l517:
+l519:
 	MOVQ       factorOf_base+192(FP), SI
 	MOVLQSX    (SI)(BX*4), SI
 	MOVQ       chosen_base+216(FP), DI
@@ -6526,9 +6552,9 @@ l517:
 	VADDPD     Y4, Y3, Y3
 	INCQ       BX
 
-l518:
+l520:
 	CMPQ       BX, R9
-	JL         l517
+	JL         l519
 	VMOVUPD    c7ff0000000000000<>+0(SB), Y4
 	VBLENDVPD  Y1, Y3, Y4, Y3
 	VMINPD     Y2, Y4, Y4
@@ -6551,9 +6577,9 @@ l518:
 	MOVQ       BX, (SI)(AX*8)
 	IMULQ      k+296(FP), BX
 	MOVQ       R10, SI
-	JMP        l520
+	JMP        l522
 
-l519:
+l521:
 	MOVQ    tableOf_base+168(FP), DI
 	MOVLQSX (DI)(SI*4), DI
 	ADDQ    BX, DI
@@ -6563,19 +6589,19 @@ l519:
 	MOVL    DI, (R13)(R12*4)
 	INCQ    SI
 
-l520:
+l522:
 	CMPQ    SI, R11
-	JL      l519
+	JL      l521
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD (BX), Y2
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD 32(BX), Y3
 
-l516:
+l518:
 	MOVQ R8, BX
-	JMP  l522
+	JMP  l524
 
-l521:
+l523:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -6591,9 +6617,9 @@ l521:
 	PREFETCHT0 (SI)
 	INCQ       BX
 
-l522:
+l524:
 	CMPQ         BX, R9
-	JL           l521
+	JL           l523
 	MOVQ         scratch_base+72(FP), BX
 	VMOVUPD      Y2, (BX)
 	VMOVUPD      Y3, 32(BX)
@@ -6620,9 +6646,9 @@ l522:
 	VMINPD       c7fefffffffffffff<>+0(SB), Y4, Y4
 	VMULPD       Y3, Y4, Y4
 	MOVQ         R10, BX
-	JMP          l524
+	JMP          l526
 
-l523:
+l525:
 	MOVQ        slotOf_base+144(FP), SI
 	MOVQ        slots_base+0(FP), DI
 	MOVLQSX     (SI)(BX*4), SI
@@ -6643,7 +6669,7 @@ l523:
 	MOVLQSX     (R8)(BX*4), R8
 	LEAQ        (R9)(R8*8), R8
 	CMPQ        diagonals+304(FP), $0x00
-	JE          l525
+	JE          l527
 	MOVQ        k+296(FP), R9
 	SHLQ        $0x03, R9
 	MOVQ        diagonals+304(FP), R10
@@ -6658,39 +6684,74 @@ l523:
 	SUBQ        R9, R8
 	VADDPD      (R8), Y6, Y2
 	VADDPD      32(R8), Y6, Y5
-	LEAQ        -4(DI)(R10*4), DI
-	CMPQ        R10, $0x00000001
-	JL          l528
+	SHRQ        $0x01, R10
+	LEAQ        1(R10), R12
+	IMULQ       R9, R12
+	SUBQ        R12, R8
+	VMOVUPD     (DI), Y6
+	VMOVUPD     32(DI), Y7
+	MOVQ        R8, R12
+	MOVQ        R10, R13
+	CMPQ        R13, $0x00000001
+	JL          l530
 
-l527:
-	SUBQ    R9, R8
+l529:
+	VPERM2F128 $0x21, Y7, Y6, Y8
+	VSHUFPD    $0x05, Y8, Y6, Y6
+	VPERM2F128 $0x21, Y7, Y7, Y8
+	VSHUFPD    $0x05, Y8, Y7, Y7
+	ADDQ       R9, R12
+	VADDPD     (R12), Y6, Y8
+	VMINPD     Y8, Y2, Y2
+	VADDPD     32(R12), Y7, Y8
+	VMINPD     Y8, Y5, Y5
+	SUBQ       $0x00000001, R13
+	CMPQ       R13, $0x00000001
+	JGE        l529
+
+l530:
 	VMOVUPD (DI), Y6
-	VADDPD  (R8), Y6, Y6
-	VMINPD  Y6, Y2, Y2
-	VMOVUPD 32(DI), Y6
-	VADDPD  32(R8), Y6, Y6
-	VMINPD  Y6, Y5, Y5
-	SUBQ    $0x08, DI
-	SUBQ    $0x00000001, R10
-	CMPQ    R10, $0x00000001
-	JGE     l527
+	VMOVUPD 32(DI), Y7
+	MOVQ    R8, DI
+	NEGQ    R9
+	VADDPD  (DI), Y6, Y8
+	VMINPD  Y8, Y2, Y2
+	VADDPD  32(DI), Y7, Y8
+	VMINPD  Y8, Y5, Y5
+	MOVQ    R10, R8
+	CMPQ    R8, $0x00000001
+	JL      l532
 
-l528:
+l531:
+	VPERM2F128 $0x21, Y7, Y6, Y8
+	VSHUFPD    $0x05, Y7, Y8, Y7
+	VPERM2F128 $0x21, Y6, Y6, Y8
+	VSHUFPD    $0x05, Y6, Y8, Y6
+	ADDQ       R9, DI
+	VADDPD     (DI), Y6, Y8
+	VMINPD     Y8, Y2, Y2
+	VADDPD     32(DI), Y7, Y8
+	VMINPD     Y8, Y5, Y5
+	SUBQ       $0x00000001, R8
+	CMPQ       R8, $0x00000001
+	JGE        l531
+
+l532:
 	VSUBPD     Y4, Y2, Y2
 	VMOVUPD    Y2, (SI)
 	VSUBPD     Y4, Y5, Y5
 	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l529
+	JC         l533
 	VMASKMOVPD Y5, Y1, 32(SI)
-	JMP        l530
+	JMP        l534
 
-l529:
+l533:
 	VMOVUPD Y5, 32(SI)
 
-l530:
-	JMP l526
+l534:
+	JMP l528
 
-l525:
+l527:
 	MOVQ    k+296(FP), R9
 	MOVQ    k+296(FP), R10
 	SHLQ    $0x03, R10
@@ -6705,9 +6766,9 @@ l525:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y10
 	VMOVUPD c7ff0000000000000<>+0(SB), Y11
 	CMPQ    R9, $0x00000004
-	JL      l532
+	JL      l536
 
-l531:
+l535:
 	VBROADCASTSD (DI), Y12
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -6738,13 +6799,13 @@ l531:
 	VMINPD       Y12, Y11, Y11
 	SUBQ         $0x00000004, R9
 	CMPQ         R9, $0x00000004
-	JGE          l531
+	JGE          l535
 
-l532:
+l536:
 	CMPQ R9, $0x00000001
-	JL   l534
+	JL   l538
 
-l533:
+l537:
 	VBROADCASTSD (DI), Y12
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -6754,9 +6815,9 @@ l533:
 	VMINPD       Y12, Y5, Y5
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          l533
+	JGE          l537
 
-l534:
+l538:
 	VMINPD     Y8, Y2, Y2
 	VMINPD     Y9, Y5, Y5
 	VMINPD     Y10, Y6, Y6
@@ -6767,40 +6828,40 @@ l534:
 	VMOVUPD    Y2, (SI)
 	VSUBPD     Y4, Y5, Y5
 	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l535
+	JC         l539
 	VMASKMOVPD Y5, Y1, 32(SI)
-	JMP        l536
+	JMP        l540
 
-l535:
+l539:
 	VMOVUPD Y5, 32(SI)
 
-l536:
-l526:
+l540:
+l528:
 	INCQ BX
 
-l524:
+l526:
 	CMPQ BX, R11
-	JL   l523
+	JL   l525
 	ADDQ direction+280(FP), AX
 	SUBQ $0x00000001, DX
 	CMPQ DX, $0x00000001
-	JGE  l512
+	JGE  l514
 
-l513:
+l515:
 	JMP l484
 
-l511:
+l513:
 	CMPQ    DX, $0x0000000c
-	JG      l537
+	JG      l541
 	SUBQ    $0x00000008, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
 	VMOVUPD 32(BX)(DX*8), Y1
 	MOVQ    count+272(FP), DX
 	CMPQ    DX, $0x00000001
-	JL      l539
+	JL      l543
 
-l538:
+l542:
 	MOVQ       links_base+96(FP), BX
 	MOVLQSX    (BX)(AX*4), BX
 	MOVQ       turns_base+120(FP), SI
@@ -6829,9 +6890,9 @@ l538:
 	VMOVUPD    32(BX), Y3
 	VMASKMOVPD 64(BX), Y1, Y4
 	MOVQ       R10, BX
-	JMP        l541
+	JMP        l545
 
-l540:
+l544:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -6849,20 +6910,20 @@ l540:
 	PREFETCHT0 64(SI)
 	INCQ       BX
 
-l541:
+l545:
 	CMPQ    BX, R11
-	JL      l540
+	JL      l544
 	MOVQ    x_len+248(FP), BX
 	CMPQ    BX, $0x00
-	JZ      l542
+	JZ      l546
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD Y2, (BX)
 	VMOVUPD Y3, 32(BX)
 	VMOVUPD Y4, 64(BX)
 	MOVQ    R8, BX
-	JMP     l544
+	JMP     l548
 
-l543:
+l547:
 	MOVQ       factorOf_base+192(FP), SI
 	MOVLQSX    (SI)(BX*4), SI
 	MOVQ       chosen_base+216(FP), DI
@@ -6875,9 +6936,9 @@ l543:
 	VADDPD     Y5, Y4, Y4
 	INCQ       BX
 
-l544:
+l548:
 	CMPQ       BX, R9
-	JL         l543
+	JL         l547
 	VMOVUPD    c7ff0000000000000<>+0(SB), Y5
 	VBLENDVPD  Y1, Y4, Y5, Y4
 	VMINPD     Y2, Y5, Y5
@@ -6905,9 +6966,9 @@ l544:
 	MOVQ       BX, (SI)(AX*8)
 	IMULQ      k+296(FP), BX
 	MOVQ       R10, SI
-	JMP        l546
+	JMP        l550
 
-l545:
+l549:
 	MOVQ    tableOf_base+168(FP), DI
 	MOVLQSX (DI)(SI*4), DI
 	ADDQ    BX, DI
@@ -6917,9 +6978,9 @@ l545:
 	MOVL    DI, (R13)(R12*4)
 	INCQ    SI
 
-l546:
+l550:
 	CMPQ    SI, R11
-	JL      l545
+	JL      l549
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD (BX), Y2
 	MOVQ    scratch_base+72(FP), BX
@@ -6927,11 +6988,11 @@ l546:
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD 64(BX), Y4
 
-l542:
+l546:
 	MOVQ R8, BX
-	JMP  l548
+	JMP  l552
 
-l547:
+l551:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -6949,9 +7010,9 @@ l547:
 	PREFETCHT0 64(SI)
 	INCQ       BX
 
-l548:
+l552:
 	CMPQ         BX, R9
-	JL           l547
+	JL           l551
 	MOVQ         scratch_base+72(FP), BX
 	VMOVUPD      Y2, (BX)
 	VMOVUPD      Y3, 32(BX)
@@ -6980,9 +7041,9 @@ l548:
 	VMINPD       c7fefffffffffffff<>+0(SB), Y5, Y5
 	VMULPD       Y3, Y5, Y5
 	MOVQ         R10, BX
-	JMP          l550
+	JMP          l554
 
-l549:
+l553:
 	MOVQ        slotOf_base+144(FP), SI
 	MOVQ        slots_base+0(FP), DI
 	MOVLQSX     (SI)(BX*4), SI
@@ -7007,7 +7068,7 @@ l549:
 	MOVLQSX     (R8)(BX*4), R8
 	LEAQ        (R9)(R8*8), R8
 	CMPQ        diagonals+304(FP), $0x00
-	JE          l551
+	JE          l555
 	MOVQ        k+296(FP), R9
 	SHLQ        $0x03, R9
 	MOVQ        diagonals+304(FP), R10
@@ -7024,44 +7085,88 @@ l549:
 	VADDPD      (R8), Y7, Y2
 	VADDPD      32(R8), Y7, Y4
 	VADDPD      64(R8), Y7, Y6
-	LEAQ        -4(DI)(R10*4), DI
-	CMPQ        R10, $0x00000001
-	JL          l554
+	SHRQ        $0x01, R10
+	LEAQ        1(R10), R12
+	IMULQ       R9, R12
+	SUBQ        R12, R8
+	VMOVUPD     (DI), Y7
+	VMOVUPD     32(DI), Y8
+	VMOVUPD     64(DI), Y9
+	MOVQ        R8, R12
+	MOVQ        R10, R13
+	CMPQ        R13, $0x00000001
+	JL          l558
 
-l553:
-	SUBQ    R9, R8
+l557:
+	VPERM2F128 $0x21, Y8, Y7, Y10
+	VSHUFPD    $0x05, Y10, Y7, Y7
+	VPERM2F128 $0x21, Y9, Y8, Y10
+	VSHUFPD    $0x05, Y10, Y8, Y8
+	VPERM2F128 $0x21, Y9, Y9, Y10
+	VSHUFPD    $0x05, Y10, Y9, Y9
+	ADDQ       R9, R12
+	VADDPD     (R12), Y7, Y10
+	VMINPD     Y10, Y2, Y2
+	VADDPD     32(R12), Y8, Y10
+	VMINPD     Y10, Y4, Y4
+	VADDPD     64(R12), Y9, Y10
+	VMINPD     Y10, Y6, Y6
+	SUBQ       $0x00000001, R13
+	CMPQ       R13, $0x00000001
+	JGE        l557
+
+l558:
 	VMOVUPD (DI), Y7
-	VADDPD  (R8), Y7, Y7
-	VMINPD  Y7, Y2, Y2
-	VMOVUPD 32(DI), Y7
-	VADDPD  32(R8), Y7, Y7
-	VMINPD  Y7, Y4, Y4
-	VMOVUPD 64(DI), Y7
-	VADDPD  64(R8), Y7, Y7
-	VMINPD  Y7, Y6, Y6
-	SUBQ    $0x08, DI
-	SUBQ    $0x00000001, R10
-	CMPQ    R10, $0x00000001
-	JGE     l553
+	VMOVUPD 32(DI), Y8
+	VMOVUPD 64(DI), Y9
+	MOVQ    R8, DI
+	NEGQ    R9
+	VADDPD  (DI), Y7, Y10
+	VMINPD  Y10, Y2, Y2
+	VADDPD  32(DI), Y8, Y10
+	VMINPD  Y10, Y4, Y4
+	VADDPD  64(DI), Y9, Y10
+	VMINPD  Y10, Y6, Y6
+	MOVQ    R10, R8
+	CMPQ    R8, $0x00000001
+	JL      l560
 
-l554:
+l559:
+	VPERM2F128 $0x21, Y9, Y8, Y10
+	VSHUFPD    $0x05, Y9, Y10, Y9
+	VPERM2F128 $0x21, Y8, Y7, Y10
+	VSHUFPD    $0x05, Y8, Y10, Y8
+	VPERM2F128 $0x21, Y7, Y7, Y10
+	VSHUFPD    $0x05, Y7, Y10, Y7
+	ADDQ       R9, DI
+	VADDPD     (DI), Y7, Y10
+	VMINPD     Y10, Y2, Y2
+	VADDPD     32(DI), Y8, Y10
+	VMINPD     Y10, Y4, Y4
+	VADDPD     64(DI), Y9, Y10
+	VMINPD     Y10, Y6, Y6
+	SUBQ       $0x00000001, R8
+	CMPQ       R8, $0x00000001
+	JGE        l559
+
+l560:
 	VSUBPD     Y5, Y2, Y2
 	VMOVUPD    Y2, (SI)
 	VSUBPD     Y5, Y4, Y4
 	VMOVUPD    Y4, 32(SI)
 	VSUBPD     Y5, Y6, Y6
 	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l555
+	JC         l561
 	VMASKMOVPD Y6, Y1, 64(SI)
-	JMP        l556
+	JMP        l562
 
-l555:
+l561:
 	VMOVUPD Y6, 64(SI)
 
-l556:
-	JMP l552
+l562:
+	JMP l556
 
-l551:
+l555:
 	MOVQ    k+296(FP), R9
 	MOVQ    k+296(FP), R10
 	SHLQ    $0x03, R10
@@ -7074,9 +7179,9 @@ l551:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y8
 	VMOVUPD c7ff0000000000000<>+0(SB), Y9
 	CMPQ    R9, $0x00000002
-	JL      l558
+	JL      l564
 
-l557:
+l563:
 	VBROADCASTSD (DI), Y10
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -7097,13 +7202,13 @@ l557:
 	VMINPD       Y10, Y9, Y9
 	SUBQ         $0x00000002, R9
 	CMPQ         R9, $0x00000002
-	JGE          l557
+	JGE          l563
 
-l558:
+l564:
 	CMPQ R9, $0x00000001
-	JL   l560
+	JL   l566
 
-l559:
+l565:
 	VBROADCASTSD (DI), Y10
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -7115,9 +7220,9 @@ l559:
 	VMINPD       Y10, Y6, Y6
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          l559
+	JGE          l565
 
-l560:
+l566:
 	VMINPD     Y7, Y2, Y2
 	VMINPD     Y8, Y4, Y4
 	VMINPD     Y9, Y6, Y6
@@ -7127,40 +7232,40 @@ l560:
 	VMOVUPD    Y4, 32(SI)
 	VSUBPD     Y5, Y6, Y6
 	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l561
+	JC         l567
 	VMASKMOVPD Y6, Y1, 64(SI)
-	JMP        l562
+	JMP        l568
 
-l561:
+l567:
 	VMOVUPD Y6, 64(SI)
 
-l562:
-l552:
+l568:
+l556:
 	INCQ BX
 
-l550:
+l554:
 	CMPQ BX, R11
-	JL   l549
+	JL   l553
 	ADDQ direction+280(FP), AX
 	SUBQ $0x00000001, DX
 	CMPQ DX, $0x00000001
-	JGE  l538
+	JGE  l542
 
-l539:
+l543:
 	JMP l484
 
-l537:
+l541:
 	CMPQ    DX, $0x00000010
-	JG      l563
+	JG      l569
 	SUBQ    $0x0000000c, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
 	VMOVUPD 32(BX)(DX*8), Y1
 	MOVQ    count+272(FP), DX
 	CMPQ    DX, $0x00000001
-	JL      l565
+	JL      l571
 
-l564:
+l570:
 	MOVQ       links_base+96(FP), BX
 	MOVLQSX    (BX)(AX*4), BX
 	MOVQ       turns_base+120(FP), SI
@@ -7190,9 +7295,9 @@ l564:
 	VMOVUPD    64(BX), Y4
 	VMASKMOVPD 96(BX), Y1, Y5
 	MOVQ       R10, BX
-	JMP        l567
+	JMP        l573
 
-l566:
+l572:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -7211,21 +7316,21 @@ l566:
 	PREFETCHT0 64(SI)
 	INCQ       BX
 
-l567:
+l573:
 	CMPQ    BX, R11
-	JL      l566
+	JL      l572
 	MOVQ    x_len+248(FP), BX
 	CMPQ    BX, $0x00
-	JZ      l568
+	JZ      l574
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD Y2, (BX)
 	VMOVUPD Y3, 32(BX)
 	VMOVUPD Y4, 64(BX)
 	VMOVUPD Y5, 96(BX)
 	MOVQ    R8, BX
-	JMP     l570
+	JMP     l576
 
-l569:
+l575:
 	MOVQ       factorOf_base+192(FP), SI
 	MOVLQSX    (SI)(BX*4), SI
 	MOVQ       chosen_base+216(FP), DI
@@ -7239,9 +7344,9 @@ l569:
 	VADDPD     Y6, Y5, Y5
 	INCQ       BX
 
-l570:
+l576:
 	CMPQ       BX, R9
-	JL         l569
+	JL         l575
 	VMOVUPD    c7ff0000000000000<>+0(SB), Y6
 	VBLENDVPD  Y1, Y5, Y6, Y5
 	VMINPD     Y2, Y6, Y6
@@ -7274,9 +7379,9 @@ l570:
 	MOVQ       BX, (SI)(AX*8)
 	IMULQ      k+296(FP), BX
 	MOVQ       R10, SI
-	JMP        l572
+	JMP        l578
 
-l571:
+l577:
 	MOVQ    tableOf_base+168(FP), DI
 	MOVLQSX (DI)(SI*4), DI
 	ADDQ    BX, DI
@@ -7286,9 +7391,9 @@ l571:
 	MOVL    DI, (R13)(R12*4)
 	INCQ    SI
 
-l572:
+l578:
 	CMPQ    SI, R11
-	JL      l571
+	JL      l577
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD (BX), Y2
 	MOVQ    scratch_base+72(FP), BX
@@ -7298,11 +7403,11 @@ l572:
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD 96(BX), Y5
 
-l568:
+l574:
 	MOVQ R8, BX
-	JMP  l574
+	JMP  l580
 
-l573:
+l579:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -7321,9 +7426,9 @@ l573:
 	PREFETCHT0 64(SI)
 	INCQ       BX
 
-l574:
+l580:
 	CMPQ         BX, R9
-	JL           l573
+	JL           l579
 	MOVQ         scratch_base+72(FP), BX
 	VMOVUPD      Y2, (BX)
 	VMOVUPD      Y3, 32(BX)
@@ -7354,9 +7459,9 @@ l574:
 	VMINPD       c7fefffffffffffff<>+0(SB), Y6, Y6
 	VMULPD       Y3, Y6, Y6
 	MOVQ         R10, BX
-	JMP          l576
+	JMP          l582
 
-l575:
+l581:
 	MOVQ        slotOf_base+144(FP), SI
 	MOVQ        slots_base+0(FP), DI
 	MOVLQSX     (SI)(BX*4), SI
@@ -7385,7 +7490,7 @@ l575:
 	MOVLQSX     (R8)(BX*4), R8
 	LEAQ        (R9)(R8*8), R8
 	CMPQ        diagonals+304(FP), $0x00
-	JE          l577
+	JE          l583
 	MOVQ        k+296(FP), R9
 	SHLQ        $0x03, R9
 	MOVQ        diagonals+304(FP), R10
@@ -7404,30 +7509,83 @@ l575:
 	VADDPD      32(R8), Y8, Y4
 	VADDPD      64(R8), Y8, Y5
 	VADDPD      96(R8), Y8, Y7
-	LEAQ        -4(DI)(R10*4), DI
-	CMPQ        R10, $0x00000001
-	JL          l580
+	SHRQ        $0x01, R10
+	LEAQ        1(R10), R12
+	IMULQ       R9, R12
+	SUBQ        R12, R8
+	VMOVUPD     (DI), Y8
+	VMOVUPD     32(DI), Y9
+	VMOVUPD     64(DI), Y10
+	VMOVUPD     96(DI), Y11
+	MOVQ        R8, R12
+	MOVQ        R10, R13
+	CMPQ        R13, $0x00000001
+	JL          l586
 
-l579:
-	SUBQ    R9, R8
+l585:
+	VPERM2F128 $0x21, Y9, Y8, Y12
+	VSHUFPD    $0x05, Y12, Y8, Y8
+	VPERM2F128 $0x21, Y10, Y9, Y12
+	VSHUFPD    $0x05, Y12, Y9, Y9
+	VPERM2F128 $0x21, Y11, Y10, Y12
+	VSHUFPD    $0x05, Y12, Y10, Y10
+	VPERM2F128 $0x21, Y11, Y11, Y12
+	VSHUFPD    $0x05, Y12, Y11, Y11
+	ADDQ       R9, R12
+	VADDPD     (R12), Y8, Y12
+	VMINPD     Y12, Y2, Y2
+	VADDPD     32(R12), Y9, Y12
+	VMINPD     Y12, Y4, Y4
+	VADDPD     64(R12), Y10, Y12
+	VMINPD     Y12, Y5, Y5
+	VADDPD     96(R12), Y11, Y12
+	VMINPD     Y12, Y7, Y7
+	SUBQ       $0x00000001, R13
+	CMPQ       R13, $0x00000001
+	JGE        l585
+
+l586:
 	VMOVUPD (DI), Y8
-	VADDPD  (R8), Y8, Y8
-	VMINPD  Y8, Y2, Y2
-	VMOVUPD 32(DI), Y8
-	VADDPD  32(R8), Y8, Y8
-	VMINPD  Y8, Y4, Y4
-	VMOVUPD 64(DI), Y8
-	VADDPD  64(R8), Y8, Y8
-	VMINPD  Y8, Y5, Y5
-	VMOVUPD 96(DI), Y8
-	VADDPD  96(R8), Y8, Y8
-	VMINPD  Y8, Y7, Y7
-	SUBQ    $0x08, DI
-	SUBQ    $0x00000001, R10
-	CMPQ    R10, $0x00000001
-	JGE     l579
+	VMOVUPD 32(DI), Y9
+	VMOVUPD 64(DI), Y10
+	VMOVUPD 96(DI), Y11
+	MOVQ    R8, DI
+	NEGQ    R9
+	VADDPD  (DI), Y8, Y12
+	VMINPD  Y12, Y2, Y2
+	VADDPD  32(DI), Y9, Y12
+	VMINPD  Y12, Y4, Y4
+	VADDPD  64(DI), Y10, Y12
+	VMINPD  Y12, Y5, Y5
+	VADDPD  96(DI), Y11, Y12
+	VMINPD  Y12, Y7, Y7
+	MOVQ    R10, R8
+	CMPQ    R8, $0x00000001
+	JL      l588
 
-l580:
+l587:
+	VPERM2F128 $0x21, Y11, Y10, Y12
+	VSHUFPD    $0x05, Y11, Y12, Y11
+	VPERM2F128 $0x21, Y10, Y9, Y12
+	VSHUFPD    $0x05, Y10, Y12, Y10
+	VPERM2F128 $0x21, Y9, Y8, Y12
+	VSHUFPD    $0x05, Y9, Y12, Y9
+	VPERM2F128 $0x21, Y8, Y8, Y12
+	VSHUFPD    $0x05, Y8, Y12, Y8
+	ADDQ       R9, DI
+	VADDPD     (DI), Y8, Y12
+	VMINPD     Y12, Y2, Y2
+	VADDPD     32(DI), Y9, Y12
+	VMINPD     Y12, Y4, Y4
+	VADDPD     64(DI), Y10, Y12
+	VMINPD     Y12, Y5, Y5
+	VADDPD     96(DI), Y11, Y12
+	VMINPD     Y12, Y7, Y7
+	SUBQ       $0x00000001, R8
+	CMPQ       R8, $0x00000001
+	JGE        l587
+
+l588:
 	VSUBPD     Y6, Y2, Y2
 	VMOVUPD    Y2, (SI)
 	VSUBPD     Y6, Y4, Y4
@@ -7436,17 +7594,17 @@ l580:
 	VMOVUPD    Y5, 64(SI)
 	VSUBPD     Y6, Y7, Y7
 	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l581
+	JC         l589
 	VMASKMOVPD Y7, Y1, 96(SI)
-	JMP        l582
+	JMP        l590
 
-l581:
+l589:
 	VMOVUPD Y7, 96(SI)
 
-l582:
-	JMP l578
+l590:
+	JMP l584
 
-l577:
+l583:
 	MOVQ    k+296(FP), R9
 	MOVQ    k+296(FP), R10
 	SHLQ    $0x03, R10
@@ -7461,9 +7619,9 @@ l577:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y10
 	VMOVUPD c7ff0000000000000<>+0(SB), Y11
 	CMPQ    R9, $0x00000002
-	JL      l584
+	JL      l592
 
-l583:
+l591:
 	VBROADCASTSD (DI), Y12
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -7488,13 +7646,13 @@ l583:
 	VMINPD       Y12, Y11, Y11
 	SUBQ         $0x00000002, R9
 	CMPQ         R9, $0x00000002
-	JGE          l583
+	JGE          l591
 
-l584:
+l592:
 	CMPQ R9, $0x00000001
-	JL   l586
+	JL   l594
 
-l585:
+l593:
 	VBROADCASTSD (DI), Y12
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -7508,9 +7666,9 @@ l585:
 	VMINPD       Y12, Y7, Y7
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          l585
+	JGE          l593
 
-l586:
+l594:
 	VMINPD     Y8, Y2, Y2
 	VMINPD     Y9, Y4, Y4
 	VMINPD     Y10, Y5, Y5
@@ -7523,40 +7681,40 @@ l586:
 	VMOVUPD    Y5, 64(SI)
 	VSUBPD     Y6, Y7, Y7
 	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l587
+	JC         l595
 	VMASKMOVPD Y7, Y1, 96(SI)
-	JMP        l588
+	JMP        l596
 
-l587:
+l595:
 	VMOVUPD Y7, 96(SI)
 
-l588:
-l578:
+l596:
+l584:
 	INCQ BX
 
-l576:
+l582:
 	CMPQ BX, R11
-	JL   l575
+	JL   l581
 	ADDQ direction+280(FP), AX
 	SUBQ $0x00000001, DX
 	CMPQ DX, $0x00000001
-	JGE  l564
+	JGE  l570
 
-l565:
+l571:
 	JMP l484
 
-l563:
+l569:
 	CMPQ    DX, $0x00000014
-	JG      l589
+	JG      l597
 	SUBQ    $0x00000010, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
 	VMOVUPD 32(BX)(DX*8), Y1
 	MOVQ    count+272(FP), DX
 	CMPQ    DX, $0x00000001
-	JL      l591
+	JL      l599
 
-l590:
+l598:
 	MOVQ       links_base+96(FP), BX
 	MOVLQSX    (BX)(AX*4), BX
 	MOVQ       turns_base+120(FP), SI
@@ -7588,9 +7746,9 @@ l590:
 	VMOVUPD    96(BX), Y5
 	VMASKMOVPD 128(BX), Y1, Y6
 	MOVQ       R10, BX
-	JMP        l593
+	JMP        l601
 
-l592:
+l600:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -7611,12 +7769,12 @@ l592:
 	PREFETCHT0 128(SI)
 	INCQ       BX
 
-l593:
+l601:
 	CMPQ    BX, R11
-	JL      l592
+	JL      l600
 	MOVQ    x_len+248(FP), BX
 	CMPQ    BX, $0x00
-	JZ      l594
+	JZ      l602
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD Y2, (BX)
 	VMOVUPD Y3, 32(BX)
@@ -7624,9 +7782,9 @@ l593:
 	VMOVUPD Y5, 96(BX)
 	VMOVUPD Y6, 128(BX)
 	MOVQ    R8, BX
-	JMP     l596
+	JMP     l604
 
-l595:
+l603:
 	MOVQ       factorOf_base+192(FP), SI
 	MOVLQSX    (SI)(BX*4), SI
 	MOVQ       chosen_base+216(FP), DI
@@ -7641,9 +7799,9 @@ l595:
 	VADDPD     Y7, Y6, Y6
 	INCQ       BX
 
-l596:
+l604:
 	CMPQ       BX, R9
-	JL         l595
+	JL         l603
 	VMOVUPD    c7ff0000000000000<>+0(SB), Y7
 	VBLENDVPD  Y1, Y6, Y7, Y6
 	VMINPD     Y2, Y7, Y7
@@ -7681,9 +7839,9 @@ l596:
 	MOVQ       BX, (SI)(AX*8)
 	IMULQ      k+296(FP), BX
 	MOVQ       R10, SI
-	JMP        l598
+	JMP        l606
 
-l597:
+l605:
 	MOVQ    tableOf_base+168(FP), DI
 	MOVLQSX (DI)(SI*4), DI
 	ADDQ    BX, DI
@@ -7693,9 +7851,9 @@ l597:
 	MOVL    DI, (R13)(R12*4)
 	INCQ    SI
 
-l598:
+l606:
 	CMPQ    SI, R11
-	JL      l597
+	JL      l605
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD (BX), Y2
 	MOVQ    scratch_base+72(FP), BX
@@ -7707,11 +7865,11 @@ l598:
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD 128(BX), Y6
 
-l594:
+l602:
 	MOVQ R8, BX
-	JMP  l600
+	JMP  l608
 
-l599:
+l607:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -7732,9 +7890,9 @@ l599:
 	PREFETCHT0 128(SI)
 	INCQ       BX
 
-l600:
+l608:
 	CMPQ         BX, R9
-	JL           l599
+	JL           l607
 	MOVQ         scratch_base+72(FP), BX
 	VMOVUPD      Y2, (BX)
 	VMOVUPD      Y3, 32(BX)
@@ -7767,9 +7925,9 @@ l600:
 	VMINPD       c7fefffffffffffff<>+0(SB), Y7, Y7
 	VMULPD       Y3, Y7, Y7
 	MOVQ         R10, BX
-	JMP          l602
+	JMP          l610
 
-l601:
+l609:
 	MOVQ        slotOf_base+144(FP), SI
 	MOVQ        slots_base+0(FP), DI
 	MOVLQSX     (SI)(BX*4), SI
@@ -7793,98 +7951,28 @@ l601:
 	VFMSUB213PD 96(SI), Y3, Y6
 	VMINPD      c7ff0000000000000<>+0(SB), Y6, Y6
 	VMOVUPD     Y6, 96(DI)
-	VMASKMOVPD  128(SI), Y1, Y9
-	VFMSUB213PD Y9, Y3, Y8
+	VMASKMOVPD  128(SI), Y1, Y2
+	VFMSUB213PD Y2, Y3, Y8
 	VMINPD      c7ff0000000000000<>+0(SB), Y8, Y8
 	VMOVUPD     Y8, 128(DI)
 	MOVQ        tableOf_base+168(FP), R8
 	MOVQ        tables_base+48(FP), R9
 	MOVLQSX     (R8)(BX*4), R8
 	LEAQ        (R9)(R8*8), R8
-	CMPQ        diagonals+304(FP), $0x00
-	JE          l603
 	MOVQ        k+296(FP), R9
-	SHLQ        $0x03, R9
-	MOVQ        diagonals+304(FP), R10
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y9
-	VBLENDVPD   Y1, Y8, Y9, Y8
-	VMINPD      Y2, Y9, Y9
-	VMINPD      Y4, Y9, Y9
-	VMINPD      Y5, Y9, Y9
-	VMINPD      Y6, Y9, Y9
-	VMINPD      Y8, Y9, Y9
-	VPERM2F128  $0x01, Y9, Y9, Y2
-	VMINPD      Y2, Y9, Y9
-	VPERMILPD   $0x55, Y9, Y2
-	VMINPD      Y2, Y9, Y9
-	SUBQ        R9, R8
-	VADDPD      (R8), Y9, Y2
-	VADDPD      32(R8), Y9, Y4
-	VADDPD      64(R8), Y9, Y5
-	VADDPD      96(R8), Y9, Y6
-	VADDPD      128(R8), Y9, Y8
-	LEAQ        -4(DI)(R10*4), DI
-	CMPQ        R10, $0x00000001
-	JL          l606
+	MOVQ        k+296(FP), R10
+	SHLQ        $0x03, R10
+	LEAQ        (R8)(CX*8), R8
+	SUBQ        R10, R8
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y2
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y4
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y5
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y6
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y8
+	CMPQ        R9, $0x00000001
+	JL          l614
 
-l605:
-	SUBQ    R9, R8
-	VMOVUPD (DI), Y9
-	VADDPD  (R8), Y9, Y9
-	VMINPD  Y9, Y2, Y2
-	VMOVUPD 32(DI), Y9
-	VADDPD  32(R8), Y9, Y9
-	VMINPD  Y9, Y4, Y4
-	VMOVUPD 64(DI), Y9
-	VADDPD  64(R8), Y9, Y9
-	VMINPD  Y9, Y5, Y5
-	VMOVUPD 96(DI), Y9
-	VADDPD  96(R8), Y9, Y9
-	VMINPD  Y9, Y6, Y6
-	VMOVUPD 128(DI), Y9
-	VADDPD  128(R8), Y9, Y9
-	VMINPD  Y9, Y8, Y8
-	SUBQ    $0x08, DI
-	SUBQ    $0x00000001, R10
-	CMPQ    R10, $0x00000001
-	JGE     l605
-
-l606:
-	VSUBPD     Y7, Y2, Y2
-	VMOVUPD    Y2, (SI)
-	VSUBPD     Y7, Y4, Y4
-	VMOVUPD    Y4, 32(SI)
-	VSUBPD     Y7, Y5, Y5
-	VMOVUPD    Y5, 64(SI)
-	VSUBPD     Y7, Y6, Y6
-	VMOVUPD    Y6, 96(SI)
-	VSUBPD     Y7, Y8, Y8
-	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l607
-	VMASKMOVPD Y8, Y1, 128(SI)
-	JMP        l608
-
-l607:
-	VMOVUPD Y8, 128(SI)
-
-l608:
-	JMP l604
-
-l603:
-	MOVQ    k+296(FP), R9
-	MOVQ    k+296(FP), R10
-	SHLQ    $0x03, R10
-	LEAQ    (R8)(CX*8), R8
-	SUBQ    R10, R8
-	VMOVUPD c7ff0000000000000<>+0(SB), Y2
-	VMOVUPD c7ff0000000000000<>+0(SB), Y4
-	VMOVUPD c7ff0000000000000<>+0(SB), Y5
-	VMOVUPD c7ff0000000000000<>+0(SB), Y6
-	VMOVUPD c7ff0000000000000<>+0(SB), Y8
-	CMPQ    R9, $0x00000001
-	JL      l610
-
-l609:
+l613:
 	VBROADCASTSD (DI), Y9
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -7900,9 +7988,9 @@ l609:
 	VMINPD       Y9, Y8, Y8
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          l609
+	JGE          l613
 
-l610:
+l614:
 	VSUBPD     Y7, Y2, Y2
 	VMOVUPD    Y2, (SI)
 	VSUBPD     Y7, Y4, Y4
@@ -7913,40 +8001,39 @@ l610:
 	VMOVUPD    Y6, 96(SI)
 	VSUBPD     Y7, Y8, Y8
 	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l611
+	JC         l615
 	VMASKMOVPD Y8, Y1, 128(SI)
-	JMP        l612
+	JMP        l616
 
-l611:
+l615:
 	VMOVUPD Y8, 128(SI)
 
-l612:
-l604:
+l616:
 	INCQ BX
 
-l602:
+l610:
 	CMPQ BX, R11
-	JL   l601
+	JL   l609
 	ADDQ direction+280(FP), AX
 	SUBQ $0x00000001, DX
 	CMPQ DX, $0x00000001
-	JGE  l590
+	JGE  l598
 
-l591:
+l599:
 	JMP l484
 
-l589:
+l597:
 	CMPQ    DX, $0x00000018
-	JG      l613
+	JG      l617
 	SUBQ    $0x00000014, DX
 	NEGQ    DX
 	LEAQ    masks<>+0(SB), BX
 	VMOVUPD 32(BX)(DX*8), Y1
 	MOVQ    count+272(FP), DX
 	CMPQ    DX, $0x00000001
-	JL      l615
+	JL      l619
 
-l614:
+l618:
 	MOVQ       links_base+96(FP), BX
 	MOVLQSX    (BX)(AX*4), BX
 	MOVQ       turns_base+120(FP), SI
@@ -7979,9 +8066,9 @@ l614:
 	VMOVUPD    128(BX), Y6
 	VMASKMOVPD 160(BX), Y1, Y7
 	MOVQ       R10, BX
-	JMP        l617
+	JMP        l621
 
-l616:
+l620:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -8003,12 +8090,12 @@ l616:
 	PREFETCHT0 128(SI)
 	INCQ       BX
 
-l617:
+l621:
 	CMPQ    BX, R11
-	JL      l616
+	JL      l620
 	MOVQ    x_len+248(FP), BX
 	CMPQ    BX, $0x00
-	JZ      l618
+	JZ      l622
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD Y2, (BX)
 	VMOVUPD Y3, 32(BX)
@@ -8017,9 +8104,9 @@ l617:
 	VMOVUPD Y6, 128(BX)
 	VMOVUPD Y7, 160(BX)
 	MOVQ    R8, BX
-	JMP     l620
+	JMP     l624
 
-l619:
+l623:
 	MOVQ       factorOf_base+192(FP), SI
 	MOVLQSX    (SI)(BX*4), SI
 	MOVQ       chosen_base+216(FP), DI
@@ -8035,9 +8122,9 @@ l619:
 	VADDPD     Y8, Y7, Y7
 	INCQ       BX
 
-l620:
+l624:
 	CMPQ       BX, R9
-	JL         l619
+	JL         l623
 	VMOVUPD    c7ff0000000000000<>+0(SB), Y8
 	VBLENDVPD  Y1, Y7, Y8, Y7
 	VMINPD     Y2, Y8, Y8
@@ -8080,9 +8167,9 @@ l620:
 	MOVQ       BX, (SI)(AX*8)
 	IMULQ      k+296(FP), BX
 	MOVQ       R10, SI
-	JMP        l622
+	JMP        l626
 
-l621:
+l625:
 	MOVQ    tableOf_base+168(FP), DI
 	MOVLQSX (DI)(SI*4), DI
 	ADDQ    BX, DI
@@ -8092,9 +8179,9 @@ l621:
 	MOVL    DI, (R13)(R12*4)
 	INCQ    SI
 
-l622:
+l626:
 	CMPQ    SI, R11
-	JL      l621
+	JL      l625
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD (BX), Y2
 	MOVQ    scratch_base+72(FP), BX
@@ -8108,11 +8195,11 @@ l622:
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD 160(BX), Y7
 
-l618:
+l622:
 	MOVQ R8, BX
-	JMP  l624
+	JMP  l628
 
-l623:
+l627:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -8134,9 +8221,9 @@ l623:
 	PREFETCHT0 128(SI)
 	INCQ       BX
 
-l624:
+l628:
 	CMPQ         BX, R9
-	JL           l623
+	JL           l627
 	MOVQ         scratch_base+72(FP), BX
 	VMOVUPD      Y2, (BX)
 	VMOVUPD      Y3, 32(BX)
@@ -8171,9 +8258,9 @@ l624:
 	VMINPD       c7fefffffffffffff<>+0(SB), Y8, Y8
 	VMULPD       Y3, Y8, Y8
 	MOVQ         R10, BX
-	JMP          l626
+	JMP          l630
 
-l625:
+l629:
 	MOVQ        slotOf_base+144(FP), SI
 	MOVQ        slots_base+0(FP), DI
 	MOVLQSX     (SI)(BX*4), SI
@@ -8201,104 +8288,27 @@ l625:
 	VFMSUB213PD 128(SI), Y3, Y7
 	VMINPD      c7ff0000000000000<>+0(SB), Y7, Y7
 	VMOVUPD     Y7, 128(DI)
-	VMASKMOVPD  160(SI), Y1, Y10
-	VFMSUB213PD Y10, Y3, Y9
+	VMASKMOVPD  160(SI), Y1, Y2
+	VFMSUB213PD Y2, Y3, Y9
 	VMINPD      c7ff0000000000000<>+0(SB), Y9, Y9
 	VMOVUPD     Y9, 160(DI)
 	MOVQ        tableOf_base+168(FP), R8
 	MOVQ        tables_base+48(FP), R9
 	MOVLQSX     (R8)(BX*4), R8
 	LEAQ        (R9)(R8*8), R8
-	CMPQ        diagonals+304(FP), $0x00
-	JE          l627
 	MOVQ        k+296(FP), R9
-	SHLQ        $0x03, R9
-	MOVQ        diagonals+304(FP), R10
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y10
-	VBLENDVPD   Y1, Y9, Y10, Y9
-	VMINPD      Y2, Y10, Y10
-	VMINPD      Y4, Y10, Y10
-	VMINPD      Y5, Y10, Y10
-	VMINPD      Y6, Y10, Y10
-	VMINPD      Y7, Y10, Y10
-	VMINPD      Y9, Y10, Y10
-	VPERM2F128  $0x01, Y10, Y10, Y2
-	VMINPD      Y2, Y10, Y10
-	VPERMILPD   $0x55, Y10, Y2
-	VMINPD      Y2, Y10, Y10
-	SUBQ        R9, R8
-	VADDPD      (R8), Y10, Y2
-	VADDPD      32(R8), Y10, Y4
-	VADDPD      64(R8), Y10, Y5
-	VADDPD      96(R8), Y10, Y6
-	VADDPD      128(R8), Y10, Y7
-	VADDPD      160(R8), Y10, Y9
-	LEAQ        -4(DI)(R10*4), DI
-	CMPQ        R10, $0x00000001
-	JL          l630
-
-l629:
-	SUBQ    R9, R8
-	VMOVUPD (DI), Y10
-	VADDPD  (R8), Y10, Y10
-	VMINPD  Y10, Y2, Y2
-	VMOVUPD 32(DI), Y10
-	VADDPD  32(R8), Y10, Y10
-	VMINPD  Y10, Y4, Y4
-	VMOVUPD 64(DI), Y10
-	VADDPD  64(R8), Y10, Y10
-	VMINPD  Y10, Y5, Y5
-	VMOVUPD 96(DI), Y10
-	VADDPD  96(R8), Y10, Y10
-	VMINPD  Y10, Y6, Y6
-	VMOVUPD 128(DI), Y10
-	VADDPD  128(R8), Y10, Y10
-	VMINPD  Y10, Y7, Y7
-	VMOVUPD 160(DI), Y10
-	VADDPD  160(R8), Y10, Y10
-	VMINPD  Y10, Y9, Y9
-	SUBQ    $0x08, DI
-	SUBQ    $0x00000001, R10
-	CMPQ    R10, $0x00000001
-	JGE     l629
-
-l630:
-	VSUBPD     Y8, Y2, Y2
-	VMOVUPD    Y2, (SI)
-	VSUBPD     Y8, Y4, Y4
-	VMOVUPD    Y4, 32(SI)
-	VSUBPD     Y8, Y5, Y5
-	VMOVUPD    Y5, 64(SI)
-	VSUBPD     Y8, Y6, Y6
-	VMOVUPD    Y6, 96(SI)
-	VSUBPD     Y8, Y7, Y7
-	VMOVUPD    Y7, 128(SI)
-	VSUBPD     Y8, Y9, Y9
-	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l631
-	VMASKMOVPD Y9, Y1, 160(SI)
-	JMP        l632
-
-l631:
-	VMOVUPD Y9, 160(SI)
-
-l632:
-	JMP l628
-
-l627:
-	MOVQ    k+296(FP), R9
-	MOVQ    k+296(FP), R10
-	SHLQ    $0x03, R10
-	LEAQ    (R8)(CX*8), R8
-	SUBQ    R10, R8
-	VMOVUPD c7ff0000000000000<>+0(SB), Y2
-	VMOVUPD c7ff0000000000000<>+0(SB), Y4
-	VMOVUPD c7ff0000000000000<>+0(SB), Y5
-	VMOVUPD c7ff0000000000000<>+0(SB), Y6
-	VMOVUPD c7ff0000000000000<>+0(SB), Y7
-	VMOVUPD c7ff0000000000000<>+0(SB), Y9
-	CMPQ    R9, $0x00000001
-	JL      l634
+	MOVQ        k+296(FP), R10
+	SHLQ        $0x03, R10
+	LEAQ        (R8)(CX*8), R8
+	SUBQ        R10, R8
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y2
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y4
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y5
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y6
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y7
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y9
+	CMPQ        R9, $0x00000001
+	JL          l634
 
 l633:
 	VBROADCASTSD (DI), Y10
@@ -8341,21 +8351,20 @@ l635:
 	VMOVUPD Y9, 160(SI)
 
 l636:
-l628:
 	INCQ BX
 
-l626:
+l630:
 	CMPQ BX, R11
-	JL   l625
+	JL   l629
 	ADDQ direction+280(FP), AX
 	SUBQ $0x00000001, DX
 	CMPQ DX, $0x00000001
-	JGE  l614
+	JGE  l618
 
-l615:
+l619:
 	JMP l484
 
-l613:
+l617:
 	CMPQ    DX, $0x0000001c
 	JG      l637
 	SUBQ    $0x00000018, DX
@@ -8642,71 +8651,50 @@ l649:
 	VFMSUB213PD 160(SI), Y3, Y8
 	VMINPD      c7ff0000000000000<>+0(SB), Y8, Y8
 	VMOVUPD     Y8, 160(DI)
-	VMASKMOVPD  192(SI), Y1, Y11
-	VFMSUB213PD Y11, Y3, Y10
+	VMASKMOVPD  192(SI), Y1, Y2
+	VFMSUB213PD Y2, Y3, Y10
 	VMINPD      c7ff0000000000000<>+0(SB), Y10, Y10
 	VMOVUPD     Y10, 192(DI)
 	MOVQ        tableOf_base+168(FP), R8
 	MOVQ        tables_base+48(FP), R9
 	MOVLQSX     (R8)(BX*4), R8
 	LEAQ        (R9)(R8*8), R8
-	CMPQ        diagonals+304(FP), $0x00
-	JE          l651
 	MOVQ        k+296(FP), R9
-	SHLQ        $0x03, R9
-	MOVQ        diagonals+304(FP), R10
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y11
-	VBLENDVPD   Y1, Y10, Y11, Y10
-	VMINPD      Y2, Y11, Y11
-	VMINPD      Y4, Y11, Y11
-	VMINPD      Y5, Y11, Y11
-	VMINPD      Y6, Y11, Y11
-	VMINPD      Y7, Y11, Y11
-	VMINPD      Y8, Y11, Y11
-	VMINPD      Y10, Y11, Y11
-	VPERM2F128  $0x01, Y11, Y11, Y2
-	VMINPD      Y2, Y11, Y11
-	VPERMILPD   $0x55, Y11, Y2
-	VMINPD      Y2, Y11, Y11
-	SUBQ        R9, R8
-	VADDPD      (R8), Y11, Y2
-	VADDPD      32(R8), Y11, Y4
-	VADDPD      64(R8), Y11, Y5
-	VADDPD      96(R8), Y11, Y6
-	VADDPD      128(R8), Y11, Y7
-	VADDPD      160(R8), Y11, Y8
-	VADDPD      192(R8), Y11, Y10
-	LEAQ        -4(DI)(R10*4), DI
-	CMPQ        R10, $0x00000001
+	MOVQ        k+296(FP), R10
+	SHLQ        $0x03, R10
+	LEAQ        (R8)(CX*8), R8
+	SUBQ        R10, R8
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y2
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y4
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y5
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y6
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y7
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y8
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y10
+	CMPQ        R9, $0x00000001
 	JL          l654
 
 l653:
-	SUBQ    R9, R8
-	VMOVUPD (DI), Y11
-	VADDPD  (R8), Y11, Y11
-	VMINPD  Y11, Y2, Y2
-	VMOVUPD 32(DI), Y11
-	VADDPD  32(R8), Y11, Y11
-	VMINPD  Y11, Y4, Y4
-	VMOVUPD 64(DI), Y11
-	VADDPD  64(R8), Y11, Y11
-	VMINPD  Y11, Y5, Y5
-	VMOVUPD 96(DI), Y11
-	VADDPD  96(R8), Y11, Y11
-	VMINPD  Y11, Y6, Y6
-	VMOVUPD 128(DI), Y11
-	VADDPD  128(R8), Y11, Y11
-	VMINPD  Y11, Y7, Y7
-	VMOVUPD 160(DI), Y11
-	VADDPD  160(R8), Y11, Y11
-	VMINPD  Y11, Y8, Y8
-	VMOVUPD 192(DI), Y11
-	VADDPD  192(R8), Y11, Y11
-	VMINPD  Y11, Y10, Y10
-	SUBQ    $0x08, DI
-	SUBQ    $0x00000001, R10
-	CMPQ    R10, $0x00000001
-	JGE     l653
+	VBROADCASTSD (DI), Y11
+	ADDQ         $0x08, DI
+	ADDQ         R10, R8
+	VADDPD       (R8), Y11, Y12
+	VMINPD       Y12, Y2, Y2
+	VADDPD       32(R8), Y11, Y12
+	VMINPD       Y12, Y4, Y4
+	VADDPD       64(R8), Y11, Y12
+	VMINPD       Y12, Y5, Y5
+	VADDPD       96(R8), Y11, Y12
+	VMINPD       Y12, Y6, Y6
+	VADDPD       128(R8), Y11, Y12
+	VMINPD       Y12, Y7, Y7
+	VADDPD       160(R8), Y11, Y12
+	VMINPD       Y12, Y8, Y8
+	VADDPD       192(R8), Y11, Y11
+	VMINPD       Y11, Y10, Y10
+	SUBQ         $0x00000001, R9
+	CMPQ         R9, $0x00000001
+	JGE          l653
 
 l654:
 	VSUBPD     Y9, Y2, Y2
@@ -8731,70 +8719,6 @@ l655:
 	VMOVUPD Y10, 192(SI)
 
 l656:
-	JMP l652
-
-l651:
-	MOVQ    k+296(FP), R9
-	MOVQ    k+296(FP), R10
-	SHLQ    $0x03, R10
-	LEAQ    (R8)(CX*8), R8
-	SUBQ    R10, R8
-	VMOVUPD c7ff0000000000000<>+0(SB), Y2
-	VMOVUPD c7ff0000000000000<>+0(SB), Y4
-	VMOVUPD c7ff0000000000000<>+0(SB), Y5
-	VMOVUPD c7ff0000000000000<>+0(SB), Y6
-	VMOVUPD c7ff0000000000000<>+0(SB), Y7
-	VMOVUPD c7ff0000000000000<>+0(SB), Y8
-	VMOVUPD c7ff0000000000000<>+0(SB), Y10
-	CMPQ    R9, $0x00000001
-	JL      l658
-
-l657:
-	VBROADCASTSD (DI), Y11
-	ADDQ         $0x08, DI
-	ADDQ         R10, R8
-	VADDPD       (R8), Y11, Y12
-	VMINPD       Y12, Y2, Y2
-	VADDPD       32(R8), Y11, Y12
-	VMINPD       Y12, Y4, Y4
-	VADDPD       64(R8), Y11, Y12
-	VMINPD       Y12, Y5, Y5
-	VADDPD       96(R8), Y11, Y12
-	VMINPD       Y12, Y6, Y6
-	VADDPD       128(R8), Y11, Y12
-	VMINPD       Y12, Y7, Y7
-	VADDPD       160(R8), Y11, Y12
-	VMINPD       Y12, Y8, Y8
-	VADDPD       192(R8), Y11, Y11
-	VMINPD       Y11, Y10, Y10
-	SUBQ         $0x00000001, R9
-	CMPQ         R9, $0x00000001
-	JGE          l657
-
-l658:
-	VSUBPD     Y9, Y2, Y2
-	VMOVUPD    Y2, (SI)
-	VSUBPD     Y9, Y4, Y4
-	VMOVUPD    Y4, 32(SI)
-	VSUBPD     Y9, Y5, Y5
-	VMOVUPD    Y5, 64(SI)
-	VSUBPD     Y9, Y6, Y6
-	VMOVUPD    Y6, 96(SI)
-	VSUBPD     Y9, Y7, Y7
-	VMOVUPD    Y7, 128(SI)
-	VSUBPD     Y9, Y8, Y8
-	VMOVUPD    Y8, 160(SI)
-	VSUBPD     Y9, Y10, Y10
-	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l659
-	VMASKMOVPD Y10, Y1, 192(SI)
-	JMP        l660
-
-l659:
-	VMOVUPD Y10, 192(SI)
-
-l660:
-l652:
 	INCQ BX
 
 l650:
@@ -8818,9 +8742,9 @@ l637:
 	VMOVUPD 32(BX)(DX*8), Y1
 	MOVQ    count+272(FP), DX
 	CMPQ    DX, $0x00000001
-	JL      l663
+	JL      l659
 
-l662:
+l658:
 	MOVQ       links_base+96(FP), BX
 	MOVLQSX    (BX)(AX*4), BX
 	MOVQ       turns_base+120(FP), SI
@@ -8856,9 +8780,9 @@ l662:
 	VMOVUPD    192(BX), Y8
 	VMASKMOVPD 224(BX), Y1, Y9
 	MOVQ       R10, BX
-	JMP        l665
+	JMP        l661
 
-l664:
+l660:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -8883,12 +8807,12 @@ l664:
 	PREFETCHT0 192(SI)
 	INCQ       BX
 
-l665:
+l661:
 	CMPQ    BX, R11
-	JL      l664
+	JL      l660
 	MOVQ    x_len+248(FP), BX
 	CMPQ    BX, $0x00
-	JZ      l666
+	JZ      l662
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD Y2, (BX)
 	VMOVUPD Y3, 32(BX)
@@ -8899,9 +8823,9 @@ l665:
 	VMOVUPD Y8, 192(BX)
 	VMOVUPD Y9, 224(BX)
 	MOVQ    R8, BX
-	JMP     l668
+	JMP     l664
 
-l667:
+l663:
 	MOVQ       factorOf_base+192(FP), SI
 	MOVLQSX    (SI)(BX*4), SI
 	MOVQ       chosen_base+216(FP), DI
@@ -8919,9 +8843,9 @@ l667:
 	VADDPD     Y10, Y9, Y9
 	INCQ       BX
 
-l668:
+l664:
 	CMPQ       BX, R9
-	JL         l667
+	JL         l663
 	VMOVUPD    c7ff0000000000000<>+0(SB), Y10
 	VBLENDVPD  Y1, Y9, Y10, Y9
 	VMINPD     Y2, Y10, Y10
@@ -8974,9 +8898,9 @@ l668:
 	MOVQ       BX, (SI)(AX*8)
 	IMULQ      k+296(FP), BX
 	MOVQ       R10, SI
-	JMP        l670
+	JMP        l666
 
-l669:
+l665:
 	MOVQ    tableOf_base+168(FP), DI
 	MOVLQSX (DI)(SI*4), DI
 	ADDQ    BX, DI
@@ -8986,9 +8910,9 @@ l669:
 	MOVL    DI, (R13)(R12*4)
 	INCQ    SI
 
-l670:
+l666:
 	CMPQ    SI, R11
-	JL      l669
+	JL      l665
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD (BX), Y2
 	MOVQ    scratch_base+72(FP), BX
@@ -9006,11 +8930,11 @@ l670:
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD 224(BX), Y9
 
-l666:
+l662:
 	MOVQ R8, BX
-	JMP  l672
+	JMP  l668
 
-l671:
+l667:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -9035,9 +8959,9 @@ l671:
 	PREFETCHT0 192(SI)
 	INCQ       BX
 
-l672:
+l668:
 	CMPQ         BX, R9
-	JL           l671
+	JL           l667
 	MOVQ         scratch_base+72(FP), BX
 	VMOVUPD      Y2, (BX)
 	VMOVUPD      Y3, 32(BX)
@@ -9076,9 +9000,9 @@ l672:
 	VMINPD       c7fefffffffffffff<>+0(SB), Y10, Y10
 	VMULPD       Y3, Y10, Y10
 	MOVQ         R10, BX
-	JMP          l674
+	JMP          l670
 
-l673:
+l669:
 	MOVQ        slotOf_base+144(FP), SI
 	MOVQ        slots_base+0(FP), DI
 	MOVLQSX     (SI)(BX*4), SI
@@ -9114,122 +9038,31 @@ l673:
 	VFMSUB213PD 192(SI), Y3, Y9
 	VMINPD      c7ff0000000000000<>+0(SB), Y9, Y9
 	VMOVUPD     Y9, 192(DI)
-	VMASKMOVPD  224(SI), Y1, Y12
-	VFMSUB213PD Y12, Y3, Y11
+	VMASKMOVPD  224(SI), Y1, Y2
+	VFMSUB213PD Y2, Y3, Y11
 	VMINPD      c7ff0000000000000<>+0(SB), Y11, Y11
 	VMOVUPD     Y11, 224(DI)
 	MOVQ        tableOf_base+168(FP), R8
 	MOVQ        tables_base+48(FP), R9
 	MOVLQSX     (R8)(BX*4), R8
 	LEAQ        (R9)(R8*8), R8
-	CMPQ        diagonals+304(FP), $0x00
-	JE          l675
 	MOVQ        k+296(FP), R9
-	SHLQ        $0x03, R9
-	MOVQ        diagonals+304(FP), R10
-	VMOVUPD     c7ff0000000000000<>+0(SB), Y12
-	VBLENDVPD   Y1, Y11, Y12, Y11
-	VMINPD      Y2, Y12, Y12
-	VMINPD      Y4, Y12, Y12
-	VMINPD      Y5, Y12, Y12
-	VMINPD      Y6, Y12, Y12
-	VMINPD      Y7, Y12, Y12
-	VMINPD      Y8, Y12, Y12
-	VMINPD      Y9, Y12, Y12
-	VMINPD      Y11, Y12, Y12
-	VPERM2F128  $0x01, Y12, Y12, Y2
-	VMINPD      Y2, Y12, Y12
-	VPERMILPD   $0x55, Y12, Y2
-	VMINPD      Y2, Y12, Y12
-	SUBQ        R9, R8
-	VADDPD      (R8), Y12, Y2
-	VADDPD      32(R8), Y12, Y4
-	VADDPD      64(R8), Y12, Y5
-	VADDPD      96(R8), Y12, Y6
-	VADDPD      128(R8), Y12, Y7
-	VADDPD      160(R8), Y12, Y8
-	VADDPD      192(R8), Y12, Y9
-	VADDPD      224(R8), Y12, Y11
-	LEAQ        -4(DI)(R10*4), DI
-	CMPQ        R10, $0x00000001
-	JL          l678
+	MOVQ        k+296(FP), R10
+	SHLQ        $0x03, R10
+	LEAQ        (R8)(CX*8), R8
+	SUBQ        R10, R8
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y2
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y4
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y5
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y6
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y7
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y8
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y9
+	VMOVUPD     c7ff0000000000000<>+0(SB), Y11
+	CMPQ        R9, $0x00000001
+	JL          l674
 
-l677:
-	SUBQ    R9, R8
-	VMOVUPD (DI), Y12
-	VADDPD  (R8), Y12, Y12
-	VMINPD  Y12, Y2, Y2
-	VMOVUPD 32(DI), Y12
-	VADDPD  32(R8), Y12, Y12
-	VMINPD  Y12, Y4, Y4
-	VMOVUPD 64(DI), Y12
-	VADDPD  64(R8), Y12, Y12
-	VMINPD  Y12, Y5, Y5
-	VMOVUPD 96(DI), Y12
-	VADDPD  96(R8), Y12, Y12
-	VMINPD  Y12, Y6, Y6
-	VMOVUPD 128(DI), Y12
-	VADDPD  128(R8), Y12, Y12
-	VMINPD  Y12, Y7, Y7
-	VMOVUPD 160(DI), Y12
-	VADDPD  160(R8), Y12, Y12
-	VMINPD  Y12, Y8, Y8
-	VMOVUPD 192(DI), Y12
-	VADDPD  192(R8), Y12, Y12
-	VMINPD  Y12, Y9, Y9
-	VMOVUPD 224(DI), Y12
-	VADDPD  224(R8), Y12, Y12
-	VMINPD  Y12, Y11, Y11
-	SUBQ    $0x08, DI
-	SUBQ    $0x00000001, R10
-	CMPQ    R10, $0x00000001
-	JGE     l677
-
-l678:
-	VSUBPD     Y10, Y2, Y2
-	VMOVUPD    Y2, (SI)
-	VSUBPD     Y10, Y4, Y4
-	VMOVUPD    Y4, 32(SI)
-	VSUBPD     Y10, Y5, Y5
-	VMOVUPD    Y5, 64(SI)
-	VSUBPD     Y10, Y6, Y6
-	VMOVUPD    Y6, 96(SI)
-	VSUBPD     Y10, Y7, Y7
-	VMOVUPD    Y7, 128(SI)
-	VSUBPD     Y10, Y8, Y8
-	VMOVUPD    Y8, 160(SI)
-	VSUBPD     Y10, Y9, Y9
-	VMOVUPD    Y9, 192(SI)
-	VSUBPD     Y10, Y11, Y11
-	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l679
-	VMASKMOVPD Y11, Y1, 224(SI)
-	JMP        l680
-
-l679:
-	VMOVUPD Y11, 224(SI)
-
-l680:
-	JMP l676
-
-l675:
-	MOVQ    k+296(FP), R9
-	MOVQ    k+296(FP), R10
-	SHLQ    $0x03, R10
-	LEAQ    (R8)(CX*8), R8
-	SUBQ    R10, R8
-	VMOVUPD c7ff0000000000000<>+0(SB), Y2
-	VMOVUPD c7ff0000000000000<>+0(SB), Y4
-	VMOVUPD c7ff0000000000000<>+0(SB), Y5
-	VMOVUPD c7ff0000000000000<>+0(SB), Y6
-	VMOVUPD c7ff0000000000000<>+0(SB), Y7
-	VMOVUPD c7ff0000000000000<>+0(SB), Y8
-	VMOVUPD c7ff0000000000000<>+0(SB), Y9
-	VMOVUPD c7ff0000000000000<>+0(SB), Y11
-	CMPQ    R9, $0x00000001
-	JL      l682
-
-l681:
+l673:
 	VBROADCASTSD (DI), Y12
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -9251,9 +9084,9 @@ l681:
 	VMINPD       Y12, Y11, Y11
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          l681
+	JGE          l673
 
-l682:
+l674:
 	VSUBPD     Y10, Y2, Y2
 	VMOVUPD    Y2, (SI)
 	VSUBPD     Y10, Y4, Y4
@@ -9270,26 +9103,25 @@ l682:
 	VMOVUPD    Y9, 192(SI)
 	VSUBPD     Y10, Y11, Y11
 	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l683
+	JC         l675
 	VMASKMOVPD Y11, Y1, 224(SI)
-	JMP        l684
+	JMP        l676
 
-l683:
+l675:
 	VMOVUPD Y11, 224(SI)
 
-l684:
 l676:
 	INCQ BX
 
-l674:
+l670:
 	CMPQ BX, R11
-	JL   l673
+	JL   l669
 	ADDQ direction+280(FP), AX
 	SUBQ $0x00000001, DX
 	CMPQ DX, $0x00000001
-	JGE  l662
+	JGE  l658
 
-l663:
+l659:
 l484:
 	ADDQ  $0x00000020, CX
 	CMPQ  CX, k+296(FP)
@@ -9319,18 +9151,18 @@ TEXT ·minScanAVX2(SB), NOSPLIT, $0-96
 	SHLQ $0x03, SI
 	MOVQ steps+72(FP), DI
 	CMPQ DI, $0x00000001
-	JL   l686
+	JL   l678
 
-l685:
+l677:
 	LEAQ (AX)(SI*1), R8
 	LEAQ (CX)(BX*8), CX
 	MOVQ $0x00000000, R9
 
-l687:
+l679:
 	MOVQ    BX, R10
 	SUBQ    R9, R10
 	CMPQ    R10, $0x00000004
-	JG      l689
+	JG      l681
 	SUBQ    $0x00000000, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -9344,9 +9176,9 @@ l687:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y4
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l691
+	JL      l683
 
-l690:
+l682:
 	VBROADCASTSD (R10), Y5
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9369,13 +9201,13 @@ l690:
 	VMINPD       Y5, Y4, Y4
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l690
+	JGE          l682
 
-l691:
+l683:
 	CMPQ R12, $0x00000001
-	JL   l693
+	JL   l685
 
-l692:
+l684:
 	VBROADCASTSD (R10), Y5
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9383,20 +9215,20 @@ l692:
 	VMINPD       Y5, Y1, Y1
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l692
+	JGE          l684
 
-l693:
+l685:
 	VMINPD     Y3, Y1, Y1
 	VMINPD     Y4, Y2, Y2
 	VMINPD     Y2, Y1, Y1
 	VMASKMOVPD (CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y1, Y1
 	VMOVUPD    Y1, (R8)(R9*8)
-	JMP        l688
+	JMP        l680
 
-l689:
+l681:
 	CMPQ    R10, $0x00000008
-	JG      l694
+	JG      l686
 	SUBQ    $0x00000004, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -9414,9 +9246,9 @@ l689:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y8
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000004
-	JL      l696
+	JL      l688
 
-l695:
+l687:
 	VBROADCASTSD (R10), Y9
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9447,13 +9279,13 @@ l695:
 	VMINPD       Y9, Y8, Y8
 	SUBQ         $0x00000004, R12
 	CMPQ         R12, $0x00000004
-	JGE          l695
+	JGE          l687
 
-l696:
+l688:
 	CMPQ R12, $0x00000001
-	JL   l698
+	JL   l690
 
-l697:
+l689:
 	VBROADCASTSD (R10), Y9
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9463,9 +9295,9 @@ l697:
 	VMINPD       Y9, Y2, Y2
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l697
+	JGE          l689
 
-l698:
+l690:
 	VMINPD     Y5, Y1, Y1
 	VMINPD     Y6, Y2, Y2
 	VMINPD     Y7, Y3, Y3
@@ -9477,11 +9309,11 @@ l698:
 	VMASKMOVPD 32(CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y2, Y2
 	VMOVUPD    Y2, 32(R8)(R9*8)
-	JMP        l688
+	JMP        l680
 
-l694:
+l686:
 	CMPQ    R10, $0x0000000c
-	JG      l699
+	JG      l691
 	SUBQ    $0x00000008, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -9497,9 +9329,9 @@ l694:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y6
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l701
+	JL      l693
 
-l700:
+l692:
 	VBROADCASTSD (R10), Y7
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9520,13 +9352,13 @@ l700:
 	VMINPD       Y7, Y6, Y6
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l700
+	JGE          l692
 
-l701:
+l693:
 	CMPQ R12, $0x00000001
-	JL   l703
+	JL   l695
 
-l702:
+l694:
 	VBROADCASTSD (R10), Y7
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9538,9 +9370,9 @@ l702:
 	VMINPD       Y7, Y3, Y3
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l702
+	JGE          l694
 
-l703:
+l695:
 	VMINPD     Y4, Y1, Y1
 	VMINPD     Y5, Y2, Y2
 	VMINPD     Y6, Y3, Y3
@@ -9551,11 +9383,11 @@ l703:
 	VMASKMOVPD 64(CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y3, Y3
 	VMOVUPD    Y3, 64(R8)(R9*8)
-	JMP        l688
+	JMP        l680
 
-l699:
+l691:
 	CMPQ    R10, $0x00000010
-	JG      l704
+	JG      l696
 	SUBQ    $0x0000000c, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -9573,9 +9405,9 @@ l699:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y8
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000002
-	JL      l706
+	JL      l698
 
-l705:
+l697:
 	VBROADCASTSD (R10), Y9
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9600,13 +9432,13 @@ l705:
 	VMINPD       Y9, Y8, Y8
 	SUBQ         $0x00000002, R12
 	CMPQ         R12, $0x00000002
-	JGE          l705
+	JGE          l697
 
-l706:
+l698:
 	CMPQ R12, $0x00000001
-	JL   l708
+	JL   l700
 
-l707:
+l699:
 	VBROADCASTSD (R10), Y9
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9620,9 +9452,9 @@ l707:
 	VMINPD       Y9, Y4, Y4
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l707
+	JGE          l699
 
-l708:
+l700:
 	VMINPD     Y5, Y1, Y1
 	VMINPD     Y6, Y2, Y2
 	VMINPD     Y7, Y3, Y3
@@ -9636,11 +9468,11 @@ l708:
 	VMASKMOVPD 96(CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y4, Y4
 	VMOVUPD    Y4, 96(R8)(R9*8)
-	JMP        l688
+	JMP        l680
 
-l704:
+l696:
 	CMPQ    R10, $0x00000014
-	JG      l709
+	JG      l701
 	SUBQ    $0x00000010, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -9655,9 +9487,9 @@ l704:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y5
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000001
-	JL      l711
+	JL      l703
 
-l710:
+l702:
 	VBROADCASTSD (R10), Y6
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9673,9 +9505,9 @@ l710:
 	VMINPD       Y6, Y5, Y5
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l710
+	JGE          l702
 
-l711:
+l703:
 	VADDPD     (CX)(R9*8), Y1, Y1
 	VMOVUPD    Y1, (R8)(R9*8)
 	VADDPD     32(CX)(R9*8), Y2, Y2
@@ -9687,11 +9519,11 @@ l711:
 	VMASKMOVPD 128(CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y5, Y5
 	VMOVUPD    Y5, 128(R8)(R9*8)
-	JMP        l688
+	JMP        l680
 
-l709:
+l701:
 	CMPQ    R10, $0x00000018
-	JG      l712
+	JG      l704
 	SUBQ    $0x00000014, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -9707,9 +9539,9 @@ l709:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y6
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000001
-	JL      l714
+	JL      l706
 
-l713:
+l705:
 	VBROADCASTSD (R10), Y7
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9727,9 +9559,9 @@ l713:
 	VMINPD       Y7, Y6, Y6
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l713
+	JGE          l705
 
-l714:
+l706:
 	VADDPD     (CX)(R9*8), Y1, Y1
 	VMOVUPD    Y1, (R8)(R9*8)
 	VADDPD     32(CX)(R9*8), Y2, Y2
@@ -9743,11 +9575,11 @@ l714:
 	VMASKMOVPD 160(CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y6, Y6
 	VMOVUPD    Y6, 160(R8)(R9*8)
-	JMP        l688
+	JMP        l680
 
-l712:
+l704:
 	CMPQ    R10, $0x0000001c
-	JG      l715
+	JG      l707
 	SUBQ    $0x00000018, R10
 	NEGQ    R10
 	LEAQ    masks<>+0(SB), R11
@@ -9764,9 +9596,9 @@ l712:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y7
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000001
-	JL      l717
+	JL      l709
 
-l716:
+l708:
 	VBROADCASTSD (R10), Y8
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9786,9 +9618,9 @@ l716:
 	VMINPD       Y8, Y7, Y7
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l716
+	JGE          l708
 
-l717:
+l709:
 	VADDPD     (CX)(R9*8), Y1, Y1
 	VMOVUPD    Y1, (R8)(R9*8)
 	VADDPD     32(CX)(R9*8), Y2, Y2
@@ -9804,9 +9636,9 @@ l717:
 	VMASKMOVPD 192(CX)(R9*8), Y0, Y0
 	VADDPD     Y0, Y7, Y7
 	VMOVUPD    Y7, 192(R8)(R9*8)
-	JMP        l688
+	JMP        l680
 
-l715:
+l707:
 	MOVQ    $0x00000020, R11
 	CMPQ    R10, R11
 	CMOVQGT R11, R10
@@ -9827,9 +9659,9 @@ l715:
 	VMOVUPD c7ff0000000000000<>+0(SB), Y8
 	MOVQ    BX, R12
 	CMPQ    R12, $0x00000001
-	JL      l720
+	JL      l712
 
-l719:
+l711:
 	VBROADCASTSD (R10), Y9
 	ADDQ         $0x08, R10
 	ADDQ         SI, R11
@@ -9851,9 +9683,9 @@ l719:
 	VMINPD       Y9, Y8, Y8
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l719
+	JGE          l711
 
-l720:
+l712:
 	VADDPD     (CX)(R9*8), Y1, Y1
 	VMOVUPD    Y1, (R8)(R9*8)
 	VADDPD     32(CX)(R9*8), Y2, Y2
@@ -9872,16 +9704,16 @@ l720:
 	VADDPD     Y0, Y8, Y8
 	VMOVUPD    Y8, 224(R8)(R9*8)
 
-l688:
+l680:
 	ADDQ $0x00000020, R9
 	CMPQ R9, BX
-	JL   l687
+	JL   l679
 	MOVQ R8, AX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l685
+	JGE  l677
 
-l686:
+l678:
 	VZEROUPPER
 	RET
 
@@ -9907,9 +9739,9 @@ TEXT ·backtrackAVX2(SB), NOSPLIT, $0-112
 	MOVQ  k+96(FP), R10
 	SHLQ  $0x03, R10
 	CMPQ  CX, $0x00000001
-	JL    l722
+	JL    l714
 
-l721:
+l713:
 	VBROADCASTSD (DI)(R9*8), Y0
 	VBROADCASTSD (R8)(R9*8), Y1
 	SUBQ         SI, DI
@@ -9918,29 +9750,29 @@ l721:
 	LEAQ         (DX)(R9*1), R9
 	MOVQ         $0x00000000, R11
 
-l723:
+l715:
 	VMOVUPD   (DI)(R11*8), Y2
 	VADDPD    (R9)(R11*8), Y2, Y2
 	VADDPD    Y1, Y2, Y2
 	VCMPPD    $0x00, Y0, Y2, Y2
 	VMOVMSKPD Y2, R12
 	TESTL     R12, R12
-	JNZ       l724
+	JNZ       l716
 	ADDQ      $0x00000004, R11
 	CMPQ      R11, BX
-	JL        l723
+	JL        l715
 	MOVQ      $0x00000000, R11
 	MOVQ      $0x00000001, R12
 
-l724:
+l716:
 	TZCNTL R12, R12
 	LEAQ   (R11)(R12*1), R9
 	MOVQ   R9, -8(AX)(CX*8)
 	SUBQ   $0x00000001, CX
 	CMPQ   CX, $0x00000001
-	JGE    l721
+	JGE    l713
 
-l722:
+l714:
 	VZEROUPPER
 	RET
 
@@ -9953,18 +9785,18 @@ TEXT ·sumScanAVX2(SB), NOSPLIT, $0-192
 	MOVQ origins_base+120(FP), DX
 	MOVQ origins_len+128(FP), BX
 	CMPQ BX, $0x00000001
-	JL   l726
+	JL   l718
 
-l725:
+l717:
 	MOVLQSX (DX), SI
 	VMOVUPD c0000000000000000<>+0(SB), Y0
 	MOVQ    $0x00000000, DI
 
-l727:
+l719:
 	MOVQ       AX, R8
 	SUBQ       DI, R8
 	CMPQ       R8, $0x00000004
-	JG         l729
+	JG         l721
 	SUBQ       $0x00000000, R8
 	NEGQ       R8
 	LEAQ       masks<>+0(SB), R9
@@ -9987,11 +9819,11 @@ l727:
 	VMULPD     Y1, Y2, Y2
 	VMOVUPD    Y2, (R9)(DI*8)
 	VADDPD     Y2, Y0, Y0
-	JMP        l728
+	JMP        l720
 
-l729:
+l721:
 	CMPQ       R8, $0x00000008
-	JG         l730
+	JG         l722
 	SUBQ       $0x00000004, R8
 	NEGQ       R8
 	LEAQ       masks<>+0(SB), R9
@@ -10019,11 +9851,11 @@ l729:
 	VMULPD     Y1, Y3, Y3
 	VMOVUPD    Y3, 32(R9)(DI*8)
 	VADDPD     Y3, Y0, Y0
-	JMP        l728
+	JMP        l720
 
-l730:
+l722:
 	CMPQ       R8, $0x0000000c
-	JG         l731
+	JG         l723
 	SUBQ       $0x00000008, R8
 	NEGQ       R8
 	LEAQ       masks<>+0(SB), R9
@@ -10056,11 +9888,11 @@ l730:
 	VMULPD     Y1, Y4, Y4
 	VMOVUPD    Y4, 64(R9)(DI*8)
 	VADDPD     Y4, Y0, Y0
-	JMP        l728
+	JMP        l720
 
-l731:
+l723:
 	CMPQ       R8, $0x00000010
-	JG         l732
+	JG         l724
 	SUBQ       $0x0000000c, R8
 	NEGQ       R8
 	LEAQ       masks<>+0(SB), R9
@@ -10098,11 +9930,11 @@ l731:
 	VMULPD     Y1, Y5, Y5
 	VMOVUPD    Y5, 96(R9)(DI*8)
 	VADDPD     Y5, Y0, Y0
-	JMP        l728
+	JMP        l720
 
-l732:
+l724:
 	CMPQ       R8, $0x00000014
-	JG         l733
+	JG         l725
 	SUBQ       $0x00000010, R8
 	NEGQ       R8
 	LEAQ       masks<>+0(SB), R9
@@ -10145,11 +9977,11 @@ l732:
 	VMULPD     Y1, Y6, Y6
 	VMOVUPD    Y6, 128(R9)(DI*8)
 	VADDPD     Y6, Y0, Y0
-	JMP        l728
+	JMP        l720
 
-l733:
+l725:
 	CMPQ       R8, $0x00000018
-	JG         l734
+	JG         l726
 	SUBQ       $0x00000014, R8
 	NEGQ       R8
 	LEAQ       masks<>+0(SB), R9
@@ -10197,11 +10029,11 @@ l733:
 	VMULPD     Y1, Y7, Y7
 	VMOVUPD    Y7, 160(R9)(DI*8)
 	VADDPD     Y7, Y0, Y0
-	JMP        l728
+	JMP        l720
 
-l734:
+l726:
 	CMPQ       R8, $0x0000001c
-	JG         l735
+	JG         l727
 	SUBQ       $0x00000018, R8
 	NEGQ       R8
 	LEAQ       masks<>+0(SB), R9
@@ -10254,9 +10086,9 @@ l734:
 	VMULPD     Y1, Y8, Y8
 	VMOVUPD    Y8, 192(R9)(DI*8)
 	VADDPD     Y8, Y0, Y0
-	JMP        l728
+	JMP        l720
 
-l735:
+l727:
 	MOVQ       $0x00000020, R9
 	CMPQ       R8, R9
 	CMOVQGT    R9, R8
@@ -10318,10 +10150,10 @@ l735:
 	VMOVUPD    Y9, 224(R9)(DI*8)
 	VADDPD     Y9, Y0, Y0
 
-l728:
+l720:
 	ADDQ       $0x00000020, DI
 	CMPQ       DI, AX
-	JL         l727
+	JL         l719
 	VPERM2F128 $0x01, Y0, Y0, Y1
 	VADDPD     Y1, Y0, Y0
 	VPERMILPD  $0x55, Y0, Y1
@@ -10331,9 +10163,9 @@ l728:
 	ADDQ       $0x04, DX
 	SUBQ       $0x00000001, BX
 	CMPQ       BX, $0x00000001
-	JGE        l725
+	JGE        l717
 
-l726:
+l718:
 	MOVQ    steps_base+144(FP), DX
 	MOVQ    steps_len+152(FP), BX
 	LEAQ    -4(DX)(BX*4), BX
@@ -10341,9 +10173,9 @@ l726:
 	CMOVQLT BX, DX
 	MOVQ    steps_len+152(FP), BX
 	CMPQ    BX, $0x00000001
-	JL      l738
+	JL      l730
 
-l737:
+l729:
 	MOVLQSX      (DX), SI
 	MOVQ         direction+184(FP), DI
 	LEAQ         (DX)(DI*4), DX
@@ -10363,11 +10195,11 @@ l737:
 	VMOVUPD      c0000000000000000<>+0(SB), Y1
 	MOVQ         $0x00000000, R8
 
-l739:
+l731:
 	MOVQ    AX, R9
 	SUBQ    R8, R9
 	CMPQ    R9, $0x00000004
-	JG      l741
+	JG      l733
 	SUBQ    $0x00000000, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -10382,9 +10214,9 @@ l739:
 	VMOVUPD c0000000000000000<>+0(SB), Y6
 	MOVQ    AX, R11
 	CMPQ    R11, $0x00000004
-	JL      l743
+	JL      l735
 
-l742:
+l734:
 	VBROADCASTSD (R10), Y7
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -10403,22 +10235,22 @@ l742:
 	VFMADD231PD  (R9), Y7, Y6
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l742
+	JGE          l734
 
-l743:
+l735:
 	CMPQ R11, $0x00000001
-	JL   l745
+	JL   l737
 
-l744:
+l736:
 	VBROADCASTSD (R10), Y7
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
 	VFMADD231PD  (R9), Y7, Y3
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l744
+	JGE          l736
 
-l745:
+l737:
 	VADDPD     Y5, Y3, Y3
 	VADDPD     Y6, Y4, Y4
 	VADDPD     Y4, Y3, Y3
@@ -10440,11 +10272,11 @@ l745:
 	VMULPD     Y2, Y3, Y3
 	VMOVUPD    Y3, (R10)(R8*8)
 	VADDPD     Y3, Y1, Y1
-	JMP        l740
+	JMP        l732
 
-l741:
+l733:
 	CMPQ    R9, $0x00000008
-	JG      l746
+	JG      l738
 	SUBQ    $0x00000004, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -10463,9 +10295,9 @@ l741:
 	VMOVUPD c0000000000000000<>+0(SB), Y10
 	MOVQ    AX, R11
 	CMPQ    R11, $0x00000004
-	JL      l748
+	JL      l740
 
-l747:
+l739:
 	VBROADCASTSD (R10), Y11
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -10488,13 +10320,13 @@ l747:
 	VFMADD231PD  32(R9), Y11, Y10
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l747
+	JGE          l739
 
-l748:
+l740:
 	CMPQ R11, $0x00000001
-	JL   l750
+	JL   l742
 
-l749:
+l741:
 	VBROADCASTSD (R10), Y11
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -10502,9 +10334,9 @@ l749:
 	VFMADD231PD  32(R9), Y11, Y4
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l749
+	JGE          l741
 
-l750:
+l742:
 	VADDPD     Y7, Y3, Y3
 	VADDPD     Y8, Y4, Y4
 	VADDPD     Y9, Y5, Y5
@@ -10534,11 +10366,11 @@ l750:
 	VMULPD     Y2, Y4, Y4
 	VMOVUPD    Y4, 32(R10)(R8*8)
 	VADDPD     Y4, Y1, Y1
-	JMP        l740
+	JMP        l732
 
-l746:
+l738:
 	CMPQ    R9, $0x0000000c
-	JG      l751
+	JG      l743
 	SUBQ    $0x00000008, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -10555,9 +10387,9 @@ l746:
 	VMOVUPD c0000000000000000<>+0(SB), Y8
 	MOVQ    AX, R11
 	CMPQ    R11, $0x00000002
-	JL      l753
+	JL      l745
 
-l752:
+l744:
 	VBROADCASTSD (R10), Y9
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -10572,13 +10404,13 @@ l752:
 	VFMADD231PD  64(R9), Y9, Y8
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l752
+	JGE          l744
 
-l753:
+l745:
 	CMPQ R11, $0x00000001
-	JL   l755
+	JL   l747
 
-l754:
+l746:
 	VBROADCASTSD (R10), Y9
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -10587,9 +10419,9 @@ l754:
 	VFMADD231PD  64(R9), Y9, Y5
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l754
+	JGE          l746
 
-l755:
+l747:
 	VADDPD     Y6, Y3, Y3
 	VADDPD     Y7, Y4, Y4
 	VADDPD     Y8, Y5, Y5
@@ -10621,11 +10453,11 @@ l755:
 	VMULPD     Y2, Y5, Y5
 	VMOVUPD    Y5, 64(R10)(R8*8)
 	VADDPD     Y5, Y1, Y1
-	JMP        l740
+	JMP        l732
 
-l751:
+l743:
 	CMPQ    R9, $0x00000010
-	JG      l756
+	JG      l748
 	SUBQ    $0x0000000c, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -10644,9 +10476,9 @@ l751:
 	VMOVUPD c0000000000000000<>+0(SB), Y10
 	MOVQ    AX, R11
 	CMPQ    R11, $0x00000002
-	JL      l758
+	JL      l750
 
-l757:
+l749:
 	VBROADCASTSD (R10), Y11
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -10663,13 +10495,13 @@ l757:
 	VFMADD231PD  96(R9), Y11, Y10
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l757
+	JGE          l749
 
-l758:
+l750:
 	CMPQ R11, $0x00000001
-	JL   l760
+	JL   l752
 
-l759:
+l751:
 	VBROADCASTSD (R10), Y11
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -10679,9 +10511,9 @@ l759:
 	VFMADD231PD  96(R9), Y11, Y6
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l759
+	JGE          l751
 
-l760:
+l752:
 	VADDPD     Y7, Y3, Y3
 	VADDPD     Y8, Y4, Y4
 	VADDPD     Y9, Y5, Y5
@@ -10719,11 +10551,11 @@ l760:
 	VMULPD     Y2, Y6, Y6
 	VMOVUPD    Y6, 96(R10)(R8*8)
 	VADDPD     Y6, Y1, Y1
-	JMP        l740
+	JMP        l732
 
-l756:
+l748:
 	CMPQ    R9, $0x00000014
-	JG      l761
+	JG      l753
 	SUBQ    $0x00000010, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -10739,9 +10571,9 @@ l756:
 	VMOVUPD c0000000000000000<>+0(SB), Y7
 	MOVQ    AX, R11
 	CMPQ    R11, $0x00000001
-	JL      l763
+	JL      l755
 
-l762:
+l754:
 	VBROADCASTSD (R10), Y8
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -10752,9 +10584,9 @@ l762:
 	VFMADD231PD  128(R9), Y8, Y7
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l762
+	JGE          l754
 
-l763:
+l755:
 	VMULPD     Y0, Y3, Y3
 	VMULPD     Y0, Y4, Y4
 	VMULPD     Y0, Y5, Y5
@@ -10793,11 +10625,11 @@ l763:
 	VMULPD     Y2, Y7, Y7
 	VMOVUPD    Y7, 128(R10)(R8*8)
 	VADDPD     Y7, Y1, Y1
-	JMP        l740
+	JMP        l732
 
-l761:
+l753:
 	CMPQ    R9, $0x00000018
-	JG      l764
+	JG      l756
 	SUBQ    $0x00000014, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -10814,9 +10646,9 @@ l761:
 	VMOVUPD c0000000000000000<>+0(SB), Y8
 	MOVQ    AX, R11
 	CMPQ    R11, $0x00000001
-	JL      l766
+	JL      l758
 
-l765:
+l757:
 	VBROADCASTSD (R10), Y9
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -10828,9 +10660,9 @@ l765:
 	VFMADD231PD  160(R9), Y9, Y8
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l765
+	JGE          l757
 
-l766:
+l758:
 	VMULPD     Y0, Y3, Y3
 	VMULPD     Y0, Y4, Y4
 	VMULPD     Y0, Y5, Y5
@@ -10874,11 +10706,11 @@ l766:
 	VMULPD     Y2, Y8, Y8
 	VMOVUPD    Y8, 160(R10)(R8*8)
 	VADDPD     Y8, Y1, Y1
-	JMP        l740
+	JMP        l732
 
-l764:
+l756:
 	CMPQ    R9, $0x0000001c
-	JG      l767
+	JG      l759
 	SUBQ    $0x00000018, R9
 	NEGQ    R9
 	LEAQ    masks<>+0(SB), R10
@@ -10896,9 +10728,9 @@ l764:
 	VMOVUPD c0000000000000000<>+0(SB), Y9
 	MOVQ    AX, R11
 	CMPQ    R11, $0x00000001
-	JL      l769
+	JL      l761
 
-l768:
+l760:
 	VBROADCASTSD (R10), Y10
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -10911,9 +10743,9 @@ l768:
 	VFMADD231PD  192(R9), Y10, Y9
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l768
+	JGE          l760
 
-l769:
+l761:
 	VMULPD     Y0, Y3, Y3
 	VMULPD     Y0, Y4, Y4
 	VMULPD     Y0, Y5, Y5
@@ -10962,9 +10794,9 @@ l769:
 	VMULPD     Y2, Y9, Y9
 	VMOVUPD    Y9, 192(R10)(R8*8)
 	VADDPD     Y9, Y1, Y1
-	JMP        l740
+	JMP        l732
 
-l767:
+l759:
 	MOVQ    $0x00000020, R10
 	CMPQ    R9, R10
 	CMOVQGT R10, R9
@@ -10986,9 +10818,9 @@ l767:
 	VMOVUPD c0000000000000000<>+0(SB), Y10
 	MOVQ    AX, R11
 	CMPQ    R11, $0x00000001
-	JL      l772
+	JL      l764
 
-l771:
+l763:
 	VBROADCASTSD (R10), Y11
 	ADDQ         $0x08, R10
 	ADDQ         CX, R9
@@ -11002,9 +10834,9 @@ l771:
 	VFMADD231PD  224(R9), Y11, Y10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l771
+	JGE          l763
 
-l772:
+l764:
 	VMULPD     Y0, Y3, Y3
 	VMULPD     Y0, Y4, Y4
 	VMULPD     Y0, Y5, Y5
@@ -11059,10 +10891,10 @@ l772:
 	VMOVUPD    Y10, 224(R10)(R8*8)
 	VADDPD     Y10, Y1, Y1
 
-l740:
+l732:
 	ADDQ       $0x00000020, R8
 	CMPQ       R8, AX
-	JL         l739
+	JL         l731
 	VPERM2F128 $0x01, Y1, Y1, Y0
 	VADDPD     Y0, Y1, Y1
 	VPERMILPD  $0x55, Y1, Y0
@@ -11071,9 +10903,9 @@ l740:
 	VMOVSD     X1, (DI)(SI*8)
 	SUBQ       $0x00000001, BX
 	CMPQ       BX, $0x00000001
-	JGE        l737
+	JGE        l729
 
-l738:
+l730:
 	VZEROUPPER
 	RET
 
@@ -11089,26 +10921,26 @@ TEXT ·posteriorAVX2(SB), NOSPLIT, $0-112
 	SHLQ $0x03, DI
 	MOVQ divisors_len+80(FP), R8
 	CMPQ R8, $0x00000001
-	JL   l774
+	JL   l766
 
-l773:
+l765:
 	VMOVUPD c0000000000000000<>+0(SB), Y0
 	MOVQ    $0x00000000, R9
 	MOVQ    SI, R10
 	CMPQ    R10, $0x00000004
-	JL      l776
+	JL      l768
 
-l775:
+l767:
 	VMOVUPD     (CX)(R9*8), Y1
 	VFMADD231PD (DX)(R9*8), Y1, Y0
 	ADDQ        $0x00000004, R9
 	SUBQ        $0x00000004, R10
 	CMPQ        R10, $0x00000004
-	JGE         l775
+	JGE         l767
 
-l776:
+l768:
 	TESTQ       R10, R10
-	JZ          l777
+	JZ          l769
 	NEGQ        R10
 	LEAQ        masks<>+0(SB), R11
 	VMOVUPD     32(R11)(R10*8), Y1
@@ -11117,7 +10949,7 @@ l776:
 	VFMADD231PD Y2, Y1, Y0
 	ADDQ        $0x00000004, R9
 
-l777:
+l769:
 	VMOVSD       c3ff0000000000000<>+0(SB), X1
 	VPERM2F128   $0x01, Y0, Y0, Y2
 	VADDPD       Y2, Y0, Y0
@@ -11130,9 +10962,9 @@ l777:
 	MOVQ         $0x00000000, R9
 	MOVQ         SI, R10
 	CMPQ         R10, $0x00000004
-	JL           l779
+	JL           l771
 
-l778:
+l770:
 	VMOVUPD (CX)(R9*8), Y2
 	VMULPD  (DX)(R9*8), Y2, Y3
 	VMULPD  Y1, Y3, Y3
@@ -11142,11 +10974,11 @@ l778:
 	ADDQ    $0x00000004, R9
 	SUBQ    $0x00000004, R10
 	CMPQ    R10, $0x00000004
-	JGE     l778
+	JGE     l770
 
-l779:
+l771:
 	TESTQ      R10, R10
-	JZ         l780
+	JZ         l772
 	NEGQ       R10
 	LEAQ       masks<>+0(SB), R11
 	VMOVUPD    32(R11)(R10*8), Y2
@@ -11154,28 +10986,28 @@ l779:
 	VMULPD     (DX)(R9*8), Y3, Y4
 	VMULPD     Y1, Y4, Y4
 	VTESTPD    cffffffffffffffff<>+0(SB), Y2
-	JC         l781
+	JC         l773
 	VMASKMOVPD Y4, Y2, (AX)(R9*8)
-	JMP        l782
+	JMP        l774
 
-l781:
+l773:
 	VMOVUPD Y4, (AX)(R9*8)
 
-l782:
+l774:
 	VMULPD  Y0, Y3, Y3
 	VMOVUPD Y3, (CX)(R9*8)
 	ADDQ    $0x00000004, R9
 
-l780:
+l772:
 	LEAQ (AX)(SI*8), AX
 	ADDQ DI, CX
 	ADDQ DI, DX
 	ADDQ $0x08, BX
 	SUBQ $0x00000001, R8
 	CMPQ R8, $0x00000001
-	JGE  l773
+	JGE  l765
 
-l774:
+l766:
 	VZEROUPPER
 	RET
 
@@ -11189,11 +11021,11 @@ TEXT ·warpStepAVX2(SB), NOSPLIT, $0-168
 	MOVQ dst_len+8(FP), DX
 	MOVQ $0x00000000, BX
 
-l783:
+l775:
 	MOVQ    DX, SI
 	SUBQ    BX, SI
 	CMPQ    SI, $0x00000004
-	JG      l785
+	JG      l777
 	SUBQ    $0x00000000, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -11205,9 +11037,9 @@ l783:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l787
+	JL      l779
 
-l786:
+l778:
 	VMASKMOVPD  (SI), Y0, Y2
 	VMASKMOVPD  (DI), Y0, Y3
 	VSUBPD      Y3, Y2, Y2
@@ -11216,9 +11048,9 @@ l786:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l786
+	JGE         l778
 
-l787:
+l779:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -11230,19 +11062,19 @@ l787:
 	VMINPD     Y3, Y2, Y2
 	VADDPD     Y1, Y2, Y2
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l788
+	JC         l780
 	VMASKMOVPD Y2, Y0, (SI)(BX*8)
-	JMP        l789
+	JMP        l781
 
-l788:
+l780:
 	VMOVUPD Y2, (SI)(BX*8)
 
-l789:
-	JMP l784
+l781:
+	JMP l776
 
-l785:
+l777:
 	CMPQ    SI, $0x00000008
-	JG      l790
+	JG      l782
 	SUBQ    $0x00000004, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -11255,9 +11087,9 @@ l785:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l792
+	JL      l784
 
-l791:
+l783:
 	VMOVUPD     (SI), Y3
 	VSUBPD      (DI), Y3, Y3
 	VFMADD231PD Y3, Y3, Y1
@@ -11269,9 +11101,9 @@ l791:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l791
+	JGE         l783
 
-l792:
+l784:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -11288,19 +11120,19 @@ l792:
 	VMINPD     Y3, Y1, Y1
 	VADDPD     Y2, Y1, Y1
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l793
+	JC         l785
 	VMASKMOVPD Y1, Y0, 32(SI)(BX*8)
-	JMP        l794
+	JMP        l786
 
-l793:
+l785:
 	VMOVUPD Y1, 32(SI)(BX*8)
 
-l794:
-	JMP l784
+l786:
+	JMP l776
 
-l790:
+l782:
 	CMPQ    SI, $0x0000000c
-	JG      l795
+	JG      l787
 	SUBQ    $0x00000008, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -11314,9 +11146,9 @@ l790:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l797
+	JL      l789
 
-l796:
+l788:
 	VMOVUPD     (SI), Y4
 	VSUBPD      (DI), Y4, Y4
 	VFMADD231PD Y4, Y4, Y1
@@ -11331,9 +11163,9 @@ l796:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l796
+	JGE         l788
 
-l797:
+l789:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -11355,19 +11187,19 @@ l797:
 	VMINPD     Y2, Y1, Y1
 	VADDPD     Y3, Y1, Y1
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l798
+	JC         l790
 	VMASKMOVPD Y1, Y0, 64(SI)(BX*8)
-	JMP        l799
+	JMP        l791
 
-l798:
+l790:
 	VMOVUPD Y1, 64(SI)(BX*8)
 
-l799:
-	JMP l784
+l791:
+	JMP l776
 
-l795:
+l787:
 	CMPQ    SI, $0x00000010
-	JG      l800
+	JG      l792
 	SUBQ    $0x0000000c, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -11382,9 +11214,9 @@ l795:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l802
+	JL      l794
 
-l801:
+l793:
 	VMOVUPD     (SI), Y5
 	VSUBPD      (DI), Y5, Y5
 	VFMADD231PD Y5, Y5, Y1
@@ -11402,9 +11234,9 @@ l801:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l801
+	JGE         l793
 
-l802:
+l794:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -11431,19 +11263,19 @@ l802:
 	VMINPD     Y2, Y1, Y1
 	VADDPD     Y4, Y1, Y1
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l803
+	JC         l795
 	VMASKMOVPD Y1, Y0, 96(SI)(BX*8)
-	JMP        l804
+	JMP        l796
 
-l803:
+l795:
 	VMOVUPD Y1, 96(SI)(BX*8)
 
-l804:
-	JMP l784
+l796:
+	JMP l776
 
-l800:
+l792:
 	CMPQ    SI, $0x00000014
-	JG      l805
+	JG      l797
 	SUBQ    $0x00000010, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -11459,9 +11291,9 @@ l800:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l807
+	JL      l799
 
-l806:
+l798:
 	VMOVUPD     (SI), Y6
 	VSUBPD      (DI), Y6, Y6
 	VFMADD231PD Y6, Y6, Y1
@@ -11482,9 +11314,9 @@ l806:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l806
+	JGE         l798
 
-l807:
+l799:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -11516,19 +11348,19 @@ l807:
 	VMINPD     Y2, Y1, Y1
 	VADDPD     Y5, Y1, Y1
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l808
+	JC         l800
 	VMASKMOVPD Y1, Y0, 128(SI)(BX*8)
-	JMP        l809
+	JMP        l801
 
-l808:
+l800:
 	VMOVUPD Y1, 128(SI)(BX*8)
 
-l809:
-	JMP l784
+l801:
+	JMP l776
 
-l805:
+l797:
 	CMPQ    SI, $0x00000018
-	JG      l810
+	JG      l802
 	SUBQ    $0x00000014, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -11545,9 +11377,9 @@ l805:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l812
+	JL      l804
 
-l811:
+l803:
 	VMOVUPD     (SI), Y7
 	VSUBPD      (DI), Y7, Y7
 	VFMADD231PD Y7, Y7, Y1
@@ -11571,9 +11403,9 @@ l811:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l811
+	JGE         l803
 
-l812:
+l804:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -11610,19 +11442,19 @@ l812:
 	VMINPD     Y2, Y1, Y1
 	VADDPD     Y6, Y1, Y1
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l813
+	JC         l805
 	VMASKMOVPD Y1, Y0, 160(SI)(BX*8)
-	JMP        l814
+	JMP        l806
 
-l813:
+l805:
 	VMOVUPD Y1, 160(SI)(BX*8)
 
-l814:
-	JMP l784
+l806:
+	JMP l776
 
-l810:
+l802:
 	CMPQ    SI, $0x0000001c
-	JG      l815
+	JG      l807
 	SUBQ    $0x00000018, SI
 	NEGQ    SI
 	LEAQ    masks<>+0(SB), DI
@@ -11640,9 +11472,9 @@ l810:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l817
+	JL      l809
 
-l816:
+l808:
 	VMOVUPD     (SI), Y8
 	VSUBPD      (DI), Y8, Y8
 	VFMADD231PD Y8, Y8, Y1
@@ -11669,9 +11501,9 @@ l816:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l816
+	JGE         l808
 
-l817:
+l809:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -11713,17 +11545,17 @@ l817:
 	VMINPD     Y2, Y1, Y1
 	VADDPD     Y7, Y1, Y1
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l818
+	JC         l810
 	VMASKMOVPD Y1, Y0, 192(SI)(BX*8)
-	JMP        l819
+	JMP        l811
 
-l818:
+l810:
 	VMOVUPD Y1, 192(SI)(BX*8)
 
-l819:
-	JMP l784
+l811:
+	JMP l776
 
-l815:
+l807:
 	MOVQ    $0x00000020, DI
 	CMPQ    SI, DI
 	CMOVQGT DI, SI
@@ -11745,9 +11577,9 @@ l815:
 	LEAQ    (DI)(BX*8), DI
 	MOVQ    rows+144(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      l822
+	JL      l814
 
-l821:
+l813:
 	VMOVUPD     (SI), Y9
 	VSUBPD      (DI), Y9, Y9
 	VFMADD231PD Y9, Y9, Y1
@@ -11777,9 +11609,9 @@ l821:
 	ADDQ        CX, DI
 	SUBQ        $0x00000001, R8
 	CMPQ        R8, $0x00000001
-	JGE         l821
+	JGE         l813
 
-l822:
+l814:
 	MOVQ       dst_base+0(FP), SI
 	MOVQ       a_base+24(FP), DI
 	MOVQ       b_base+48(FP), R8
@@ -11826,18 +11658,18 @@ l822:
 	VMINPD     Y2, Y1, Y1
 	VADDPD     Y8, Y1, Y1
 	VTESTPD    cffffffffffffffff<>+0(SB), Y0
-	JC         l823
+	JC         l815
 	VMASKMOVPD Y1, Y0, 224(SI)(BX*8)
-	JMP        l824
+	JMP        l816
 
-l823:
+l815:
 	VMOVUPD Y1, 224(SI)(BX*8)
 
-l824:
-l784:
+l816:
+l776:
 	ADDQ $0x00000020, BX
 	CMPQ BX, DX
-	JL   l783
+	JL   l775
 	VZEROUPPER
 	RET
 
@@ -11849,11 +11681,11 @@ TEXT ·spreadAVX2(SB), NOSPLIT, $0-128
 	VBROADCASTSD X0, Y0
 	MOVQ         $0x00000000, CX
 
-l825:
+l817:
 	MOVQ       AX, DX
 	SUBQ       CX, DX
 	CMPQ       DX, $0x00000004
-	JG         l827
+	JG         l819
 	SUBQ       $0x00000000, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
@@ -11866,9 +11698,9 @@ l825:
 	MOVQ       shares_base+96(FP), SI
 	MOVQ       shares_len+104(FP), DI
 	CMPQ       DI, $0x00000001
-	JL         l829
+	JL         l821
 
-l828:
+l820:
 	VBROADCASTSD (SI), Y4
 	VMASKMOVPD   (BX)(CX*8), Y1, Y5
 	VMULPD       Y3, Y5, Y5
@@ -11877,39 +11709,39 @@ l828:
 	VMASKMOVPD   (DX)(CX*8), Y1, Y4
 	VFMADD213PD  Y4, Y0, Y5
 	VTESTPD      cffffffffffffffff<>+0(SB), Y1
-	JC           l830
+	JC           l822
 	VMASKMOVPD   Y5, Y1, (DX)(CX*8)
-	JMP          l831
+	JMP          l823
 
-l830:
+l822:
 	VMOVUPD Y5, (DX)(CX*8)
 
-l831:
+l823:
 	ADDQ $0x08, SI
 	LEAQ (BX)(AX*8), BX
 	LEAQ (DX)(AX*8), DX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l828
+	JGE  l820
 
-l829:
+l821:
 	MOVQ       flow_base+24(FP), DX
 	VMASKMOVPD (DX)(CX*8), Y1, Y3
 	VADDPD     Y3, Y2, Y2
 	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l832
+	JC         l824
 	VMASKMOVPD Y2, Y1, (DX)(CX*8)
-	JMP        l833
+	JMP        l825
 
-l832:
+l824:
 	VMOVUPD Y2, (DX)(CX*8)
 
-l833:
-	JMP l826
+l825:
+	JMP l818
 
-l827:
+l819:
 	CMPQ       DX, $0x00000008
-	JG         l834
+	JG         l826
 	SUBQ       $0x00000004, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
@@ -11925,9 +11757,9 @@ l827:
 	MOVQ       shares_base+96(FP), SI
 	MOVQ       shares_len+104(FP), DI
 	CMPQ       DI, $0x00000001
-	JL         l836
+	JL         l828
 
-l835:
+l827:
 	VBROADCASTSD (SI), Y6
 	VMOVUPD      (BX)(CX*8), Y7
 	VMULPD       Y4, Y7, Y7
@@ -11942,41 +11774,41 @@ l835:
 	VMASKMOVPD   32(DX)(CX*8), Y1, Y6
 	VFMADD213PD  Y6, Y0, Y7
 	VTESTPD      cffffffffffffffff<>+0(SB), Y1
-	JC           l837
+	JC           l829
 	VMASKMOVPD   Y7, Y1, 32(DX)(CX*8)
-	JMP          l838
+	JMP          l830
 
-l837:
+l829:
 	VMOVUPD Y7, 32(DX)(CX*8)
 
-l838:
+l830:
 	ADDQ $0x08, SI
 	LEAQ (BX)(AX*8), BX
 	LEAQ (DX)(AX*8), DX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l835
+	JGE  l827
 
-l836:
+l828:
 	MOVQ       flow_base+24(FP), DX
 	VADDPD     (DX)(CX*8), Y2, Y2
 	VMOVUPD    Y2, (DX)(CX*8)
 	VMASKMOVPD 32(DX)(CX*8), Y1, Y2
 	VADDPD     Y2, Y3, Y3
 	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l839
+	JC         l831
 	VMASKMOVPD Y3, Y1, 32(DX)(CX*8)
-	JMP        l840
+	JMP        l832
 
-l839:
+l831:
 	VMOVUPD Y3, 32(DX)(CX*8)
 
-l840:
-	JMP l826
+l832:
+	JMP l818
 
-l834:
+l826:
 	CMPQ       DX, $0x0000000c
-	JG         l841
+	JG         l833
 	SUBQ       $0x00000008, DX
 	NEGQ       DX
 	LEAQ       masks<>+0(SB), BX
@@ -11995,9 +11827,9 @@ l834:
 	MOVQ       shares_base+96(FP), SI
 	MOVQ       shares_len+104(FP), DI
 	CMPQ       DI, $0x00000001
-	JL         l843
+	JL         l835
 
-l842:
+l834:
 	VBROADCASTSD (SI), Y8
 	VMOVUPD      (BX)(CX*8), Y9
 	VMULPD       Y5, Y9, Y9
@@ -12018,22 +11850,22 @@ l842:
 	VMASKMOVPD   64(DX)(CX*8), Y1, Y8
 	VFMADD213PD  Y8, Y0, Y9
 	VTESTPD      cffffffffffffffff<>+0(SB), Y1
-	JC           l844
+	JC           l836
 	VMASKMOVPD   Y9, Y1, 64(DX)(CX*8)
-	JMP          l845
+	JMP          l837
 
-l844:
+l836:
 	VMOVUPD Y9, 64(DX)(CX*8)
 
-l845:
+l837:
 	ADDQ $0x08, SI
 	LEAQ (BX)(AX*8), BX
 	LEAQ (DX)(AX*8), DX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l842
+	JGE  l834
 
-l843:
+l835:
 	MOVQ       flow_base+24(FP), DX
 	VADDPD     (DX)(CX*8), Y2, Y2
 	VMOVUPD    Y2, (DX)(CX*8)
@@ -12042,17 +11874,17 @@ l843:
 	VMASKMOVPD 64(DX)(CX*8), Y1, Y2
 	VADDPD     Y2, Y4, Y4
 	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l846
+	JC         l838
 	VMASKMOVPD Y4, Y1, 64(DX)(CX*8)
-	JMP        l847
+	JMP        l839
 
-l846:
+l838:
 	VMOVUPD Y4, 64(DX)(CX*8)
 
-l847:
-	JMP l826
+l839:
+	JMP l818
 
-l841:
+l833:
 	MOVQ       $0x00000010, BX
 	CMPQ       DX, BX
 	CMOVQGT    BX, DX
@@ -12077,9 +11909,9 @@ l841:
 	MOVQ       shares_base+96(FP), SI
 	MOVQ       shares_len+104(FP), DI
 	CMPQ       DI, $0x00000001
-	JL         l850
+	JL         l842
 
-l849:
+l841:
 	VBROADCASTSD (SI), Y10
 	VMOVUPD      (BX)(CX*8), Y11
 	VMULPD       Y6, Y11, Y11
@@ -12106,22 +11938,22 @@ l849:
 	VMASKMOVPD   96(DX)(CX*8), Y1, Y10
 	VFMADD213PD  Y10, Y0, Y11
 	VTESTPD      cffffffffffffffff<>+0(SB), Y1
-	JC           l851
+	JC           l843
 	VMASKMOVPD   Y11, Y1, 96(DX)(CX*8)
-	JMP          l852
+	JMP          l844
 
-l851:
+l843:
 	VMOVUPD Y11, 96(DX)(CX*8)
 
-l852:
+l844:
 	ADDQ $0x08, SI
 	LEAQ (BX)(AX*8), BX
 	LEAQ (DX)(AX*8), DX
 	SUBQ $0x00000001, DI
 	CMPQ DI, $0x00000001
-	JGE  l849
+	JGE  l841
 
-l850:
+l842:
 	MOVQ       flow_base+24(FP), DX
 	VADDPD     (DX)(CX*8), Y2, Y2
 	VMOVUPD    Y2, (DX)(CX*8)
@@ -12132,18 +11964,18 @@ l850:
 	VMASKMOVPD 96(DX)(CX*8), Y1, Y2
 	VADDPD     Y2, Y5, Y5
 	VTESTPD    cffffffffffffffff<>+0(SB), Y1
-	JC         l853
+	JC         l845
 	VMASKMOVPD Y5, Y1, 96(DX)(CX*8)
-	JMP        l854
+	JMP        l846
 
-l853:
+l845:
 	VMOVUPD Y5, 96(DX)(CX*8)
 
-l854:
-l826:
+l846:
+l818:
 	ADDQ $0x00000010, CX
 	CMPQ CX, AX
-	JL   l825
+	JL   l817
 	VZEROUPPER
 	RET
 
@@ -12156,9 +11988,9 @@ TEXT ·addAVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_len+8(FP), BX
 	MOVQ $0x00000000, SI
 	CMPQ BX, $0x00000020
-	JL   l856
+	JL   l848
 
-l855:
+l847:
 	VMOVUPD (DX)(SI*8), Z0
 	VADDPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
@@ -12174,24 +12006,24 @@ l855:
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     l855
+	JGE     l847
 
-l856:
+l848:
 	CMPQ BX, $0x00000008
-	JL   l858
+	JL   l850
 
-l857:
+l849:
 	VMOVUPD (DX)(SI*8), Z0
 	VADDPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     l857
+	JGE     l849
 
-l858:
+l850:
 	TESTQ     BX, BX
-	JZ        l859
+	JZ        l851
 	MOVQ      $-1, DI
 	BZHIQ     BX, DI, DI
 	KMOVB     DI, K1
@@ -12199,17 +12031,17 @@ l858:
 	VMOVUPD.Z (AX)(SI*8), K1, Z1
 	VADDPD    Z1, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l860
+	JC        l852
 	VMOVUPD   Z0, K1, (CX)(SI*8)
-	JMP       l861
+	JMP       l853
 
-l860:
+l852:
 	VMOVUPD Z0, (CX)(SI*8)
 
-l861:
+l853:
 	ADDQ $0x00000008, SI
 
-l859:
+l851:
 	VZEROUPPER
 	RET
 
@@ -12222,9 +12054,9 @@ TEXT ·subAVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_len+8(FP), BX
 	MOVQ $0x00000000, SI
 	CMPQ BX, $0x00000020
-	JL   l863
+	JL   l855
 
-l862:
+l854:
 	VMOVUPD (DX)(SI*8), Z0
 	VSUBPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
@@ -12240,24 +12072,24 @@ l862:
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     l862
+	JGE     l854
 
-l863:
+l855:
 	CMPQ BX, $0x00000008
-	JL   l865
+	JL   l857
 
-l864:
+l856:
 	VMOVUPD (DX)(SI*8), Z0
 	VSUBPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     l864
+	JGE     l856
 
-l865:
+l857:
 	TESTQ     BX, BX
-	JZ        l866
+	JZ        l858
 	MOVQ      $-1, DI
 	BZHIQ     BX, DI, DI
 	KMOVB     DI, K1
@@ -12265,17 +12097,17 @@ l865:
 	VMOVUPD.Z (AX)(SI*8), K1, Z1
 	VSUBPD    Z1, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l867
+	JC        l859
 	VMOVUPD   Z0, K1, (CX)(SI*8)
-	JMP       l868
+	JMP       l860
 
-l867:
+l859:
 	VMOVUPD Z0, (CX)(SI*8)
 
-l868:
+l860:
 	ADDQ $0x00000008, SI
 
-l866:
+l858:
 	VZEROUPPER
 	RET
 
@@ -12288,9 +12120,9 @@ TEXT ·mulAVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_len+8(FP), BX
 	MOVQ $0x00000000, SI
 	CMPQ BX, $0x00000020
-	JL   l870
+	JL   l862
 
-l869:
+l861:
 	VMOVUPD (DX)(SI*8), Z0
 	VMULPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
@@ -12306,24 +12138,24 @@ l869:
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     l869
+	JGE     l861
 
-l870:
+l862:
 	CMPQ BX, $0x00000008
-	JL   l872
+	JL   l864
 
-l871:
+l863:
 	VMOVUPD (DX)(SI*8), Z0
 	VMULPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     l871
+	JGE     l863
 
-l872:
+l864:
 	TESTQ     BX, BX
-	JZ        l873
+	JZ        l865
 	MOVQ      $-1, DI
 	BZHIQ     BX, DI, DI
 	KMOVB     DI, K1
@@ -12331,17 +12163,17 @@ l872:
 	VMOVUPD.Z (AX)(SI*8), K1, Z1
 	VMULPD    Z1, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l874
+	JC        l866
 	VMOVUPD   Z0, K1, (CX)(SI*8)
-	JMP       l875
+	JMP       l867
 
-l874:
+l866:
 	VMOVUPD Z0, (CX)(SI*8)
 
-l875:
+l867:
 	ADDQ $0x00000008, SI
 
-l873:
+l865:
 	VZEROUPPER
 	RET
 
@@ -12354,9 +12186,9 @@ TEXT ·minAVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_len+8(FP), BX
 	MOVQ $0x00000000, SI
 	CMPQ BX, $0x00000020
-	JL   l877
+	JL   l869
 
-l876:
+l868:
 	VMOVUPD (DX)(SI*8), Z0
 	VMINPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
@@ -12372,24 +12204,24 @@ l876:
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     l876
+	JGE     l868
 
-l877:
+l869:
 	CMPQ BX, $0x00000008
-	JL   l879
+	JL   l871
 
-l878:
+l870:
 	VMOVUPD (DX)(SI*8), Z0
 	VMINPD  (AX)(SI*8), Z0, Z0
 	VMOVUPD Z0, (CX)(SI*8)
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     l878
+	JGE     l870
 
-l879:
+l871:
 	TESTQ     BX, BX
-	JZ        l880
+	JZ        l872
 	MOVQ      $-1, DI
 	BZHIQ     BX, DI, DI
 	KMOVB     DI, K1
@@ -12397,17 +12229,17 @@ l879:
 	VMOVUPD.Z (AX)(SI*8), K1, Z1
 	VMINPD    Z1, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l881
+	JC        l873
 	VMOVUPD   Z0, K1, (CX)(SI*8)
-	JMP       l882
+	JMP       l874
 
-l881:
+l873:
 	VMOVUPD Z0, (CX)(SI*8)
 
-l882:
+l874:
 	ADDQ $0x00000008, SI
 
-l880:
+l872:
 	VZEROUPPER
 	RET
 
@@ -12423,9 +12255,9 @@ TEXT ·affineAVX512(SB), NOSPLIT, $0-64
 	MOVQ         dst_len+8(FP), DX
 	MOVQ         $0x00000000, BX
 	CMPQ         DX, $0x00000020
-	JL           l884
+	JL           l876
 
-l883:
+l875:
 	VMOVUPD     (CX)(BX*8), Z2
 	VFMADD213PD Z1, Z0, Z2
 	VMOVUPD     Z2, (AX)(BX*8)
@@ -12441,41 +12273,41 @@ l883:
 	ADDQ        $0x00000020, BX
 	SUBQ        $0x00000020, DX
 	CMPQ        DX, $0x00000020
-	JGE         l883
+	JGE         l875
 
-l884:
+l876:
 	CMPQ DX, $0x00000008
-	JL   l886
+	JL   l878
 
-l885:
+l877:
 	VMOVUPD     (CX)(BX*8), Z2
 	VFMADD213PD Z1, Z0, Z2
 	VMOVUPD     Z2, (AX)(BX*8)
 	ADDQ        $0x00000008, BX
 	SUBQ        $0x00000008, DX
 	CMPQ        DX, $0x00000008
-	JGE         l885
+	JGE         l877
 
-l886:
+l878:
 	TESTQ       DX, DX
-	JZ          l887
+	JZ          l879
 	MOVQ        $-1, SI
 	BZHIQ       DX, SI, SI
 	KMOVB       SI, K1
 	VMOVUPD.Z   (CX)(BX*8), K1, Z2
 	VFMADD213PD Z1, Z0, Z2
 	KORTESTB    K1, K1
-	JC          l888
+	JC          l880
 	VMOVUPD     Z2, K1, (AX)(BX*8)
-	JMP         l889
+	JMP         l881
 
-l888:
+l880:
 	VMOVUPD Z2, (AX)(BX*8)
 
-l889:
+l881:
 	ADDQ $0x00000008, BX
 
-l887:
+l879:
 	VZEROUPPER
 	RET
 
@@ -12491,9 +12323,9 @@ TEXT ·cavityAVX512(SB), NOSPLIT, $0-80
 	MOVQ         dst_len+8(FP), BX
 	MOVQ         $0x00000000, SI
 	CMPQ         BX, $0x00000010
-	JL           l891
+	JL           l883
 
-l890:
+l882:
 	VMOVUPD     (DX)(SI*8), Z2
 	VCMPPD      $0x11, Z1, Z2, K1
 	VFMSUB213PD (AX)(SI*8), Z0, Z2
@@ -12507,13 +12339,13 @@ l890:
 	ADDQ        $0x00000010, SI
 	SUBQ        $0x00000010, BX
 	CMPQ        BX, $0x00000010
-	JGE         l890
+	JGE         l882
 
-l891:
+l883:
 	CMPQ BX, $0x00000008
-	JL   l893
+	JL   l885
 
-l892:
+l884:
 	VMOVUPD     (DX)(SI*8), Z2
 	VCMPPD      $0x11, Z1, Z2, K1
 	VFMSUB213PD (AX)(SI*8), Z0, Z2
@@ -12522,11 +12354,11 @@ l892:
 	ADDQ        $0x00000008, SI
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         l892
+	JGE         l884
 
-l893:
+l885:
 	TESTQ       BX, BX
-	JZ          l894
+	JZ          l886
 	MOVQ        $-1, DI
 	BZHIQ       BX, DI, DI
 	KMOVB       DI, K1
@@ -12536,17 +12368,17 @@ l893:
 	VFMSUB213PD Z3, Z0, Z2
 	VBLENDMPD   Z2, Z1, K2, Z2
 	KORTESTB    K1, K1
-	JC          l895
+	JC          l887
 	VMOVUPD     Z2, K1, (CX)(SI*8)
-	JMP         l896
+	JMP         l888
 
-l895:
+l887:
 	VMOVUPD Z2, (CX)(SI*8)
 
-l896:
+l888:
 	ADDQ $0x00000008, SI
 
-l894:
+l886:
 	VZEROUPPER
 	RET
 
@@ -12561,9 +12393,9 @@ TEXT ·addScaledAVX512(SB), NOSPLIT, $0-56
 	MOVQ         dst_len+8(FP), BX
 	MOVQ         $0x00000000, SI
 	CMPQ         BX, $0x00000020
-	JL           l898
+	JL           l890
 
-l897:
+l889:
 	VMOVUPD     (DX)(SI*8), Z1
 	VFMADD213PD (AX)(SI*8), Z0, Z1
 	VMOVUPD     Z1, (CX)(SI*8)
@@ -12579,24 +12411,24 @@ l897:
 	ADDQ        $0x00000020, SI
 	SUBQ        $0x00000020, BX
 	CMPQ        BX, $0x00000020
-	JGE         l897
+	JGE         l889
 
-l898:
+l890:
 	CMPQ BX, $0x00000008
-	JL   l900
+	JL   l892
 
-l899:
+l891:
 	VMOVUPD     (DX)(SI*8), Z1
 	VFMADD213PD (AX)(SI*8), Z0, Z1
 	VMOVUPD     Z1, (CX)(SI*8)
 	ADDQ        $0x00000008, SI
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         l899
+	JGE         l891
 
-l900:
+l892:
 	TESTQ       BX, BX
-	JZ          l901
+	JZ          l893
 	MOVQ        $-1, DI
 	BZHIQ       BX, DI, DI
 	KMOVB       DI, K1
@@ -12604,17 +12436,17 @@ l900:
 	VMOVUPD.Z   (AX)(SI*8), K1, Z2
 	VFMADD213PD Z2, Z0, Z1
 	KORTESTB    K1, K1
-	JC          l902
+	JC          l894
 	VMOVUPD     Z1, K1, (CX)(SI*8)
-	JMP         l903
+	JMP         l895
 
-l902:
+l894:
 	VMOVUPD Z1, (CX)(SI*8)
 
-l903:
+l895:
 	ADDQ $0x00000008, SI
 
-l901:
+l893:
 	VZEROUPPER
 	RET
 
@@ -12630,9 +12462,9 @@ TEXT ·sumAVX512(SB), NOSPLIT, $0-32
 	MOVQ    x_len+8(FP), CX
 	MOVQ    $0x00000000, DX
 	CMPQ    CX, $0x00000020
-	JL      l905
+	JL      l897
 
-l904:
+l896:
 	VMOVUPD (AX)(DX*8), Z5
 	VADDPD  Z5, Z0, Z0
 	VMOVUPD 64(AX)(DX*8), Z5
@@ -12644,23 +12476,23 @@ l904:
 	ADDQ    $0x00000020, DX
 	SUBQ    $0x00000020, CX
 	CMPQ    CX, $0x00000020
-	JGE     l904
+	JGE     l896
 
-l905:
+l897:
 	CMPQ CX, $0x00000008
-	JL   l907
+	JL   l899
 
-l906:
+l898:
 	VMOVUPD (AX)(DX*8), Z5
 	VADDPD  Z5, Z0, Z0
 	ADDQ    $0x00000008, DX
 	SUBQ    $0x00000008, CX
 	CMPQ    CX, $0x00000008
-	JGE     l906
+	JGE     l898
 
-l907:
+l899:
 	TESTQ     CX, CX
-	JZ        l908
+	JZ        l900
 	MOVQ      $-1, BX
 	BZHIQ     CX, BX, BX
 	KMOVB     BX, K1
@@ -12669,7 +12501,7 @@ l907:
 	VADDPD    Z5, Z0, Z0
 	ADDQ      $0x00000008, DX
 
-l908:
+l900:
 	VADDPD     Z1, Z0, Z0
 	VADDPD     Z2, Z0, Z0
 	VADDPD     Z3, Z0, Z0
@@ -12695,9 +12527,9 @@ TEXT ·lowestAVX512(SB), NOSPLIT, $0-32
 	MOVQ    x_len+8(FP), CX
 	MOVQ    $0x00000000, DX
 	CMPQ    CX, $0x00000020
-	JL      l910
+	JL      l902
 
-l909:
+l901:
 	VMOVUPD (AX)(DX*8), Z5
 	VMINPD  Z5, Z0, Z0
 	VMOVUPD 64(AX)(DX*8), Z5
@@ -12709,23 +12541,23 @@ l909:
 	ADDQ    $0x00000020, DX
 	SUBQ    $0x00000020, CX
 	CMPQ    CX, $0x00000020
-	JGE     l909
+	JGE     l901
 
-l910:
+l902:
 	CMPQ CX, $0x00000008
-	JL   l912
+	JL   l904
 
-l911:
+l903:
 	VMOVUPD (AX)(DX*8), Z5
 	VMINPD  Z5, Z0, Z0
 	ADDQ    $0x00000008, DX
 	SUBQ    $0x00000008, CX
 	CMPQ    CX, $0x00000008
-	JGE     l911
+	JGE     l903
 
-l912:
+l904:
 	TESTQ     CX, CX
-	JZ        l913
+	JZ        l905
 	MOVQ      $-1, BX
 	BZHIQ     CX, BX, BX
 	KMOVB     BX, K1
@@ -12734,7 +12566,7 @@ l912:
 	VMINPD    Z5, Z0, Z0
 	ADDQ      $0x00000008, DX
 
-l913:
+l905:
 	VMINPD     Z1, Z0, Z0
 	VMINPD     Z2, Z0, Z0
 	VMINPD     Z3, Z0, Z0
@@ -12760,9 +12592,9 @@ TEXT ·dotAVX512(SB), NOSPLIT, $0-56
 	MOVQ    x_len+8(FP), DX
 	MOVQ    $0x00000000, BX
 	CMPQ    DX, $0x00000020
-	JL      l915
+	JL      l907
 
-l914:
+l906:
 	VMOVUPD     (AX)(BX*8), Z4
 	VFMADD231PD (CX)(BX*8), Z4, Z0
 	VMOVUPD     64(AX)(BX*8), Z4
@@ -12774,23 +12606,23 @@ l914:
 	ADDQ        $0x00000020, BX
 	SUBQ        $0x00000020, DX
 	CMPQ        DX, $0x00000020
-	JGE         l914
+	JGE         l906
 
-l915:
+l907:
 	CMPQ DX, $0x00000008
-	JL   l917
+	JL   l909
 
-l916:
+l908:
 	VMOVUPD     (AX)(BX*8), Z4
 	VFMADD231PD (CX)(BX*8), Z4, Z0
 	ADDQ        $0x00000008, BX
 	SUBQ        $0x00000008, DX
 	CMPQ        DX, $0x00000008
-	JGE         l916
+	JGE         l908
 
-l917:
+l909:
 	TESTQ       DX, DX
-	JZ          l918
+	JZ          l910
 	MOVQ        $-1, SI
 	BZHIQ       DX, SI, SI
 	KMOVB       SI, K1
@@ -12799,7 +12631,7 @@ l917:
 	VFMADD231PD Z4, Z5, Z0
 	ADDQ        $0x00000008, BX
 
-l918:
+l910:
 	VADDPD     Z1, Z0, Z0
 	VADDPD     Z2, Z0, Z0
 	VADDPD     Z3, Z0, Z0
@@ -12830,9 +12662,9 @@ TEXT ·spanAVX512(SB), NOSPLIT, $0-40
 	MOVQ    x_len+8(FP), CX
 	MOVQ    $0x00000000, DX
 	CMPQ    CX, $0x00000020
-	JL      l920
+	JL      l912
 
-l919:
+l911:
 	VMOVUPD (AX)(DX*8), Z10
 	VMAXPD  Z9, Z10, Z10
 	VMINPD  Z10, Z0, Z0
@@ -12860,13 +12692,13 @@ l919:
 	ADDQ    $0x00000020, DX
 	SUBQ    $0x00000020, CX
 	CMPQ    CX, $0x00000020
-	JGE     l919
+	JGE     l911
 
-l920:
+l912:
 	CMPQ CX, $0x00000008
-	JL   l922
+	JL   l914
 
-l921:
+l913:
 	VMOVUPD (AX)(DX*8), Z10
 	VMAXPD  Z9, Z10, Z10
 	VMINPD  Z10, Z0, Z0
@@ -12876,11 +12708,11 @@ l921:
 	ADDQ    $0x00000008, DX
 	SUBQ    $0x00000008, CX
 	CMPQ    CX, $0x00000008
-	JGE     l921
+	JGE     l913
 
-l922:
+l914:
 	TESTQ     CX, CX
-	JZ        l923
+	JZ        l915
 	MOVQ      $-1, BX
 	BZHIQ     CX, BX, BX
 	KMOVB     BX, K1
@@ -12893,7 +12725,7 @@ l922:
 	VMAXPD    Z4, Z8, Z4
 	ADDQ      $0x00000008, DX
 
-l923:
+l915:
 	VMINPD     Z1, Z0, Z0
 	VMINPD     Z2, Z0, Z0
 	VMINPD     Z3, Z0, Z0
@@ -12927,18 +12759,18 @@ TEXT ·narrowAVX512(SB), NOSPLIT, $0-56
 	MOVQ         $0x00000000, DX
 	MOVQ         wide_len+32(FP), BX
 	CMPQ         BX, $0x00000008
-	JL           l925
+	JL           l917
 
-l924:
+l916:
 	VMULPD    (CX)(DX*8), Z0, Z1
 	VCVTPD2PS Z1, Y1
 	VMOVUPS   Y1, (AX)(DX*4)
 	ADDQ      $0x00000008, DX
 	SUBQ      $0x00000008, BX
 	CMPQ      BX, $0x00000008
-	JGE       l924
+	JGE       l916
 
-l925:
+l917:
 	VZEROUPPER
 	RET
 
@@ -12952,9 +12784,9 @@ TEXT ·addWidenedAVX512(SB), NOSPLIT, $0-56
 	MOVQ         $0x00000000, DX
 	MOVQ         wide_len+32(FP), BX
 	CMPQ         BX, $0x00000008
-	JL           l927
+	JL           l919
 
-l926:
+l918:
 	PREFETCHT1  2048(AX)(DX*4)
 	VCVTPS2PD   (AX)(DX*4), Z1
 	VFMADD213PD (CX)(DX*8), Z0, Z1
@@ -12962,9 +12794,9 @@ l926:
 	ADDQ        $0x00000008, DX
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         l926
+	JGE         l918
 
-l927:
+l919:
 	VZEROUPPER
 	RET
 
@@ -12985,9 +12817,9 @@ TEXT ·dotsWidenedAVX512(SB), NOSPLIT, $0-88
 	VMOVUPD c0000000000000000<>+0(SB), Z7
 	MOVQ    x_len+8(FP), SI
 	CMPQ    SI, $0x00000020
-	JL      l929
+	JL      l921
 
-l928:
+l920:
 	PREFETCHT1  2048(AX)(BX*4)
 	VCVTPS2PD   (AX)(BX*4), Z8
 	VFMADD231PD (CX)(BX*8), Z8, Z0
@@ -13010,9 +12842,9 @@ l928:
 	ADDQ        $0x00000008, BX
 	SUBQ        $0x00000020, SI
 	CMPQ        SI, $0x00000020
-	JGE         l928
+	JGE         l920
 
-l929:
+l921:
 	VADDPD     Z1, Z0, Z0
 	VADDPD     Z2, Z0, Z0
 	VADDPD     Z3, Z0, Z0
@@ -13047,9 +12879,9 @@ TEXT ·expNegAVX512(SB), NOSPLIT, $0-56
 	MOVQ         dst_len+8(FP), DX
 	MOVQ         $0x00000000, BX
 	CMPQ         DX, $0x00000010
-	JL           l931
+	JL           l923
 
-l930:
+l922:
 	VMOVUPD      (CX)(BX*8), Z2
 	VSUBPD       Z2, Z0, Z2
 	VCMPPD       $0x1d, cc086200000000000<>+0(SB), Z2, K1
@@ -13107,13 +12939,13 @@ l930:
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000010, DX
 	CMPQ         DX, $0x00000010
-	JGE          l930
+	JGE          l922
 
-l931:
+l923:
 	CMPQ DX, $0x00000008
-	JL   l933
+	JL   l925
 
-l932:
+l924:
 	VMOVUPD      (CX)(BX*8), Z2
 	VSUBPD       Z2, Z0, Z2
 	VCMPPD       $0x1d, cc086200000000000<>+0(SB), Z2, K1
@@ -13144,11 +12976,11 @@ l932:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
 	CMPQ         DX, $0x00000008
-	JGE          l932
+	JGE          l924
 
-l933:
+l925:
 	TESTQ        DX, DX
-	JZ           l934
+	JZ           l926
 	MOVQ         $-1, SI
 	BZHIQ        DX, SI, SI
 	KMOVB        SI, K1
@@ -13179,17 +13011,17 @@ l933:
 	VPADDQ       Z0, Z3, Z3
 	VBLENDMPD    Z3, Z1, K2, Z3
 	KORTESTB     K1, K1
-	JC           l935
+	JC           l927
 	VMOVUPD      Z3, K1, (AX)(BX*8)
-	JMP          l936
+	JMP          l928
 
-l935:
+l927:
 	VMOVUPD Z3, (AX)(BX*8)
 
-l936:
+l928:
 	ADDQ $0x00000008, BX
 
-l934:
+l926:
 	VZEROUPPER
 	RET
 
@@ -13203,9 +13035,9 @@ TEXT ·negLogAVX512(SB), NOSPLIT, $0-48
 	MOVQ    dst_len+8(FP), DX
 	MOVQ    $0x00000000, BX
 	CMPQ    DX, $0x00000010
-	JL      l938
+	JL      l930
 
-l937:
+l929:
 	VMOVUPD      (CX)(BX*8), Z2
 	VCMPPD       $0x1d, c0010000000000000<>+0(SB), Z2, K1
 	VPADDQ       c00095f619980c433<>+0(SB), Z2, Z2
@@ -13265,13 +13097,13 @@ l937:
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000010, DX
 	CMPQ         DX, $0x00000010
-	JGE          l937
+	JGE          l929
 
-l938:
+l930:
 	CMPQ DX, $0x00000008
-	JL   l940
+	JL   l932
 
-l939:
+l931:
 	VMOVUPD      (CX)(BX*8), Z2
 	VCMPPD       $0x1d, c0010000000000000<>+0(SB), Z2, K1
 	VPADDQ       c00095f619980c433<>+0(SB), Z2, Z2
@@ -13303,11 +13135,11 @@ l939:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
 	CMPQ         DX, $0x00000008
-	JGE          l939
+	JGE          l931
 
-l940:
+l932:
 	TESTQ        DX, DX
-	JZ           l941
+	JZ           l933
 	MOVQ         $-1, SI
 	BZHIQ        DX, SI, SI
 	KMOVB        SI, K1
@@ -13339,17 +13171,17 @@ l940:
 	VFNMADD231PD c3fe62e42fee00000<>+0(SB), Z3, Z0
 	VBLENDMPD    Z0, Z1, K2, Z0
 	KORTESTB     K1, K1
-	JC           l942
+	JC           l934
 	VMOVUPD      Z0, K1, (AX)(BX*8)
-	JMP          l943
+	JMP          l935
 
-l942:
+l934:
 	VMOVUPD Z0, (AX)(BX*8)
 
-l943:
+l935:
 	ADDQ $0x00000008, BX
 
-l941:
+l933:
 	VZEROUPPER
 	RET
 
@@ -13365,11 +13197,11 @@ TEXT ·minPlusAVX512(SB), NOSPLIT, $0-72
 	SHLQ $0x03, DI
 	MOVQ $0x00000000, R8
 
-l944:
+l936:
 	MOVQ    CX, R9
 	SUBQ    R8, R9
 	CMPQ    R9, $0x00000008
-	JG      l946
+	JG      l938
 	SUBQ    $0x00000000, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -13383,9 +13215,9 @@ l944:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z3
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l948
+	JL      l940
 
-l947:
+l939:
 	VBROADCASTSD (R9), Z4
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -13412,13 +13244,13 @@ l947:
 	VMINPD       Z4, Z3, Z3
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l947
+	JGE          l939
 
-l948:
+l940:
 	CMPQ R11, $0x00000001
-	JL   l950
+	JL   l942
 
-l949:
+l941:
 	VBROADCASTSD (R9), Z4
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -13427,26 +13259,26 @@ l949:
 	VMINPD       Z4, Z0, Z0
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l949
+	JGE          l941
 
-l950:
+l942:
 	VMINPD   Z2, Z0, Z0
 	VMINPD   Z3, Z1, Z1
 	VMINPD   Z1, Z0, Z0
 	KORTESTB K1, K1
-	JC       l951
+	JC       l943
 	VMOVUPD  Z0, K1, (AX)(R8*8)
-	JMP      l952
+	JMP      l944
 
-l951:
+l943:
 	VMOVUPD Z0, (AX)(R8*8)
 
-l952:
-	JMP l945
+l944:
+	JMP l937
 
-l946:
+l938:
 	CMPQ    R9, $0x00000010
-	JG      l953
+	JG      l945
 	SUBQ    $0x00000008, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -13464,9 +13296,9 @@ l946:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z7
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l955
+	JL      l947
 
-l954:
+l946:
 	VBROADCASTSD (R9), Z8
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -13501,13 +13333,13 @@ l954:
 	VMINPD       Z8, Z7, Z7
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l954
+	JGE          l946
 
-l955:
+l947:
 	CMPQ R11, $0x00000001
-	JL   l957
+	JL   l949
 
-l956:
+l948:
 	VBROADCASTSD (R9), Z8
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -13518,9 +13350,9 @@ l956:
 	VMINPD       Z8, Z1, Z1
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l956
+	JGE          l948
 
-l957:
+l949:
 	VMINPD   Z4, Z0, Z0
 	VMINPD   Z5, Z1, Z1
 	VMINPD   Z6, Z2, Z2
@@ -13529,19 +13361,19 @@ l957:
 	VMINPD   Z3, Z1, Z1
 	VMOVUPD  Z0, (AX)(R8*8)
 	KORTESTB K1, K1
-	JC       l958
+	JC       l950
 	VMOVUPD  Z1, K1, 64(AX)(R8*8)
-	JMP      l959
+	JMP      l951
 
-l958:
+l950:
 	VMOVUPD Z1, 64(AX)(R8*8)
 
-l959:
-	JMP l945
+l951:
+	JMP l937
 
-l953:
+l945:
 	CMPQ    R9, $0x00000018
-	JG      l960
+	JG      l952
 	SUBQ    $0x00000010, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -13563,9 +13395,9 @@ l953:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l962
+	JL      l954
 
-l961:
+l953:
 	VBROADCASTSD (R9), Z12
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -13608,13 +13440,13 @@ l961:
 	VMINPD       Z12, Z11, Z11
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l961
+	JGE          l953
 
-l962:
+l954:
 	CMPQ R11, $0x00000001
-	JL   l964
+	JL   l956
 
-l963:
+l955:
 	VBROADCASTSD (R9), Z12
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -13627,9 +13459,9 @@ l963:
 	VMINPD       Z12, Z2, Z2
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l963
+	JGE          l955
 
-l964:
+l956:
 	VMINPD   Z6, Z0, Z0
 	VMINPD   Z7, Z1, Z1
 	VMINPD   Z8, Z2, Z2
@@ -13642,19 +13474,19 @@ l964:
 	VMOVUPD  Z0, (AX)(R8*8)
 	VMOVUPD  Z1, 64(AX)(R8*8)
 	KORTESTB K1, K1
-	JC       l965
+	JC       l957
 	VMOVUPD  Z2, K1, 128(AX)(R8*8)
-	JMP      l966
+	JMP      l958
 
-l965:
+l957:
 	VMOVUPD Z2, 128(AX)(R8*8)
 
-l966:
-	JMP l945
+l958:
+	JMP l937
 
-l960:
+l952:
 	CMPQ    R9, $0x00000020
-	JG      l967
+	JG      l959
 	SUBQ    $0x00000018, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -13680,9 +13512,9 @@ l960:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000004
-	JL      l969
+	JL      l961
 
-l968:
+l960:
 	VBROADCASTSD (R9), Z16
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -13733,13 +13565,13 @@ l968:
 	VMINPD       Z16, Z15, Z15
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          l968
+	JGE          l960
 
-l969:
+l961:
 	CMPQ R11, $0x00000001
-	JL   l971
+	JL   l963
 
-l970:
+l962:
 	VBROADCASTSD (R9), Z16
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -13754,9 +13586,9 @@ l970:
 	VMINPD       Z16, Z3, Z3
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l970
+	JGE          l962
 
-l971:
+l963:
 	VMINPD   Z8, Z0, Z0
 	VMINPD   Z9, Z1, Z1
 	VMINPD   Z10, Z2, Z2
@@ -13773,19 +13605,19 @@ l971:
 	VMOVUPD  Z1, 64(AX)(R8*8)
 	VMOVUPD  Z2, 128(AX)(R8*8)
 	KORTESTB K1, K1
-	JC       l972
+	JC       l964
 	VMOVUPD  Z3, K1, 192(AX)(R8*8)
-	JMP      l973
+	JMP      l965
 
-l972:
+l964:
 	VMOVUPD Z3, 192(AX)(R8*8)
 
-l973:
-	JMP l945
+l965:
+	JMP l937
 
-l967:
+l959:
 	CMPQ    R9, $0x00000028
-	JG      l974
+	JG      l966
 	SUBQ    $0x00000020, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -13805,9 +13637,9 @@ l967:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z9
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l976
+	JL      l968
 
-l975:
+l967:
 	VBROADCASTSD (R9), Z10
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -13838,13 +13670,13 @@ l975:
 	VMINPD       Z10, Z9, Z9
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l975
+	JGE          l967
 
-l976:
+l968:
 	CMPQ R11, $0x00000001
-	JL   l978
+	JL   l970
 
-l977:
+l969:
 	VBROADCASTSD (R9), Z10
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -13861,9 +13693,9 @@ l977:
 	VMINPD       Z10, Z4, Z4
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l977
+	JGE          l969
 
-l978:
+l970:
 	VMINPD   Z5, Z0, Z0
 	VMINPD   Z6, Z1, Z1
 	VMINPD   Z7, Z2, Z2
@@ -13874,19 +13706,19 @@ l978:
 	VMOVUPD  Z2, 128(AX)(R8*8)
 	VMOVUPD  Z3, 192(AX)(R8*8)
 	KORTESTB K1, K1
-	JC       l979
+	JC       l971
 	VMOVUPD  Z4, K1, 256(AX)(R8*8)
-	JMP      l980
+	JMP      l972
 
-l979:
+l971:
 	VMOVUPD Z4, 256(AX)(R8*8)
 
-l980:
-	JMP l945
+l972:
+	JMP l937
 
-l974:
+l966:
 	CMPQ    R9, $0x00000030
-	JG      l981
+	JG      l973
 	SUBQ    $0x00000028, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -13908,9 +13740,9 @@ l974:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l983
+	JL      l975
 
-l982:
+l974:
 	VBROADCASTSD (R9), Z12
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -13945,13 +13777,13 @@ l982:
 	VMINPD       Z12, Z11, Z11
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l982
+	JGE          l974
 
-l983:
+l975:
 	CMPQ R11, $0x00000001
-	JL   l985
+	JL   l977
 
-l984:
+l976:
 	VBROADCASTSD (R9), Z12
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -13970,9 +13802,9 @@ l984:
 	VMINPD       Z12, Z5, Z5
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l984
+	JGE          l976
 
-l985:
+l977:
 	VMINPD   Z6, Z0, Z0
 	VMINPD   Z7, Z1, Z1
 	VMINPD   Z8, Z2, Z2
@@ -13985,19 +13817,19 @@ l985:
 	VMOVUPD  Z3, 192(AX)(R8*8)
 	VMOVUPD  Z4, 256(AX)(R8*8)
 	KORTESTB K1, K1
-	JC       l986
+	JC       l978
 	VMOVUPD  Z5, K1, 320(AX)(R8*8)
-	JMP      l987
+	JMP      l979
 
-l986:
+l978:
 	VMOVUPD Z5, 320(AX)(R8*8)
 
-l987:
-	JMP l945
+l979:
+	JMP l937
 
-l981:
+l973:
 	CMPQ    R9, $0x00000038
-	JG      l988
+	JG      l980
 	SUBQ    $0x00000030, R9
 	MOVQ    $-1, R10
 	BZHIQ   R9, R10, R10
@@ -14021,9 +13853,9 @@ l981:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z13
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l990
+	JL      l982
 
-l989:
+l981:
 	VBROADCASTSD (R9), Z14
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -14062,13 +13894,13 @@ l989:
 	VMINPD       Z14, Z13, Z13
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l989
+	JGE          l981
 
-l990:
+l982:
 	CMPQ R11, $0x00000001
-	JL   l992
+	JL   l984
 
-l991:
+l983:
 	VBROADCASTSD (R9), Z14
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -14089,9 +13921,9 @@ l991:
 	VMINPD       Z14, Z6, Z6
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l991
+	JGE          l983
 
-l992:
+l984:
 	VMINPD   Z7, Z0, Z0
 	VMINPD   Z8, Z1, Z1
 	VMINPD   Z9, Z2, Z2
@@ -14106,17 +13938,17 @@ l992:
 	VMOVUPD  Z4, 256(AX)(R8*8)
 	VMOVUPD  Z5, 320(AX)(R8*8)
 	KORTESTB K1, K1
-	JC       l993
+	JC       l985
 	VMOVUPD  Z6, K1, 384(AX)(R8*8)
-	JMP      l994
+	JMP      l986
 
-l993:
+l985:
 	VMOVUPD Z6, 384(AX)(R8*8)
 
-l994:
-	JMP l945
+l986:
+	JMP l937
 
-l988:
+l980:
 	MOVQ    $0x00000040, R10
 	CMPQ    R9, R10
 	CMOVQGT R10, R9
@@ -14145,9 +13977,9 @@ l988:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
 	MOVQ    BX, R11
 	CMPQ    R11, $0x00000002
-	JL      l997
+	JL      l989
 
-l996:
+l988:
 	VBROADCASTSD (R9), Z16
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -14190,13 +14022,13 @@ l996:
 	VMINPD       Z16, Z15, Z15
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          l996
+	JGE          l988
 
-l997:
+l989:
 	CMPQ R11, $0x00000001
-	JL   l999
+	JL   l991
 
-l998:
+l990:
 	VBROADCASTSD (R9), Z16
 	ADDQ         $0x08, R9
 	ADDQ         DI, R10
@@ -14219,9 +14051,9 @@ l998:
 	VMINPD       Z16, Z7, Z7
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l998
+	JGE          l990
 
-l999:
+l991:
 	VMINPD   Z8, Z0, Z0
 	VMINPD   Z9, Z1, Z1
 	VMINPD   Z10, Z2, Z2
@@ -14238,18 +14070,18 @@ l999:
 	VMOVUPD  Z5, 320(AX)(R8*8)
 	VMOVUPD  Z6, 384(AX)(R8*8)
 	KORTESTB K1, K1
-	JC       l1000
+	JC       l992
 	VMOVUPD  Z7, K1, 448(AX)(R8*8)
-	JMP      l1001
+	JMP      l993
 
-l1000:
+l992:
 	VMOVUPD Z7, 448(AX)(R8*8)
 
-l1001:
-l945:
+l993:
+l937:
 	ADDQ $0x00000040, R8
 	CMPQ R8, CX
-	JL   l944
+	JL   l936
 	VZEROUPPER
 	RET
 
@@ -14263,27 +14095,27 @@ TEXT ·minPlusRowsAVX512(SB), NOSPLIT, $0-72
 	VMOVUPD c7ff0000000000000<>+0(SB), Z0
 	MOVQ    dst_len+8(FP), SI
 	CMPQ    SI, $0x00000001
-	JL      l1003
+	JL      l995
 
-l1002:
+l994:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z1
 	MOVQ    $0x00000000, DI
 	MOVQ    DX, R8
 	CMPQ    R8, $0x00000008
-	JL      l1005
+	JL      l997
 
-l1004:
+l996:
 	VMOVUPD (CX)(DI*8), Z2
 	VADDPD  (BX)(DI*8), Z2, Z2
 	VMINPD  Z2, Z1, Z1
 	ADDQ    $0x00000008, DI
 	SUBQ    $0x00000008, R8
 	CMPQ    R8, $0x00000008
-	JGE     l1004
+	JGE     l996
 
-l1005:
+l997:
 	TESTQ     R8, R8
-	JZ        l1006
+	JZ        l998
 	MOVQ      $-1, R9
 	BZHIQ     R8, R9, R9
 	KMOVB     R9, K1
@@ -14294,7 +14126,7 @@ l1005:
 	VMINPD    Z2, Z1, Z1
 	ADDQ      $0x00000008, DI
 
-l1006:
+l998:
 	VSHUFF64X2 $0x4e, Z1, Z1, Z2
 	VMINPD     Z2, Z1, Z1
 	VSHUFF64X2 $0xb1, Z1, Z1, Z2
@@ -14306,9 +14138,9 @@ l1006:
 	LEAQ       (BX)(DX*8), BX
 	SUBQ       $0x00000001, SI
 	CMPQ       SI, $0x00000001
-	JGE        l1002
+	JGE        l994
 
-l1003:
+l995:
 	VZEROUPPER
 	RET
 
@@ -14323,11 +14155,11 @@ TEXT ·matMulAVX512(SB), NOSPLIT, $0-128
 	SHLQ $0x03, DX
 	MOVQ $0x00000000, BX
 
-l1007:
+l999:
 	MOVQ  columns+80(FP), SI
 	SUBQ  BX, SI
 	CMPQ  SI, $0x00000008
-	JG    l1009
+	JG    l1001
 	SUBQ  $0x00000000, SI
 	MOVQ  $-1, DI
 	BZHIQ SI, DI, DI
@@ -14336,9 +14168,9 @@ l1007:
 	MOVQ  a_base+24(FP), DI
 	MOVQ  rows+72(FP), R8
 	CMPQ  R8, $0x00000004
-	JL    l1011
+	JL    l1003
 
-l1010:
+l1002:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -14348,9 +14180,9 @@ l1010:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l1013
+	JL      l1005
 
-l1012:
+l1004:
 	VMOVUPD.Z    (R10), K1, Z4
 	MOVQ         R9, R12
 	VBROADCASTSD (R12), Z5
@@ -14369,72 +14201,72 @@ l1012:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1012
+	JGE          l1004
 
-l1013:
+l1005:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VMOVUPD.Z (SI)(BX*8), K1, Z4
 	VADDPD    Z4, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l1014
+	JC        l1006
 	VMOVUPD   Z0, K1, (SI)(BX*8)
-	JMP       l1015
+	JMP       l1007
 
-l1014:
+l1006:
 	VMOVUPD Z0, (SI)(BX*8)
 
-l1015:
+l1007:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VMOVUPD.Z (SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z1, Z1
 	KORTESTB  K1, K1
-	JC        l1016
+	JC        l1008
 	VMOVUPD   Z1, K1, (SI)(BX*8)
-	JMP       l1017
+	JMP       l1009
 
-l1016:
+l1008:
 	VMOVUPD Z1, (SI)(BX*8)
 
-l1017:
+l1009:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VMOVUPD.Z (SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z2, Z2
 	KORTESTB  K1, K1
-	JC        l1018
+	JC        l1010
 	VMOVUPD   Z2, K1, (SI)(BX*8)
-	JMP       l1019
+	JMP       l1011
 
-l1018:
+l1010:
 	VMOVUPD Z2, (SI)(BX*8)
 
-l1019:
+l1011:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VMOVUPD.Z (SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
 	KORTESTB  K1, K1
-	JC        l1020
+	JC        l1012
 	VMOVUPD   Z3, K1, (SI)(BX*8)
-	JMP       l1021
+	JMP       l1013
 
-l1020:
+l1012:
 	VMOVUPD Z3, (SI)(BX*8)
 
-l1021:
+l1013:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000004, R8
 	CMPQ R8, $0x00000004
-	JGE  l1010
+	JGE  l1002
 
-l1011:
+l1003:
 	CMPQ R8, $0x00000003
-	JL   l1023
+	JL   l1015
 
-l1022:
+l1014:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -14443,9 +14275,9 @@ l1022:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l1025
+	JL      l1017
 
-l1024:
+l1016:
 	VMOVUPD.Z    (R10), K1, Z3
 	MOVQ         R9, R12
 	VBROADCASTSD (R12), Z4
@@ -14461,59 +14293,59 @@ l1024:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1024
+	JGE          l1016
 
-l1025:
+l1017:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VMOVUPD.Z (SI)(BX*8), K1, Z3
 	VADDPD    Z3, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l1026
+	JC        l1018
 	VMOVUPD   Z0, K1, (SI)(BX*8)
-	JMP       l1027
+	JMP       l1019
 
-l1026:
+l1018:
 	VMOVUPD Z0, (SI)(BX*8)
 
-l1027:
+l1019:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VMOVUPD.Z (SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z1, Z1
 	KORTESTB  K1, K1
-	JC        l1028
+	JC        l1020
 	VMOVUPD   Z1, K1, (SI)(BX*8)
-	JMP       l1029
+	JMP       l1021
 
-l1028:
+l1020:
 	VMOVUPD Z1, (SI)(BX*8)
 
-l1029:
+l1021:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VMOVUPD.Z (SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z2, Z2
 	KORTESTB  K1, K1
-	JC        l1030
+	JC        l1022
 	VMOVUPD   Z2, K1, (SI)(BX*8)
-	JMP       l1031
+	JMP       l1023
 
-l1030:
+l1022:
 	VMOVUPD Z2, (SI)(BX*8)
 
-l1031:
+l1023:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000003, R8
 	CMPQ R8, $0x00000003
-	JGE  l1022
+	JGE  l1014
 
-l1023:
+l1015:
 	CMPQ R8, $0x00000002
-	JL   l1033
+	JL   l1025
 
-l1032:
+l1024:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	MOVQ    DI, R9
@@ -14521,9 +14353,9 @@ l1032:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l1035
+	JL      l1027
 
-l1034:
+l1026:
 	VMOVUPD.Z    (R10), K1, Z2
 	MOVQ         R9, R12
 	VBROADCASTSD (R12), Z3
@@ -14536,55 +14368,55 @@ l1034:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1034
+	JGE          l1026
 
-l1035:
+l1027:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VMOVUPD.Z (SI)(BX*8), K1, Z2
 	VADDPD    Z2, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l1036
+	JC        l1028
 	VMOVUPD   Z0, K1, (SI)(BX*8)
-	JMP       l1037
+	JMP       l1029
 
-l1036:
+l1028:
 	VMOVUPD Z0, (SI)(BX*8)
 
-l1037:
+l1029:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VMOVUPD.Z (SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z1, Z1
 	KORTESTB  K1, K1
-	JC        l1038
+	JC        l1030
 	VMOVUPD   Z1, K1, (SI)(BX*8)
-	JMP       l1039
+	JMP       l1031
 
-l1038:
+l1030:
 	VMOVUPD Z1, (SI)(BX*8)
 
-l1039:
+l1031:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000002, R8
 	CMPQ R8, $0x00000002
-	JGE  l1032
+	JGE  l1024
 
-l1033:
+l1025:
 	CMPQ R8, $0x00000001
-	JL   l1041
+	JL   l1033
 
-l1040:
+l1032:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	MOVQ    DI, R9
 	MOVQ    b_base+48(FP), R10
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l1043
+	JL      l1035
 
-l1042:
+l1034:
 	VMOVUPD.Z    (R10), K1, Z1
 	MOVQ         R9, R12
 	VBROADCASTSD (R12), Z2
@@ -14594,34 +14426,34 @@ l1042:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1042
+	JGE          l1034
 
-l1043:
+l1035:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VMOVUPD.Z (SI)(BX*8), K1, Z1
 	VADDPD    Z1, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l1044
+	JC        l1036
 	VMOVUPD   Z0, K1, (SI)(BX*8)
-	JMP       l1045
+	JMP       l1037
 
-l1044:
+l1036:
 	VMOVUPD Z0, (SI)(BX*8)
 
-l1045:
+l1037:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000001, R8
 	CMPQ R8, $0x00000001
-	JGE  l1040
+	JGE  l1032
 
-l1041:
-	JMP l1008
+l1033:
+	JMP l1000
 
-l1009:
+l1001:
 	CMPQ  SI, $0x00000010
-	JG    l1046
+	JG    l1038
 	SUBQ  $0x00000008, SI
 	MOVQ  $-1, DI
 	BZHIQ SI, DI, DI
@@ -14630,9 +14462,9 @@ l1009:
 	MOVQ  a_base+24(FP), DI
 	MOVQ  rows+72(FP), R8
 	CMPQ  R8, $0x00000004
-	JL    l1048
+	JL    l1040
 
-l1047:
+l1039:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -14646,9 +14478,9 @@ l1047:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l1050
+	JL      l1042
 
-l1049:
+l1041:
 	VMOVUPD      (R10), Z8
 	VMOVUPD.Z    64(R10), K1, Z9
 	MOVQ         R9, R12
@@ -14672,9 +14504,9 @@ l1049:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1049
+	JGE          l1041
 
-l1050:
+l1042:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -14682,14 +14514,14 @@ l1050:
 	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z1, Z1
 	KORTESTB  K1, K1
-	JC        l1051
+	JC        l1043
 	VMOVUPD   Z1, K1, 64(SI)(BX*8)
-	JMP       l1052
+	JMP       l1044
 
-l1051:
+l1043:
 	VMOVUPD Z1, 64(SI)(BX*8)
 
-l1052:
+l1044:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z2, Z2
@@ -14697,14 +14529,14 @@ l1052:
 	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
 	KORTESTB  K1, K1
-	JC        l1053
+	JC        l1045
 	VMOVUPD   Z3, K1, 64(SI)(BX*8)
-	JMP       l1054
+	JMP       l1046
 
-l1053:
+l1045:
 	VMOVUPD Z3, 64(SI)(BX*8)
 
-l1054:
+l1046:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z4, Z4
@@ -14712,14 +14544,14 @@ l1054:
 	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z5, Z5
 	KORTESTB  K1, K1
-	JC        l1055
+	JC        l1047
 	VMOVUPD   Z5, K1, 64(SI)(BX*8)
-	JMP       l1056
+	JMP       l1048
 
-l1055:
+l1047:
 	VMOVUPD Z5, 64(SI)(BX*8)
 
-l1056:
+l1048:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z6, Z6
@@ -14727,25 +14559,25 @@ l1056:
 	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z7, Z7
 	KORTESTB  K1, K1
-	JC        l1057
+	JC        l1049
 	VMOVUPD   Z7, K1, 64(SI)(BX*8)
-	JMP       l1058
+	JMP       l1050
 
-l1057:
+l1049:
 	VMOVUPD Z7, 64(SI)(BX*8)
 
-l1058:
+l1050:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000004, R8
 	CMPQ R8, $0x00000004
-	JGE  l1047
+	JGE  l1039
 
-l1048:
+l1040:
 	CMPQ R8, $0x00000003
-	JL   l1060
+	JL   l1052
 
-l1059:
+l1051:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -14757,9 +14589,9 @@ l1059:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l1062
+	JL      l1054
 
-l1061:
+l1053:
 	VMOVUPD      (R10), Z6
 	VMOVUPD.Z    64(R10), K1, Z7
 	MOVQ         R9, R12
@@ -14779,9 +14611,9 @@ l1061:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1061
+	JGE          l1053
 
-l1062:
+l1054:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -14789,14 +14621,14 @@ l1062:
 	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z1, Z1
 	KORTESTB  K1, K1
-	JC        l1063
+	JC        l1055
 	VMOVUPD   Z1, K1, 64(SI)(BX*8)
-	JMP       l1064
+	JMP       l1056
 
-l1063:
+l1055:
 	VMOVUPD Z1, 64(SI)(BX*8)
 
-l1064:
+l1056:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z2, Z2
@@ -14804,14 +14636,14 @@ l1064:
 	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
 	KORTESTB  K1, K1
-	JC        l1065
+	JC        l1057
 	VMOVUPD   Z3, K1, 64(SI)(BX*8)
-	JMP       l1066
+	JMP       l1058
 
-l1065:
+l1057:
 	VMOVUPD Z3, 64(SI)(BX*8)
 
-l1066:
+l1058:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z4, Z4
@@ -14819,25 +14651,25 @@ l1066:
 	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z5, Z5
 	KORTESTB  K1, K1
-	JC        l1067
+	JC        l1059
 	VMOVUPD   Z5, K1, 64(SI)(BX*8)
-	JMP       l1068
+	JMP       l1060
 
-l1067:
+l1059:
 	VMOVUPD Z5, 64(SI)(BX*8)
 
-l1068:
+l1060:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000003, R8
 	CMPQ R8, $0x00000003
-	JGE  l1059
+	JGE  l1051
 
-l1060:
+l1052:
 	CMPQ R8, $0x00000002
-	JL   l1070
+	JL   l1062
 
-l1069:
+l1061:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -14847,9 +14679,9 @@ l1069:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l1072
+	JL      l1064
 
-l1071:
+l1063:
 	VMOVUPD      (R10), Z4
 	VMOVUPD.Z    64(R10), K1, Z5
 	MOVQ         R9, R12
@@ -14861,6 +14693,71 @@ l1071:
 	ADDQ         AX, R12
 	VFMADD231PD  Z4, Z6, Z2
 	VFMADD231PD  Z5, Z6, Z3
+	ADDQ         CX, R9
+	ADDQ         DX, R10
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l1063
+
+l1064:
+	MOVQ      cStride+96(FP), R9
+	SHLQ      $0x03, R9
+	VADDPD    (SI)(BX*8), Z0, Z0
+	VMOVUPD   Z0, (SI)(BX*8)
+	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
+	VADDPD    Z0, Z1, Z1
+	KORTESTB  K1, K1
+	JC        l1065
+	VMOVUPD   Z1, K1, 64(SI)(BX*8)
+	JMP       l1066
+
+l1065:
+	VMOVUPD Z1, 64(SI)(BX*8)
+
+l1066:
+	ADDQ      R9, SI
+	ADDQ      AX, DI
+	VADDPD    (SI)(BX*8), Z2, Z2
+	VMOVUPD   Z2, (SI)(BX*8)
+	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
+	VADDPD    Z0, Z3, Z3
+	KORTESTB  K1, K1
+	JC        l1067
+	VMOVUPD   Z3, K1, 64(SI)(BX*8)
+	JMP       l1068
+
+l1067:
+	VMOVUPD Z3, 64(SI)(BX*8)
+
+l1068:
+	ADDQ R9, SI
+	ADDQ AX, DI
+	SUBQ $0x00000002, R8
+	CMPQ R8, $0x00000002
+	JGE  l1061
+
+l1062:
+	CMPQ R8, $0x00000001
+	JL   l1070
+
+l1069:
+	VMOVUPD c0000000000000000<>+0(SB), Z0
+	VMOVUPD c0000000000000000<>+0(SB), Z1
+	MOVQ    DI, R9
+	MOVQ    b_base+48(FP), R10
+	LEAQ    (R10)(BX*8), R10
+	MOVQ    inner+88(FP), R11
+	CMPQ    R11, $0x00000001
+	JL      l1072
+
+l1071:
+	VMOVUPD      (R10), Z2
+	VMOVUPD.Z    64(R10), K1, Z3
+	MOVQ         R9, R12
+	VBROADCASTSD (R12), Z4
+	ADDQ         AX, R12
+	VFMADD231PD  Z2, Z4, Z0
+	VFMADD231PD  Z3, Z4, Z1
 	ADDQ         CX, R9
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
@@ -14883,83 +14780,18 @@ l1073:
 	VMOVUPD Z1, 64(SI)(BX*8)
 
 l1074:
-	ADDQ      R9, SI
-	ADDQ      AX, DI
-	VADDPD    (SI)(BX*8), Z2, Z2
-	VMOVUPD   Z2, (SI)(BX*8)
-	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
-	VADDPD    Z0, Z3, Z3
-	KORTESTB  K1, K1
-	JC        l1075
-	VMOVUPD   Z3, K1, 64(SI)(BX*8)
-	JMP       l1076
-
-l1075:
-	VMOVUPD Z3, 64(SI)(BX*8)
-
-l1076:
-	ADDQ R9, SI
-	ADDQ AX, DI
-	SUBQ $0x00000002, R8
-	CMPQ R8, $0x00000002
-	JGE  l1069
-
-l1070:
-	CMPQ R8, $0x00000001
-	JL   l1078
-
-l1077:
-	VMOVUPD c0000000000000000<>+0(SB), Z0
-	VMOVUPD c0000000000000000<>+0(SB), Z1
-	MOVQ    DI, R9
-	MOVQ    b_base+48(FP), R10
-	LEAQ    (R10)(BX*8), R10
-	MOVQ    inner+88(FP), R11
-	CMPQ    R11, $0x00000001
-	JL      l1080
-
-l1079:
-	VMOVUPD      (R10), Z2
-	VMOVUPD.Z    64(R10), K1, Z3
-	MOVQ         R9, R12
-	VBROADCASTSD (R12), Z4
-	ADDQ         AX, R12
-	VFMADD231PD  Z2, Z4, Z0
-	VFMADD231PD  Z3, Z4, Z1
-	ADDQ         CX, R9
-	ADDQ         DX, R10
-	SUBQ         $0x00000001, R11
-	CMPQ         R11, $0x00000001
-	JGE          l1079
-
-l1080:
-	MOVQ      cStride+96(FP), R9
-	SHLQ      $0x03, R9
-	VADDPD    (SI)(BX*8), Z0, Z0
-	VMOVUPD   Z0, (SI)(BX*8)
-	VMOVUPD.Z 64(SI)(BX*8), K1, Z0
-	VADDPD    Z0, Z1, Z1
-	KORTESTB  K1, K1
-	JC        l1081
-	VMOVUPD   Z1, K1, 64(SI)(BX*8)
-	JMP       l1082
-
-l1081:
-	VMOVUPD Z1, 64(SI)(BX*8)
-
-l1082:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000001, R8
 	CMPQ R8, $0x00000001
-	JGE  l1077
+	JGE  l1069
 
-l1078:
-	JMP l1008
+l1070:
+	JMP l1000
 
-l1046:
+l1038:
 	CMPQ  SI, $0x00000018
-	JG    l1083
+	JG    l1075
 	SUBQ  $0x00000010, SI
 	MOVQ  $-1, DI
 	BZHIQ SI, DI, DI
@@ -14968,9 +14800,9 @@ l1046:
 	MOVQ  a_base+24(FP), DI
 	MOVQ  rows+72(FP), R8
 	CMPQ  R8, $0x00000004
-	JL    l1085
+	JL    l1077
 
-l1084:
+l1076:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -14988,9 +14820,9 @@ l1084:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l1087
+	JL      l1079
 
-l1086:
+l1078:
 	VMOVUPD      (R10), Z12
 	VMOVUPD      64(R10), Z13
 	VMOVUPD.Z    128(R10), K1, Z14
@@ -15019,9 +14851,9 @@ l1086:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1086
+	JGE          l1078
 
-l1087:
+l1079:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -15031,14 +14863,14 @@ l1087:
 	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z2, Z2
 	KORTESTB  K1, K1
-	JC        l1088
+	JC        l1080
 	VMOVUPD   Z2, K1, 128(SI)(BX*8)
-	JMP       l1089
+	JMP       l1081
 
-l1088:
+l1080:
 	VMOVUPD Z2, 128(SI)(BX*8)
 
-l1089:
+l1081:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z3, Z3
@@ -15048,14 +14880,14 @@ l1089:
 	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z5, Z5
 	KORTESTB  K1, K1
-	JC        l1090
+	JC        l1082
 	VMOVUPD   Z5, K1, 128(SI)(BX*8)
-	JMP       l1091
+	JMP       l1083
 
-l1090:
+l1082:
 	VMOVUPD Z5, 128(SI)(BX*8)
 
-l1091:
+l1083:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z6, Z6
@@ -15065,14 +14897,14 @@ l1091:
 	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z8, Z8
 	KORTESTB  K1, K1
-	JC        l1092
+	JC        l1084
 	VMOVUPD   Z8, K1, 128(SI)(BX*8)
-	JMP       l1093
+	JMP       l1085
 
-l1092:
+l1084:
 	VMOVUPD Z8, 128(SI)(BX*8)
 
-l1093:
+l1085:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z9, Z9
@@ -15082,25 +14914,25 @@ l1093:
 	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z11, Z11
 	KORTESTB  K1, K1
-	JC        l1094
+	JC        l1086
 	VMOVUPD   Z11, K1, 128(SI)(BX*8)
-	JMP       l1095
+	JMP       l1087
 
-l1094:
+l1086:
 	VMOVUPD Z11, 128(SI)(BX*8)
 
-l1095:
+l1087:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000004, R8
 	CMPQ R8, $0x00000004
-	JGE  l1084
+	JGE  l1076
 
-l1085:
+l1077:
 	CMPQ R8, $0x00000003
-	JL   l1097
+	JL   l1089
 
-l1096:
+l1088:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -15115,9 +14947,9 @@ l1096:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l1099
+	JL      l1091
 
-l1098:
+l1090:
 	VMOVUPD      (R10), Z9
 	VMOVUPD      64(R10), Z10
 	VMOVUPD.Z    128(R10), K1, Z11
@@ -15141,9 +14973,9 @@ l1098:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1098
+	JGE          l1090
 
-l1099:
+l1091:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -15153,14 +14985,14 @@ l1099:
 	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z2, Z2
 	KORTESTB  K1, K1
-	JC        l1100
+	JC        l1092
 	VMOVUPD   Z2, K1, 128(SI)(BX*8)
-	JMP       l1101
+	JMP       l1093
 
-l1100:
+l1092:
 	VMOVUPD Z2, 128(SI)(BX*8)
 
-l1101:
+l1093:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z3, Z3
@@ -15170,14 +15002,14 @@ l1101:
 	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z5, Z5
 	KORTESTB  K1, K1
-	JC        l1102
+	JC        l1094
 	VMOVUPD   Z5, K1, 128(SI)(BX*8)
-	JMP       l1103
+	JMP       l1095
 
-l1102:
+l1094:
 	VMOVUPD Z5, 128(SI)(BX*8)
 
-l1103:
+l1095:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z6, Z6
@@ -15187,25 +15019,25 @@ l1103:
 	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z8, Z8
 	KORTESTB  K1, K1
-	JC        l1104
+	JC        l1096
 	VMOVUPD   Z8, K1, 128(SI)(BX*8)
-	JMP       l1105
+	JMP       l1097
 
-l1104:
+l1096:
 	VMOVUPD Z8, 128(SI)(BX*8)
 
-l1105:
+l1097:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000003, R8
 	CMPQ R8, $0x00000003
-	JGE  l1096
+	JGE  l1088
 
-l1097:
+l1089:
 	CMPQ R8, $0x00000002
-	JL   l1107
+	JL   l1099
 
-l1106:
+l1098:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -15217,9 +15049,9 @@ l1106:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l1109
+	JL      l1101
 
-l1108:
+l1100:
 	VMOVUPD      (R10), Z6
 	VMOVUPD      64(R10), Z7
 	VMOVUPD.Z    128(R10), K1, Z8
@@ -15234,6 +15066,78 @@ l1108:
 	VFMADD231PD  Z6, Z9, Z3
 	VFMADD231PD  Z7, Z9, Z4
 	VFMADD231PD  Z8, Z9, Z5
+	ADDQ         CX, R9
+	ADDQ         DX, R10
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l1100
+
+l1101:
+	MOVQ      cStride+96(FP), R9
+	SHLQ      $0x03, R9
+	VADDPD    (SI)(BX*8), Z0, Z0
+	VMOVUPD   Z0, (SI)(BX*8)
+	VADDPD    64(SI)(BX*8), Z1, Z1
+	VMOVUPD   Z1, 64(SI)(BX*8)
+	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
+	VADDPD    Z0, Z2, Z2
+	KORTESTB  K1, K1
+	JC        l1102
+	VMOVUPD   Z2, K1, 128(SI)(BX*8)
+	JMP       l1103
+
+l1102:
+	VMOVUPD Z2, 128(SI)(BX*8)
+
+l1103:
+	ADDQ      R9, SI
+	ADDQ      AX, DI
+	VADDPD    (SI)(BX*8), Z3, Z3
+	VMOVUPD   Z3, (SI)(BX*8)
+	VADDPD    64(SI)(BX*8), Z4, Z4
+	VMOVUPD   Z4, 64(SI)(BX*8)
+	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
+	VADDPD    Z0, Z5, Z5
+	KORTESTB  K1, K1
+	JC        l1104
+	VMOVUPD   Z5, K1, 128(SI)(BX*8)
+	JMP       l1105
+
+l1104:
+	VMOVUPD Z5, 128(SI)(BX*8)
+
+l1105:
+	ADDQ R9, SI
+	ADDQ AX, DI
+	SUBQ $0x00000002, R8
+	CMPQ R8, $0x00000002
+	JGE  l1098
+
+l1099:
+	CMPQ R8, $0x00000001
+	JL   l1107
+
+l1106:
+	VMOVUPD c0000000000000000<>+0(SB), Z0
+	VMOVUPD c0000000000000000<>+0(SB), Z1
+	VMOVUPD c0000000000000000<>+0(SB), Z2
+	MOVQ    DI, R9
+	MOVQ    b_base+48(FP), R10
+	LEAQ    (R10)(BX*8), R10
+	MOVQ    inner+88(FP), R11
+	CMPQ    R11, $0x00000001
+	JL      l1109
+
+l1108:
+	VMOVUPD      (R10), Z3
+	VMOVUPD      64(R10), Z4
+	VMOVUPD.Z    128(R10), K1, Z5
+	MOVQ         R9, R12
+	VBROADCASTSD (R12), Z6
+	ADDQ         AX, R12
+	VFMADD231PD  Z3, Z6, Z0
+	VFMADD231PD  Z4, Z6, Z1
+	VFMADD231PD  Z5, Z6, Z2
 	ADDQ         CX, R9
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
@@ -15258,88 +15162,16 @@ l1110:
 	VMOVUPD Z2, 128(SI)(BX*8)
 
 l1111:
-	ADDQ      R9, SI
-	ADDQ      AX, DI
-	VADDPD    (SI)(BX*8), Z3, Z3
-	VMOVUPD   Z3, (SI)(BX*8)
-	VADDPD    64(SI)(BX*8), Z4, Z4
-	VMOVUPD   Z4, 64(SI)(BX*8)
-	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
-	VADDPD    Z0, Z5, Z5
-	KORTESTB  K1, K1
-	JC        l1112
-	VMOVUPD   Z5, K1, 128(SI)(BX*8)
-	JMP       l1113
-
-l1112:
-	VMOVUPD Z5, 128(SI)(BX*8)
-
-l1113:
-	ADDQ R9, SI
-	ADDQ AX, DI
-	SUBQ $0x00000002, R8
-	CMPQ R8, $0x00000002
-	JGE  l1106
-
-l1107:
-	CMPQ R8, $0x00000001
-	JL   l1115
-
-l1114:
-	VMOVUPD c0000000000000000<>+0(SB), Z0
-	VMOVUPD c0000000000000000<>+0(SB), Z1
-	VMOVUPD c0000000000000000<>+0(SB), Z2
-	MOVQ    DI, R9
-	MOVQ    b_base+48(FP), R10
-	LEAQ    (R10)(BX*8), R10
-	MOVQ    inner+88(FP), R11
-	CMPQ    R11, $0x00000001
-	JL      l1117
-
-l1116:
-	VMOVUPD      (R10), Z3
-	VMOVUPD      64(R10), Z4
-	VMOVUPD.Z    128(R10), K1, Z5
-	MOVQ         R9, R12
-	VBROADCASTSD (R12), Z6
-	ADDQ         AX, R12
-	VFMADD231PD  Z3, Z6, Z0
-	VFMADD231PD  Z4, Z6, Z1
-	VFMADD231PD  Z5, Z6, Z2
-	ADDQ         CX, R9
-	ADDQ         DX, R10
-	SUBQ         $0x00000001, R11
-	CMPQ         R11, $0x00000001
-	JGE          l1116
-
-l1117:
-	MOVQ      cStride+96(FP), R9
-	SHLQ      $0x03, R9
-	VADDPD    (SI)(BX*8), Z0, Z0
-	VMOVUPD   Z0, (SI)(BX*8)
-	VADDPD    64(SI)(BX*8), Z1, Z1
-	VMOVUPD   Z1, 64(SI)(BX*8)
-	VMOVUPD.Z 128(SI)(BX*8), K1, Z0
-	VADDPD    Z0, Z2, Z2
-	KORTESTB  K1, K1
-	JC        l1118
-	VMOVUPD   Z2, K1, 128(SI)(BX*8)
-	JMP       l1119
-
-l1118:
-	VMOVUPD Z2, 128(SI)(BX*8)
-
-l1119:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000001, R8
 	CMPQ R8, $0x00000001
-	JGE  l1114
+	JGE  l1106
 
-l1115:
-	JMP l1008
+l1107:
+	JMP l1000
 
-l1083:
+l1075:
 	MOVQ    $0x00000020, DI
 	CMPQ    SI, DI
 	CMOVQGT DI, SI
@@ -15351,9 +15183,9 @@ l1083:
 	MOVQ    a_base+24(FP), DI
 	MOVQ    rows+72(FP), R8
 	CMPQ    R8, $0x00000004
-	JL      l1122
+	JL      l1114
 
-l1121:
+l1113:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -15375,9 +15207,9 @@ l1121:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l1124
+	JL      l1116
 
-l1123:
+l1115:
 	VMOVUPD      (R10), Z16
 	VMOVUPD      64(R10), Z17
 	VMOVUPD      128(R10), Z18
@@ -15411,9 +15243,9 @@ l1123:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1123
+	JGE          l1115
 
-l1124:
+l1116:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -15425,14 +15257,14 @@ l1124:
 	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
 	KORTESTB  K1, K1
-	JC        l1125
+	JC        l1117
 	VMOVUPD   Z3, K1, 192(SI)(BX*8)
-	JMP       l1126
+	JMP       l1118
 
-l1125:
+l1117:
 	VMOVUPD Z3, 192(SI)(BX*8)
 
-l1126:
+l1118:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z4, Z4
@@ -15444,14 +15276,14 @@ l1126:
 	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z7, Z7
 	KORTESTB  K1, K1
-	JC        l1127
+	JC        l1119
 	VMOVUPD   Z7, K1, 192(SI)(BX*8)
-	JMP       l1128
+	JMP       l1120
 
-l1127:
+l1119:
 	VMOVUPD Z7, 192(SI)(BX*8)
 
-l1128:
+l1120:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z8, Z8
@@ -15463,14 +15295,14 @@ l1128:
 	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z11, Z11
 	KORTESTB  K1, K1
-	JC        l1129
+	JC        l1121
 	VMOVUPD   Z11, K1, 192(SI)(BX*8)
-	JMP       l1130
+	JMP       l1122
 
-l1129:
+l1121:
 	VMOVUPD Z11, 192(SI)(BX*8)
 
-l1130:
+l1122:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z12, Z12
@@ -15482,25 +15314,25 @@ l1130:
 	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z15, Z15
 	KORTESTB  K1, K1
-	JC        l1131
+	JC        l1123
 	VMOVUPD   Z15, K1, 192(SI)(BX*8)
-	JMP       l1132
+	JMP       l1124
 
-l1131:
+l1123:
 	VMOVUPD Z15, 192(SI)(BX*8)
 
-l1132:
+l1124:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000004, R8
 	CMPQ R8, $0x00000004
-	JGE  l1121
+	JGE  l1113
 
-l1122:
+l1114:
 	CMPQ R8, $0x00000003
-	JL   l1134
+	JL   l1126
 
-l1133:
+l1125:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -15518,9 +15350,9 @@ l1133:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l1136
+	JL      l1128
 
-l1135:
+l1127:
 	VMOVUPD      (R10), Z12
 	VMOVUPD      64(R10), Z13
 	VMOVUPD      128(R10), Z14
@@ -15548,9 +15380,9 @@ l1135:
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1135
+	JGE          l1127
 
-l1136:
+l1128:
 	MOVQ      cStride+96(FP), R9
 	SHLQ      $0x03, R9
 	VADDPD    (SI)(BX*8), Z0, Z0
@@ -15562,14 +15394,14 @@ l1136:
 	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
 	KORTESTB  K1, K1
-	JC        l1137
+	JC        l1129
 	VMOVUPD   Z3, K1, 192(SI)(BX*8)
-	JMP       l1138
+	JMP       l1130
 
-l1137:
+l1129:
 	VMOVUPD Z3, 192(SI)(BX*8)
 
-l1138:
+l1130:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z4, Z4
@@ -15581,14 +15413,14 @@ l1138:
 	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z7, Z7
 	KORTESTB  K1, K1
-	JC        l1139
+	JC        l1131
 	VMOVUPD   Z7, K1, 192(SI)(BX*8)
-	JMP       l1140
+	JMP       l1132
 
-l1139:
+l1131:
 	VMOVUPD Z7, 192(SI)(BX*8)
 
-l1140:
+l1132:
 	ADDQ      R9, SI
 	ADDQ      AX, DI
 	VADDPD    (SI)(BX*8), Z8, Z8
@@ -15600,25 +15432,25 @@ l1140:
 	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
 	VADDPD    Z0, Z11, Z11
 	KORTESTB  K1, K1
-	JC        l1141
+	JC        l1133
 	VMOVUPD   Z11, K1, 192(SI)(BX*8)
-	JMP       l1142
+	JMP       l1134
 
-l1141:
+l1133:
 	VMOVUPD Z11, 192(SI)(BX*8)
 
-l1142:
+l1134:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000003, R8
 	CMPQ R8, $0x00000003
-	JGE  l1133
+	JGE  l1125
 
-l1134:
+l1126:
 	CMPQ R8, $0x00000002
-	JL   l1144
+	JL   l1136
 
-l1143:
+l1135:
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
@@ -15632,9 +15464,9 @@ l1143:
 	LEAQ    (R10)(BX*8), R10
 	MOVQ    inner+88(FP), R11
 	CMPQ    R11, $0x00000001
-	JL      l1146
+	JL      l1138
 
-l1145:
+l1137:
 	VMOVUPD      (R10), Z8
 	VMOVUPD      64(R10), Z9
 	VMOVUPD      128(R10), Z10
@@ -15652,6 +15484,85 @@ l1145:
 	VFMADD231PD  Z9, Z12, Z5
 	VFMADD231PD  Z10, Z12, Z6
 	VFMADD231PD  Z11, Z12, Z7
+	ADDQ         CX, R9
+	ADDQ         DX, R10
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l1137
+
+l1138:
+	MOVQ      cStride+96(FP), R9
+	SHLQ      $0x03, R9
+	VADDPD    (SI)(BX*8), Z0, Z0
+	VMOVUPD   Z0, (SI)(BX*8)
+	VADDPD    64(SI)(BX*8), Z1, Z1
+	VMOVUPD   Z1, 64(SI)(BX*8)
+	VADDPD    128(SI)(BX*8), Z2, Z2
+	VMOVUPD   Z2, 128(SI)(BX*8)
+	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
+	VADDPD    Z0, Z3, Z3
+	KORTESTB  K1, K1
+	JC        l1139
+	VMOVUPD   Z3, K1, 192(SI)(BX*8)
+	JMP       l1140
+
+l1139:
+	VMOVUPD Z3, 192(SI)(BX*8)
+
+l1140:
+	ADDQ      R9, SI
+	ADDQ      AX, DI
+	VADDPD    (SI)(BX*8), Z4, Z4
+	VMOVUPD   Z4, (SI)(BX*8)
+	VADDPD    64(SI)(BX*8), Z5, Z5
+	VMOVUPD   Z5, 64(SI)(BX*8)
+	VADDPD    128(SI)(BX*8), Z6, Z6
+	VMOVUPD   Z6, 128(SI)(BX*8)
+	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
+	VADDPD    Z0, Z7, Z7
+	KORTESTB  K1, K1
+	JC        l1141
+	VMOVUPD   Z7, K1, 192(SI)(BX*8)
+	JMP       l1142
+
+l1141:
+	VMOVUPD Z7, 192(SI)(BX*8)
+
+l1142:
+	ADDQ R9, SI
+	ADDQ AX, DI
+	SUBQ $0x00000002, R8
+	CMPQ R8, $0x00000002
+	JGE  l1135
+
+l1136:
+	CMPQ R8, $0x00000001
+	JL   l1144
+
+l1143:
+	VMOVUPD c0000000000000000<>+0(SB), Z0
+	VMOVUPD c0000000000000000<>+0(SB), Z1
+	VMOVUPD c0000000000000000<>+0(SB), Z2
+	VMOVUPD c0000000000000000<>+0(SB), Z3
+	MOVQ    DI, R9
+	MOVQ    b_base+48(FP), R10
+	LEAQ    (R10)(BX*8), R10
+	MOVQ    inner+88(FP), R11
+	CMPQ    R11, $0x00000001
+	JL      l1146
+
+l1145:
+	VMOVUPD      (R10), Z4
+	VMOVUPD      64(R10), Z5
+	VMOVUPD      128(R10), Z6
+	VMOVUPD.Z    192(R10), K1, Z7
+	MOVQ         R9, R12
+	VBROADCASTSD (R12), Z8
+	ADDQ         AX, R12
+	VFMADD231PD  Z4, Z8, Z0
+	VFMADD231PD  Z5, Z8, Z1
+	VFMADD231PD  Z6, Z8, Z2
+	VFMADD231PD  Z7, Z8, Z3
 	ADDQ         CX, R9
 	ADDQ         DX, R10
 	SUBQ         $0x00000001, R11
@@ -15678,96 +15589,17 @@ l1147:
 	VMOVUPD Z3, 192(SI)(BX*8)
 
 l1148:
-	ADDQ      R9, SI
-	ADDQ      AX, DI
-	VADDPD    (SI)(BX*8), Z4, Z4
-	VMOVUPD   Z4, (SI)(BX*8)
-	VADDPD    64(SI)(BX*8), Z5, Z5
-	VMOVUPD   Z5, 64(SI)(BX*8)
-	VADDPD    128(SI)(BX*8), Z6, Z6
-	VMOVUPD   Z6, 128(SI)(BX*8)
-	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
-	VADDPD    Z0, Z7, Z7
-	KORTESTB  K1, K1
-	JC        l1149
-	VMOVUPD   Z7, K1, 192(SI)(BX*8)
-	JMP       l1150
-
-l1149:
-	VMOVUPD Z7, 192(SI)(BX*8)
-
-l1150:
-	ADDQ R9, SI
-	ADDQ AX, DI
-	SUBQ $0x00000002, R8
-	CMPQ R8, $0x00000002
-	JGE  l1143
-
-l1144:
-	CMPQ R8, $0x00000001
-	JL   l1152
-
-l1151:
-	VMOVUPD c0000000000000000<>+0(SB), Z0
-	VMOVUPD c0000000000000000<>+0(SB), Z1
-	VMOVUPD c0000000000000000<>+0(SB), Z2
-	VMOVUPD c0000000000000000<>+0(SB), Z3
-	MOVQ    DI, R9
-	MOVQ    b_base+48(FP), R10
-	LEAQ    (R10)(BX*8), R10
-	MOVQ    inner+88(FP), R11
-	CMPQ    R11, $0x00000001
-	JL      l1154
-
-l1153:
-	VMOVUPD      (R10), Z4
-	VMOVUPD      64(R10), Z5
-	VMOVUPD      128(R10), Z6
-	VMOVUPD.Z    192(R10), K1, Z7
-	MOVQ         R9, R12
-	VBROADCASTSD (R12), Z8
-	ADDQ         AX, R12
-	VFMADD231PD  Z4, Z8, Z0
-	VFMADD231PD  Z5, Z8, Z1
-	VFMADD231PD  Z6, Z8, Z2
-	VFMADD231PD  Z7, Z8, Z3
-	ADDQ         CX, R9
-	ADDQ         DX, R10
-	SUBQ         $0x00000001, R11
-	CMPQ         R11, $0x00000001
-	JGE          l1153
-
-l1154:
-	MOVQ      cStride+96(FP), R9
-	SHLQ      $0x03, R9
-	VADDPD    (SI)(BX*8), Z0, Z0
-	VMOVUPD   Z0, (SI)(BX*8)
-	VADDPD    64(SI)(BX*8), Z1, Z1
-	VMOVUPD   Z1, 64(SI)(BX*8)
-	VADDPD    128(SI)(BX*8), Z2, Z2
-	VMOVUPD   Z2, 128(SI)(BX*8)
-	VMOVUPD.Z 192(SI)(BX*8), K1, Z0
-	VADDPD    Z0, Z3, Z3
-	KORTESTB  K1, K1
-	JC        l1155
-	VMOVUPD   Z3, K1, 192(SI)(BX*8)
-	JMP       l1156
-
-l1155:
-	VMOVUPD Z3, 192(SI)(BX*8)
-
-l1156:
 	ADDQ R9, SI
 	ADDQ AX, DI
 	SUBQ $0x00000001, R8
 	CMPQ R8, $0x00000001
-	JGE  l1151
+	JGE  l1143
 
-l1152:
-l1008:
+l1144:
+l1000:
 	ADDQ $0x00000020, BX
 	CMPQ BX, columns+80(FP)
-	JL   l1007
+	JL   l999
 	VZEROUPPER
 	RET
 
@@ -15777,11 +15609,11 @@ TEXT ·gatherAVX512(SB), NOSPLIT, $0-104
 	MOVQ x_len+8(FP), AX
 	MOVQ $0x00000000, CX
 
-l1157:
+l1149:
 	MOVQ    AX, DX
 	SUBQ    CX, DX
 	CMPQ    DX, $0x00000008
-	JG      l1159
+	JG      l1151
 	SUBQ    $0x00000000, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -15803,9 +15635,9 @@ l1157:
 	VMOVUPD c0000000000000000<>+0(SB), Z2
 	VMOVUPD c0000000000000000<>+0(SB), Z3
 	CMPQ    BX, $0x00000004
-	JL      l1161
+	JL      l1153
 
-l1160:
+l1152:
 	VBROADCASTSD (SI), Z4
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -15836,13 +15668,13 @@ l1160:
 	VFMADD231PD  Z5, Z4, Z3
 	SUBQ         $0x00000004, BX
 	CMPQ         BX, $0x00000004
-	JGE          l1160
+	JGE          l1152
 
-l1161:
+l1153:
 	CMPQ BX, $0x00000001
-	JL   l1163
+	JL   l1155
 
-l1162:
+l1154:
 	VBROADCASTSD (SI), Z4
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -15852,28 +15684,28 @@ l1162:
 	VFMADD231PD  Z5, Z4, Z0
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          l1162
+	JGE          l1154
 
-l1163:
+l1155:
 	VADDPD    Z2, Z0, Z0
 	VADDPD    Z3, Z1, Z1
 	VADDPD    Z1, Z0, Z0
 	VMOVUPD.Z (DX)(CX*8), K1, Z1
 	VADDPD    Z1, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l1164
+	JC        l1156
 	VMOVUPD   Z0, K1, (DX)(CX*8)
-	JMP       l1165
+	JMP       l1157
 
-l1164:
+l1156:
 	VMOVUPD Z0, (DX)(CX*8)
 
-l1165:
-	JMP l1158
+l1157:
+	JMP l1150
 
-l1159:
+l1151:
 	CMPQ    DX, $0x00000010
-	JG      l1166
+	JG      l1158
 	SUBQ    $0x00000008, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -15899,9 +15731,9 @@ l1159:
 	VMOVUPD c0000000000000000<>+0(SB), Z6
 	VMOVUPD c0000000000000000<>+0(SB), Z7
 	CMPQ    BX, $0x00000004
-	JL      l1168
+	JL      l1160
 
-l1167:
+l1159:
 	VBROADCASTSD (SI), Z8
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -15936,13 +15768,13 @@ l1167:
 	VFMADD231PD  Z9, Z8, Z7
 	SUBQ         $0x00000004, BX
 	CMPQ         BX, $0x00000004
-	JGE          l1167
+	JGE          l1159
 
-l1168:
+l1160:
 	CMPQ BX, $0x00000001
-	JL   l1170
+	JL   l1162
 
-l1169:
+l1161:
 	VBROADCASTSD (SI), Z8
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -15953,9 +15785,9 @@ l1169:
 	VFMADD231PD  Z9, Z8, Z1
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          l1169
+	JGE          l1161
 
-l1170:
+l1162:
 	VADDPD    Z4, Z0, Z0
 	VADDPD    Z5, Z1, Z1
 	VADDPD    Z6, Z2, Z2
@@ -15967,19 +15799,19 @@ l1170:
 	VMOVUPD.Z 64(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z1, Z1
 	KORTESTB  K1, K1
-	JC        l1171
+	JC        l1163
 	VMOVUPD   Z1, K1, 64(DX)(CX*8)
-	JMP       l1172
+	JMP       l1164
 
-l1171:
+l1163:
 	VMOVUPD Z1, 64(DX)(CX*8)
 
-l1172:
-	JMP l1158
+l1164:
+	JMP l1150
 
-l1166:
+l1158:
 	CMPQ    DX, $0x00000018
-	JG      l1173
+	JG      l1165
 	SUBQ    $0x00000010, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -16009,9 +15841,9 @@ l1166:
 	VMOVUPD c0000000000000000<>+0(SB), Z10
 	VMOVUPD c0000000000000000<>+0(SB), Z11
 	CMPQ    BX, $0x00000004
-	JL      l1175
+	JL      l1167
 
-l1174:
+l1166:
 	VBROADCASTSD (SI), Z12
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -16050,13 +15882,13 @@ l1174:
 	VFMADD231PD  Z13, Z12, Z11
 	SUBQ         $0x00000004, BX
 	CMPQ         BX, $0x00000004
-	JGE          l1174
+	JGE          l1166
 
-l1175:
+l1167:
 	CMPQ BX, $0x00000001
-	JL   l1177
+	JL   l1169
 
-l1176:
+l1168:
 	VBROADCASTSD (SI), Z12
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -16068,9 +15900,9 @@ l1176:
 	VFMADD231PD  Z13, Z12, Z2
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          l1176
+	JGE          l1168
 
-l1177:
+l1169:
 	VADDPD    Z6, Z0, Z0
 	VADDPD    Z7, Z1, Z1
 	VADDPD    Z8, Z2, Z2
@@ -16087,19 +15919,19 @@ l1177:
 	VMOVUPD.Z 128(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z2, Z2
 	KORTESTB  K1, K1
-	JC        l1178
+	JC        l1170
 	VMOVUPD   Z2, K1, 128(DX)(CX*8)
-	JMP       l1179
+	JMP       l1171
 
-l1178:
+l1170:
 	VMOVUPD Z2, 128(DX)(CX*8)
 
-l1179:
-	JMP l1158
+l1171:
+	JMP l1150
 
-l1173:
+l1165:
 	CMPQ    DX, $0x00000020
-	JG      l1180
+	JG      l1172
 	SUBQ    $0x00000018, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -16133,9 +15965,9 @@ l1173:
 	VMOVUPD c0000000000000000<>+0(SB), Z14
 	VMOVUPD c0000000000000000<>+0(SB), Z15
 	CMPQ    BX, $0x00000004
-	JL      l1182
+	JL      l1174
 
-l1181:
+l1173:
 	VBROADCASTSD (SI), Z16
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -16178,13 +16010,13 @@ l1181:
 	VFMADD231PD  Z17, Z16, Z15
 	SUBQ         $0x00000004, BX
 	CMPQ         BX, $0x00000004
-	JGE          l1181
+	JGE          l1173
 
-l1182:
+l1174:
 	CMPQ BX, $0x00000001
-	JL   l1184
+	JL   l1176
 
-l1183:
+l1175:
 	VBROADCASTSD (SI), Z16
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -16197,9 +16029,9 @@ l1183:
 	VFMADD231PD  Z17, Z16, Z3
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          l1183
+	JGE          l1175
 
-l1184:
+l1176:
 	VADDPD    Z8, Z0, Z0
 	VADDPD    Z9, Z1, Z1
 	VADDPD    Z10, Z2, Z2
@@ -16221,19 +16053,19 @@ l1184:
 	VMOVUPD.Z 192(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z3, Z3
 	KORTESTB  K1, K1
-	JC        l1185
+	JC        l1177
 	VMOVUPD   Z3, K1, 192(DX)(CX*8)
-	JMP       l1186
+	JMP       l1178
 
-l1185:
+l1177:
 	VMOVUPD Z3, 192(DX)(CX*8)
 
-l1186:
-	JMP l1158
+l1178:
+	JMP l1150
 
-l1180:
+l1172:
 	CMPQ    DX, $0x00000028
-	JG      l1187
+	JG      l1179
 	SUBQ    $0x00000020, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -16261,9 +16093,9 @@ l1180:
 	VMOVUPD c0000000000000000<>+0(SB), Z8
 	VMOVUPD c0000000000000000<>+0(SB), Z9
 	CMPQ    BX, $0x00000002
-	JL      l1189
+	JL      l1181
 
-l1188:
+l1180:
 	VBROADCASTSD (SI), Z10
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -16288,13 +16120,13 @@ l1188:
 	VFMADD231PD  Z11, Z10, Z9
 	SUBQ         $0x00000002, BX
 	CMPQ         BX, $0x00000002
-	JGE          l1188
+	JGE          l1180
 
-l1189:
+l1181:
 	CMPQ BX, $0x00000001
-	JL   l1191
+	JL   l1183
 
-l1190:
+l1182:
 	VBROADCASTSD (SI), Z10
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -16308,9 +16140,9 @@ l1190:
 	VFMADD231PD  Z11, Z10, Z4
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          l1190
+	JGE          l1182
 
-l1191:
+l1183:
 	VADDPD    Z5, Z0, Z0
 	VADDPD    Z6, Z1, Z1
 	VADDPD    Z7, Z2, Z2
@@ -16327,19 +16159,19 @@ l1191:
 	VMOVUPD.Z 256(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z4, Z4
 	KORTESTB  K1, K1
-	JC        l1192
+	JC        l1184
 	VMOVUPD   Z4, K1, 256(DX)(CX*8)
-	JMP       l1193
+	JMP       l1185
 
-l1192:
+l1184:
 	VMOVUPD Z4, 256(DX)(CX*8)
 
-l1193:
-	JMP l1158
+l1185:
+	JMP l1150
 
-l1187:
+l1179:
 	CMPQ    DX, $0x00000030
-	JG      l1194
+	JG      l1186
 	SUBQ    $0x00000028, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -16369,9 +16201,9 @@ l1187:
 	VMOVUPD c0000000000000000<>+0(SB), Z10
 	VMOVUPD c0000000000000000<>+0(SB), Z11
 	CMPQ    BX, $0x00000002
-	JL      l1196
+	JL      l1188
 
-l1195:
+l1187:
 	VBROADCASTSD (SI), Z12
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -16398,13 +16230,13 @@ l1195:
 	VFMADD231PD  Z13, Z12, Z11
 	SUBQ         $0x00000002, BX
 	CMPQ         BX, $0x00000002
-	JGE          l1195
+	JGE          l1187
 
-l1196:
+l1188:
 	CMPQ BX, $0x00000001
-	JL   l1198
+	JL   l1190
 
-l1197:
+l1189:
 	VBROADCASTSD (SI), Z12
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -16419,9 +16251,9 @@ l1197:
 	VFMADD231PD  Z13, Z12, Z5
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          l1197
+	JGE          l1189
 
-l1198:
+l1190:
 	VADDPD    Z6, Z0, Z0
 	VADDPD    Z7, Z1, Z1
 	VADDPD    Z8, Z2, Z2
@@ -16441,19 +16273,19 @@ l1198:
 	VMOVUPD.Z 320(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z5, Z5
 	KORTESTB  K1, K1
-	JC        l1199
+	JC        l1191
 	VMOVUPD   Z5, K1, 320(DX)(CX*8)
-	JMP       l1200
+	JMP       l1192
 
-l1199:
+l1191:
 	VMOVUPD Z5, 320(DX)(CX*8)
 
-l1200:
-	JMP l1158
+l1192:
+	JMP l1150
 
-l1194:
+l1186:
 	CMPQ    DX, $0x00000038
-	JG      l1201
+	JG      l1193
 	SUBQ    $0x00000030, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -16485,9 +16317,9 @@ l1194:
 	VMOVUPD c0000000000000000<>+0(SB), Z12
 	VMOVUPD c0000000000000000<>+0(SB), Z13
 	CMPQ    BX, $0x00000002
-	JL      l1203
+	JL      l1195
 
-l1202:
+l1194:
 	VBROADCASTSD (SI), Z14
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -16516,13 +16348,13 @@ l1202:
 	VFMADD231PD  Z15, Z14, Z13
 	SUBQ         $0x00000002, BX
 	CMPQ         BX, $0x00000002
-	JGE          l1202
+	JGE          l1194
 
-l1203:
+l1195:
 	CMPQ BX, $0x00000001
-	JL   l1205
+	JL   l1197
 
-l1204:
+l1196:
 	VBROADCASTSD (SI), Z14
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -16538,9 +16370,9 @@ l1204:
 	VFMADD231PD  Z15, Z14, Z6
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          l1204
+	JGE          l1196
 
-l1205:
+l1197:
 	VADDPD    Z7, Z0, Z0
 	VADDPD    Z8, Z1, Z1
 	VADDPD    Z9, Z2, Z2
@@ -16563,17 +16395,17 @@ l1205:
 	VMOVUPD.Z 384(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z6, Z6
 	KORTESTB  K1, K1
-	JC        l1206
+	JC        l1198
 	VMOVUPD   Z6, K1, 384(DX)(CX*8)
-	JMP       l1207
+	JMP       l1199
 
-l1206:
+l1198:
 	VMOVUPD Z6, 384(DX)(CX*8)
 
-l1207:
-	JMP l1158
+l1199:
+	JMP l1150
 
-l1201:
+l1193:
 	MOVQ    $0x00000040, BX
 	CMPQ    DX, BX
 	CMOVQGT BX, DX
@@ -16610,9 +16442,9 @@ l1201:
 	VMOVUPD c0000000000000000<>+0(SB), Z14
 	VMOVUPD c0000000000000000<>+0(SB), Z15
 	CMPQ    BX, $0x00000002
-	JL      l1210
+	JL      l1202
 
-l1209:
+l1201:
 	VBROADCASTSD (SI), Z16
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -16643,13 +16475,13 @@ l1209:
 	VFMADD231PD  Z17, Z16, Z15
 	SUBQ         $0x00000002, BX
 	CMPQ         BX, $0x00000002
-	JGE          l1209
+	JGE          l1201
 
-l1210:
+l1202:
 	CMPQ BX, $0x00000001
-	JL   l1212
+	JL   l1204
 
-l1211:
+l1203:
 	VBROADCASTSD (SI), Z16
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -16666,9 +16498,9 @@ l1211:
 	VFMADD231PD  Z17, Z16, Z7
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          l1211
+	JGE          l1203
 
-l1212:
+l1204:
 	VADDPD    Z8, Z0, Z0
 	VADDPD    Z9, Z1, Z1
 	VADDPD    Z10, Z2, Z2
@@ -16694,18 +16526,18 @@ l1212:
 	VMOVUPD.Z 448(DX)(CX*8), K1, Z0
 	VADDPD    Z0, Z7, Z7
 	KORTESTB  K1, K1
-	JC        l1213
+	JC        l1205
 	VMOVUPD   Z7, K1, 448(DX)(CX*8)
-	JMP       l1214
+	JMP       l1206
 
-l1213:
+l1205:
 	VMOVUPD Z7, 448(DX)(CX*8)
 
-l1214:
-l1158:
+l1206:
+l1150:
 	ADDQ $0x00000040, CX
 	CMPQ CX, AX
-	JL   l1157
+	JL   l1149
 	VZEROUPPER
 	RET
 
@@ -16715,11 +16547,11 @@ TEXT ·minGatherAVX512(SB), NOSPLIT, $0-104
 	MOVQ x_len+8(FP), AX
 	MOVQ $0x00000000, CX
 
-l1215:
+l1207:
 	MOVQ    AX, DX
 	SUBQ    CX, DX
 	CMPQ    DX, $0x00000008
-	JG      l1217
+	JG      l1209
 	SUBQ    $0x00000000, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -16741,9 +16573,9 @@ l1215:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z2
 	VMOVUPD c7ff0000000000000<>+0(SB), Z3
 	CMPQ    BX, $0x00000004
-	JL      l1219
+	JL      l1211
 
-l1218:
+l1210:
 	VBROADCASTSD (SI), Z4
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -16778,13 +16610,13 @@ l1218:
 	VMINPD       Z4, Z3, Z3
 	SUBQ         $0x00000004, BX
 	CMPQ         BX, $0x00000004
-	JGE          l1218
+	JGE          l1210
 
-l1219:
+l1211:
 	CMPQ BX, $0x00000001
-	JL   l1221
+	JL   l1213
 
-l1220:
+l1212:
 	VBROADCASTSD (SI), Z4
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -16795,28 +16627,28 @@ l1220:
 	VMINPD       Z4, Z0, Z0
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          l1220
+	JGE          l1212
 
-l1221:
+l1213:
 	VMINPD    Z2, Z0, Z0
 	VMINPD    Z3, Z1, Z1
 	VMINPD    Z1, Z0, Z0
 	VMOVUPD.Z (DX)(CX*8), K1, Z1
 	VMINPD    Z1, Z0, Z0
 	KORTESTB  K1, K1
-	JC        l1222
+	JC        l1214
 	VMOVUPD   Z0, K1, (DX)(CX*8)
-	JMP       l1223
+	JMP       l1215
 
-l1222:
+l1214:
 	VMOVUPD Z0, (DX)(CX*8)
 
-l1223:
-	JMP l1216
+l1215:
+	JMP l1208
 
-l1217:
+l1209:
 	CMPQ    DX, $0x00000010
-	JG      l1224
+	JG      l1216
 	SUBQ    $0x00000008, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -16842,9 +16674,9 @@ l1217:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z6
 	VMOVUPD c7ff0000000000000<>+0(SB), Z7
 	CMPQ    BX, $0x00000004
-	JL      l1226
+	JL      l1218
 
-l1225:
+l1217:
 	VBROADCASTSD (SI), Z8
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -16887,13 +16719,13 @@ l1225:
 	VMINPD       Z8, Z7, Z7
 	SUBQ         $0x00000004, BX
 	CMPQ         BX, $0x00000004
-	JGE          l1225
+	JGE          l1217
 
-l1226:
+l1218:
 	CMPQ BX, $0x00000001
-	JL   l1228
+	JL   l1220
 
-l1227:
+l1219:
 	VBROADCASTSD (SI), Z8
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -16906,9 +16738,9 @@ l1227:
 	VMINPD       Z8, Z1, Z1
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          l1227
+	JGE          l1219
 
-l1228:
+l1220:
 	VMINPD    Z4, Z0, Z0
 	VMINPD    Z5, Z1, Z1
 	VMINPD    Z6, Z2, Z2
@@ -16920,19 +16752,19 @@ l1228:
 	VMOVUPD.Z 64(DX)(CX*8), K1, Z0
 	VMINPD    Z0, Z1, Z1
 	KORTESTB  K1, K1
-	JC        l1229
+	JC        l1221
 	VMOVUPD   Z1, K1, 64(DX)(CX*8)
-	JMP       l1230
+	JMP       l1222
 
-l1229:
+l1221:
 	VMOVUPD Z1, 64(DX)(CX*8)
 
-l1230:
-	JMP l1216
+l1222:
+	JMP l1208
 
-l1224:
+l1216:
 	CMPQ    DX, $0x00000018
-	JG      l1231
+	JG      l1223
 	SUBQ    $0x00000010, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -16962,9 +16794,9 @@ l1224:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z10
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
 	CMPQ    BX, $0x00000004
-	JL      l1233
+	JL      l1225
 
-l1232:
+l1224:
 	VBROADCASTSD (SI), Z12
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -17015,13 +16847,13 @@ l1232:
 	VMINPD       Z12, Z11, Z11
 	SUBQ         $0x00000004, BX
 	CMPQ         BX, $0x00000004
-	JGE          l1232
+	JGE          l1224
 
-l1233:
+l1225:
 	CMPQ BX, $0x00000001
-	JL   l1235
+	JL   l1227
 
-l1234:
+l1226:
 	VBROADCASTSD (SI), Z12
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -17036,9 +16868,9 @@ l1234:
 	VMINPD       Z12, Z2, Z2
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          l1234
+	JGE          l1226
 
-l1235:
+l1227:
 	VMINPD    Z6, Z0, Z0
 	VMINPD    Z7, Z1, Z1
 	VMINPD    Z8, Z2, Z2
@@ -17055,19 +16887,19 @@ l1235:
 	VMOVUPD.Z 128(DX)(CX*8), K1, Z0
 	VMINPD    Z0, Z2, Z2
 	KORTESTB  K1, K1
-	JC        l1236
+	JC        l1228
 	VMOVUPD   Z2, K1, 128(DX)(CX*8)
-	JMP       l1237
+	JMP       l1229
 
-l1236:
+l1228:
 	VMOVUPD Z2, 128(DX)(CX*8)
 
-l1237:
-	JMP l1216
+l1229:
+	JMP l1208
 
-l1231:
+l1223:
 	CMPQ    DX, $0x00000020
-	JG      l1238
+	JG      l1230
 	SUBQ    $0x00000018, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -17101,9 +16933,9 @@ l1231:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z14
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
 	CMPQ    BX, $0x00000004
-	JL      l1240
+	JL      l1232
 
-l1239:
+l1231:
 	VBROADCASTSD (SI), Z16
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -17162,13 +16994,13 @@ l1239:
 	VMINPD       Z16, Z15, Z15
 	SUBQ         $0x00000004, BX
 	CMPQ         BX, $0x00000004
-	JGE          l1239
+	JGE          l1231
 
-l1240:
+l1232:
 	CMPQ BX, $0x00000001
-	JL   l1242
+	JL   l1234
 
-l1241:
+l1233:
 	VBROADCASTSD (SI), Z16
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -17185,9 +17017,9 @@ l1241:
 	VMINPD       Z16, Z3, Z3
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          l1241
+	JGE          l1233
 
-l1242:
+l1234:
 	VMINPD    Z8, Z0, Z0
 	VMINPD    Z9, Z1, Z1
 	VMINPD    Z10, Z2, Z2
@@ -17209,19 +17041,19 @@ l1242:
 	VMOVUPD.Z 192(DX)(CX*8), K1, Z0
 	VMINPD    Z0, Z3, Z3
 	KORTESTB  K1, K1
-	JC        l1243
+	JC        l1235
 	VMOVUPD   Z3, K1, 192(DX)(CX*8)
-	JMP       l1244
+	JMP       l1236
 
-l1243:
+l1235:
 	VMOVUPD Z3, 192(DX)(CX*8)
 
-l1244:
-	JMP l1216
+l1236:
+	JMP l1208
 
-l1238:
+l1230:
 	CMPQ    DX, $0x00000028
-	JG      l1245
+	JG      l1237
 	SUBQ    $0x00000020, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -17249,9 +17081,9 @@ l1238:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z8
 	VMOVUPD c7ff0000000000000<>+0(SB), Z9
 	CMPQ    BX, $0x00000002
-	JL      l1247
+	JL      l1239
 
-l1246:
+l1238:
 	VBROADCASTSD (SI), Z10
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -17286,13 +17118,13 @@ l1246:
 	VMINPD       Z10, Z9, Z9
 	SUBQ         $0x00000002, BX
 	CMPQ         BX, $0x00000002
-	JGE          l1246
+	JGE          l1238
 
-l1247:
+l1239:
 	CMPQ BX, $0x00000001
-	JL   l1249
+	JL   l1241
 
-l1248:
+l1240:
 	VBROADCASTSD (SI), Z10
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -17311,9 +17143,9 @@ l1248:
 	VMINPD       Z10, Z4, Z4
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          l1248
+	JGE          l1240
 
-l1249:
+l1241:
 	VMINPD    Z5, Z0, Z0
 	VMINPD    Z6, Z1, Z1
 	VMINPD    Z7, Z2, Z2
@@ -17330,19 +17162,19 @@ l1249:
 	VMOVUPD.Z 256(DX)(CX*8), K1, Z0
 	VMINPD    Z0, Z4, Z4
 	KORTESTB  K1, K1
-	JC        l1250
+	JC        l1242
 	VMOVUPD   Z4, K1, 256(DX)(CX*8)
-	JMP       l1251
+	JMP       l1243
 
-l1250:
+l1242:
 	VMOVUPD Z4, 256(DX)(CX*8)
 
-l1251:
-	JMP l1216
+l1243:
+	JMP l1208
 
-l1245:
+l1237:
 	CMPQ    DX, $0x00000030
-	JG      l1252
+	JG      l1244
 	SUBQ    $0x00000028, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -17372,9 +17204,9 @@ l1245:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z10
 	VMOVUPD c7ff0000000000000<>+0(SB), Z11
 	CMPQ    BX, $0x00000002
-	JL      l1254
+	JL      l1246
 
-l1253:
+l1245:
 	VBROADCASTSD (SI), Z12
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -17413,13 +17245,13 @@ l1253:
 	VMINPD       Z12, Z11, Z11
 	SUBQ         $0x00000002, BX
 	CMPQ         BX, $0x00000002
-	JGE          l1253
+	JGE          l1245
 
-l1254:
+l1246:
 	CMPQ BX, $0x00000001
-	JL   l1256
+	JL   l1248
 
-l1255:
+l1247:
 	VBROADCASTSD (SI), Z12
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -17440,9 +17272,9 @@ l1255:
 	VMINPD       Z12, Z5, Z5
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          l1255
+	JGE          l1247
 
-l1256:
+l1248:
 	VMINPD    Z6, Z0, Z0
 	VMINPD    Z7, Z1, Z1
 	VMINPD    Z8, Z2, Z2
@@ -17462,19 +17294,19 @@ l1256:
 	VMOVUPD.Z 320(DX)(CX*8), K1, Z0
 	VMINPD    Z0, Z5, Z5
 	KORTESTB  K1, K1
-	JC        l1257
+	JC        l1249
 	VMOVUPD   Z5, K1, 320(DX)(CX*8)
-	JMP       l1258
+	JMP       l1250
 
-l1257:
+l1249:
 	VMOVUPD Z5, 320(DX)(CX*8)
 
-l1258:
-	JMP l1216
+l1250:
+	JMP l1208
 
-l1252:
+l1244:
 	CMPQ    DX, $0x00000038
-	JG      l1259
+	JG      l1251
 	SUBQ    $0x00000030, DX
 	MOVQ    $-1, BX
 	BZHIQ   DX, BX, BX
@@ -17506,9 +17338,9 @@ l1252:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z12
 	VMOVUPD c7ff0000000000000<>+0(SB), Z13
 	CMPQ    BX, $0x00000002
-	JL      l1261
+	JL      l1253
 
-l1260:
+l1252:
 	VBROADCASTSD (SI), Z14
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -17551,13 +17383,13 @@ l1260:
 	VMINPD       Z14, Z13, Z13
 	SUBQ         $0x00000002, BX
 	CMPQ         BX, $0x00000002
-	JGE          l1260
+	JGE          l1252
 
-l1261:
+l1253:
 	CMPQ BX, $0x00000001
-	JL   l1263
+	JL   l1255
 
-l1262:
+l1254:
 	VBROADCASTSD (SI), Z14
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -17580,9 +17412,9 @@ l1262:
 	VMINPD       Z14, Z6, Z6
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          l1262
+	JGE          l1254
 
-l1263:
+l1255:
 	VMINPD    Z7, Z0, Z0
 	VMINPD    Z8, Z1, Z1
 	VMINPD    Z9, Z2, Z2
@@ -17605,17 +17437,17 @@ l1263:
 	VMOVUPD.Z 384(DX)(CX*8), K1, Z0
 	VMINPD    Z0, Z6, Z6
 	KORTESTB  K1, K1
-	JC        l1264
+	JC        l1256
 	VMOVUPD   Z6, K1, 384(DX)(CX*8)
-	JMP       l1265
+	JMP       l1257
 
-l1264:
+l1256:
 	VMOVUPD Z6, 384(DX)(CX*8)
 
-l1265:
-	JMP l1216
+l1257:
+	JMP l1208
 
-l1259:
+l1251:
 	MOVQ    $0x00000040, BX
 	CMPQ    DX, BX
 	CMOVQGT BX, DX
@@ -17652,9 +17484,9 @@ l1259:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z14
 	VMOVUPD c7ff0000000000000<>+0(SB), Z15
 	CMPQ    BX, $0x00000002
-	JL      l1268
+	JL      l1260
 
-l1267:
+l1259:
 	VBROADCASTSD (SI), Z16
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -17701,13 +17533,13 @@ l1267:
 	VMINPD       Z16, Z15, Z15
 	SUBQ         $0x00000002, BX
 	CMPQ         BX, $0x00000002
-	JGE          l1267
+	JGE          l1259
 
-l1268:
+l1260:
 	CMPQ BX, $0x00000001
-	JL   l1270
+	JL   l1262
 
-l1269:
+l1261:
 	VBROADCASTSD (SI), Z16
 	MOVLQSX      (R8), R10
 	ADDQ         $0x04, R8
@@ -17732,9 +17564,9 @@ l1269:
 	VMINPD       Z16, Z7, Z7
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          l1269
+	JGE          l1261
 
-l1270:
+l1262:
 	VMINPD    Z8, Z0, Z0
 	VMINPD    Z9, Z1, Z1
 	VMINPD    Z10, Z2, Z2
@@ -17760,18 +17592,18 @@ l1270:
 	VMOVUPD.Z 448(DX)(CX*8), K1, Z0
 	VMINPD    Z0, Z7, Z7
 	KORTESTB  K1, K1
-	JC        l1271
+	JC        l1263
 	VMOVUPD   Z7, K1, 448(DX)(CX*8)
-	JMP       l1272
+	JMP       l1264
 
-l1271:
+l1263:
 	VMOVUPD Z7, 448(DX)(CX*8)
 
-l1272:
-l1216:
+l1264:
+l1208:
 	ADDQ $0x00000040, CX
 	CMPQ CX, AX
-	JL   l1215
+	JL   l1207
 	VZEROUPPER
 	RET
 
@@ -17780,11 +17612,11 @@ l1216:
 TEXT ·gatherRowsAVX512(SB), NOSPLIT, $0-152
 	MOVQ $0x00000000, AX
 
-l1273:
+l1265:
 	MOVQ  width+136(FP), CX
 	SUBQ  AX, CX
 	CMPQ  CX, $0x00000008
-	JG    l1275
+	JG    l1267
 	SUBQ  $0x00000000, CX
 	MOVQ  $-1, DX
 	BZHIQ CX, DX, DX
@@ -17804,17 +17636,17 @@ l1273:
 	ADDQ  R10, R8
 	MOVQ  ends_len+80(FP), R10
 	CMPQ  R10, $0x00000001
-	JL    l1277
+	JL    l1269
 
-l1276:
+l1268:
 	MOVLQSX (DX), R11
 	SUBQ    BX, R11
 	ADDQ    R11, BX
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	CMPQ    R11, $0x00000001
-	JL      l1279
+	JL      l1271
 
-l1278:
+l1270:
 	VBROADCASTSD (R8), Z1
 	MOVLQSX      (DI), R12
 	ADDQ         $0x04, DI
@@ -17824,31 +17656,31 @@ l1278:
 	VFMADD231PD  Z2, Z1, Z0
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1278
+	JGE          l1270
 
-l1279:
+l1271:
 	KORTESTB K1, K1
-	JC       l1280
+	JC       l1272
 	VMOVUPD  Z0, K1, (CX)(AX*8)
-	JMP      l1281
+	JMP      l1273
 
-l1280:
+l1272:
 	VMOVUPD Z0, (CX)(AX*8)
 
-l1281:
+l1273:
 	ADDQ $0x04, DX
 	MOVQ stride+144(FP), R11
 	LEAQ (CX)(R11*8), CX
 	SUBQ $0x00000001, R10
 	CMPQ R10, $0x00000001
-	JGE  l1276
+	JGE  l1268
 
-l1277:
-	JMP l1274
+l1269:
+	JMP l1266
 
-l1275:
+l1267:
 	CMPQ  CX, $0x00000010
-	JG    l1282
+	JG    l1274
 	SUBQ  $0x00000008, CX
 	MOVQ  $-1, DX
 	BZHIQ CX, DX, DX
@@ -17868,18 +17700,18 @@ l1275:
 	ADDQ  R10, R8
 	MOVQ  ends_len+80(FP), R10
 	CMPQ  R10, $0x00000001
-	JL    l1284
+	JL    l1276
 
-l1283:
+l1275:
 	MOVLQSX (DX), R11
 	SUBQ    BX, R11
 	ADDQ    R11, BX
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	CMPQ    R11, $0x00000001
-	JL      l1286
+	JL      l1278
 
-l1285:
+l1277:
 	VBROADCASTSD (R8), Z2
 	MOVLQSX      (DI), R12
 	ADDQ         $0x04, DI
@@ -17890,32 +17722,32 @@ l1285:
 	VFMADD231PD  Z3, Z2, Z1
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1285
+	JGE          l1277
 
-l1286:
+l1278:
 	VMOVUPD  Z0, (CX)(AX*8)
 	KORTESTB K1, K1
-	JC       l1287
+	JC       l1279
 	VMOVUPD  Z1, K1, 64(CX)(AX*8)
-	JMP      l1288
+	JMP      l1280
 
-l1287:
+l1279:
 	VMOVUPD Z1, 64(CX)(AX*8)
 
-l1288:
+l1280:
 	ADDQ $0x04, DX
 	MOVQ stride+144(FP), R11
 	LEAQ (CX)(R11*8), CX
 	SUBQ $0x00000001, R10
 	CMPQ R10, $0x00000001
-	JGE  l1283
+	JGE  l1275
 
-l1284:
-	JMP l1274
+l1276:
+	JMP l1266
 
-l1282:
+l1274:
 	CMPQ  CX, $0x00000018
-	JG    l1289
+	JG    l1281
 	SUBQ  $0x00000010, CX
 	MOVQ  $-1, DX
 	BZHIQ CX, DX, DX
@@ -17935,9 +17767,9 @@ l1282:
 	ADDQ  R10, R8
 	MOVQ  ends_len+80(FP), R10
 	CMPQ  R10, $0x00000001
-	JL    l1291
+	JL    l1283
 
-l1290:
+l1282:
 	MOVLQSX (DX), R11
 	SUBQ    BX, R11
 	ADDQ    R11, BX
@@ -17945,9 +17777,9 @@ l1290:
 	VMOVUPD c0000000000000000<>+0(SB), Z1
 	VMOVUPD c0000000000000000<>+0(SB), Z2
 	CMPQ    R11, $0x00000001
-	JL      l1293
+	JL      l1285
 
-l1292:
+l1284:
 	VBROADCASTSD (R8), Z3
 	MOVLQSX      (DI), R12
 	ADDQ         $0x04, DI
@@ -17959,33 +17791,33 @@ l1292:
 	VFMADD231PD  Z4, Z3, Z2
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1292
+	JGE          l1284
 
-l1293:
+l1285:
 	VMOVUPD  Z0, (CX)(AX*8)
 	VMOVUPD  Z1, 64(CX)(AX*8)
 	KORTESTB K1, K1
-	JC       l1294
+	JC       l1286
 	VMOVUPD  Z2, K1, 128(CX)(AX*8)
-	JMP      l1295
+	JMP      l1287
 
-l1294:
+l1286:
 	VMOVUPD Z2, 128(CX)(AX*8)
 
-l1295:
+l1287:
 	ADDQ $0x04, DX
 	MOVQ stride+144(FP), R11
 	LEAQ (CX)(R11*8), CX
 	SUBQ $0x00000001, R10
 	CMPQ R10, $0x00000001
-	JGE  l1290
+	JGE  l1282
 
-l1291:
-	JMP l1274
+l1283:
+	JMP l1266
 
-l1289:
+l1281:
 	CMPQ  CX, $0x00000020
-	JG    l1296
+	JG    l1288
 	SUBQ  $0x00000018, CX
 	MOVQ  $-1, DX
 	BZHIQ CX, DX, DX
@@ -18005,9 +17837,9 @@ l1289:
 	ADDQ  R10, R8
 	MOVQ  ends_len+80(FP), R10
 	CMPQ  R10, $0x00000001
-	JL    l1298
+	JL    l1290
 
-l1297:
+l1289:
 	MOVLQSX (DX), R11
 	SUBQ    BX, R11
 	ADDQ    R11, BX
@@ -18016,9 +17848,9 @@ l1297:
 	VMOVUPD c0000000000000000<>+0(SB), Z2
 	VMOVUPD c0000000000000000<>+0(SB), Z3
 	CMPQ    R11, $0x00000001
-	JL      l1300
+	JL      l1292
 
-l1299:
+l1291:
 	VBROADCASTSD (R8), Z4
 	MOVLQSX      (DI), R12
 	ADDQ         $0x04, DI
@@ -18031,34 +17863,34 @@ l1299:
 	VFMADD231PD  Z5, Z4, Z3
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1299
+	JGE          l1291
 
-l1300:
+l1292:
 	VMOVUPD  Z0, (CX)(AX*8)
 	VMOVUPD  Z1, 64(CX)(AX*8)
 	VMOVUPD  Z2, 128(CX)(AX*8)
 	KORTESTB K1, K1
-	JC       l1301
+	JC       l1293
 	VMOVUPD  Z3, K1, 192(CX)(AX*8)
-	JMP      l1302
+	JMP      l1294
 
-l1301:
+l1293:
 	VMOVUPD Z3, 192(CX)(AX*8)
 
-l1302:
+l1294:
 	ADDQ $0x04, DX
 	MOVQ stride+144(FP), R11
 	LEAQ (CX)(R11*8), CX
 	SUBQ $0x00000001, R10
 	CMPQ R10, $0x00000001
-	JGE  l1297
+	JGE  l1289
 
-l1298:
-	JMP l1274
+l1290:
+	JMP l1266
 
-l1296:
+l1288:
 	CMPQ  CX, $0x00000028
-	JG    l1303
+	JG    l1295
 	SUBQ  $0x00000020, CX
 	MOVQ  $-1, DX
 	BZHIQ CX, DX, DX
@@ -18078,9 +17910,9 @@ l1296:
 	ADDQ  R10, R8
 	MOVQ  ends_len+80(FP), R10
 	CMPQ  R10, $0x00000001
-	JL    l1305
+	JL    l1297
 
-l1304:
+l1296:
 	MOVLQSX (DX), R11
 	SUBQ    BX, R11
 	ADDQ    R11, BX
@@ -18090,9 +17922,9 @@ l1304:
 	VMOVUPD c0000000000000000<>+0(SB), Z3
 	VMOVUPD c0000000000000000<>+0(SB), Z4
 	CMPQ    R11, $0x00000001
-	JL      l1307
+	JL      l1299
 
-l1306:
+l1298:
 	VBROADCASTSD (R8), Z5
 	MOVLQSX      (DI), R12
 	ADDQ         $0x04, DI
@@ -18106,35 +17938,35 @@ l1306:
 	VFMADD231PD  Z6, Z5, Z4
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1306
+	JGE          l1298
 
-l1307:
+l1299:
 	VMOVUPD  Z0, (CX)(AX*8)
 	VMOVUPD  Z1, 64(CX)(AX*8)
 	VMOVUPD  Z2, 128(CX)(AX*8)
 	VMOVUPD  Z3, 192(CX)(AX*8)
 	KORTESTB K1, K1
-	JC       l1308
+	JC       l1300
 	VMOVUPD  Z4, K1, 256(CX)(AX*8)
-	JMP      l1309
+	JMP      l1301
 
-l1308:
+l1300:
 	VMOVUPD Z4, 256(CX)(AX*8)
 
-l1309:
+l1301:
 	ADDQ $0x04, DX
 	MOVQ stride+144(FP), R11
 	LEAQ (CX)(R11*8), CX
 	SUBQ $0x00000001, R10
 	CMPQ R10, $0x00000001
-	JGE  l1304
+	JGE  l1296
 
-l1305:
-	JMP l1274
+l1297:
+	JMP l1266
 
-l1303:
+l1295:
 	CMPQ  CX, $0x00000030
-	JG    l1310
+	JG    l1302
 	SUBQ  $0x00000028, CX
 	MOVQ  $-1, DX
 	BZHIQ CX, DX, DX
@@ -18154,9 +17986,9 @@ l1303:
 	ADDQ  R10, R8
 	MOVQ  ends_len+80(FP), R10
 	CMPQ  R10, $0x00000001
-	JL    l1312
+	JL    l1304
 
-l1311:
+l1303:
 	MOVLQSX (DX), R11
 	SUBQ    BX, R11
 	ADDQ    R11, BX
@@ -18167,9 +17999,9 @@ l1311:
 	VMOVUPD c0000000000000000<>+0(SB), Z4
 	VMOVUPD c0000000000000000<>+0(SB), Z5
 	CMPQ    R11, $0x00000001
-	JL      l1314
+	JL      l1306
 
-l1313:
+l1305:
 	VBROADCASTSD (R8), Z6
 	MOVLQSX      (DI), R12
 	ADDQ         $0x04, DI
@@ -18184,36 +18016,36 @@ l1313:
 	VFMADD231PD  Z7, Z6, Z5
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1313
+	JGE          l1305
 
-l1314:
+l1306:
 	VMOVUPD  Z0, (CX)(AX*8)
 	VMOVUPD  Z1, 64(CX)(AX*8)
 	VMOVUPD  Z2, 128(CX)(AX*8)
 	VMOVUPD  Z3, 192(CX)(AX*8)
 	VMOVUPD  Z4, 256(CX)(AX*8)
 	KORTESTB K1, K1
-	JC       l1315
+	JC       l1307
 	VMOVUPD  Z5, K1, 320(CX)(AX*8)
-	JMP      l1316
+	JMP      l1308
 
-l1315:
+l1307:
 	VMOVUPD Z5, 320(CX)(AX*8)
 
-l1316:
+l1308:
 	ADDQ $0x04, DX
 	MOVQ stride+144(FP), R11
 	LEAQ (CX)(R11*8), CX
 	SUBQ $0x00000001, R10
 	CMPQ R10, $0x00000001
-	JGE  l1311
+	JGE  l1303
 
-l1312:
-	JMP l1274
+l1304:
+	JMP l1266
 
-l1310:
+l1302:
 	CMPQ  CX, $0x00000038
-	JG    l1317
+	JG    l1309
 	SUBQ  $0x00000030, CX
 	MOVQ  $-1, DX
 	BZHIQ CX, DX, DX
@@ -18233,9 +18065,9 @@ l1310:
 	ADDQ  R10, R8
 	MOVQ  ends_len+80(FP), R10
 	CMPQ  R10, $0x00000001
-	JL    l1319
+	JL    l1311
 
-l1318:
+l1310:
 	MOVLQSX (DX), R11
 	SUBQ    BX, R11
 	ADDQ    R11, BX
@@ -18247,9 +18079,9 @@ l1318:
 	VMOVUPD c0000000000000000<>+0(SB), Z5
 	VMOVUPD c0000000000000000<>+0(SB), Z6
 	CMPQ    R11, $0x00000001
-	JL      l1321
+	JL      l1313
 
-l1320:
+l1312:
 	VBROADCASTSD (R8), Z7
 	MOVLQSX      (DI), R12
 	ADDQ         $0x04, DI
@@ -18265,9 +18097,9 @@ l1320:
 	VFMADD231PD  Z8, Z7, Z6
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1320
+	JGE          l1312
 
-l1321:
+l1313:
 	VMOVUPD  Z0, (CX)(AX*8)
 	VMOVUPD  Z1, 64(CX)(AX*8)
 	VMOVUPD  Z2, 128(CX)(AX*8)
@@ -18275,25 +18107,25 @@ l1321:
 	VMOVUPD  Z4, 256(CX)(AX*8)
 	VMOVUPD  Z5, 320(CX)(AX*8)
 	KORTESTB K1, K1
-	JC       l1322
+	JC       l1314
 	VMOVUPD  Z6, K1, 384(CX)(AX*8)
-	JMP      l1323
+	JMP      l1315
 
-l1322:
+l1314:
 	VMOVUPD Z6, 384(CX)(AX*8)
 
-l1323:
+l1315:
 	ADDQ $0x04, DX
 	MOVQ stride+144(FP), R11
 	LEAQ (CX)(R11*8), CX
 	SUBQ $0x00000001, R10
 	CMPQ R10, $0x00000001
-	JGE  l1318
+	JGE  l1310
 
-l1319:
-	JMP l1274
+l1311:
+	JMP l1266
 
-l1317:
+l1309:
 	MOVQ    $0x00000040, DX
 	CMPQ    CX, DX
 	CMOVQGT DX, CX
@@ -18316,9 +18148,9 @@ l1317:
 	ADDQ    R10, R8
 	MOVQ    ends_len+80(FP), R10
 	CMPQ    R10, $0x00000001
-	JL      l1326
+	JL      l1318
 
-l1325:
+l1317:
 	MOVLQSX (DX), R11
 	SUBQ    BX, R11
 	ADDQ    R11, BX
@@ -18331,9 +18163,9 @@ l1325:
 	VMOVUPD c0000000000000000<>+0(SB), Z6
 	VMOVUPD c0000000000000000<>+0(SB), Z7
 	CMPQ    R11, $0x00000001
-	JL      l1328
+	JL      l1320
 
-l1327:
+l1319:
 	VBROADCASTSD (R8), Z8
 	MOVLQSX      (DI), R12
 	ADDQ         $0x04, DI
@@ -18350,9 +18182,9 @@ l1327:
 	VFMADD231PD  Z9, Z8, Z7
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l1327
+	JGE          l1319
 
-l1328:
+l1320:
 	VMOVUPD  Z0, (CX)(AX*8)
 	VMOVUPD  Z1, 64(CX)(AX*8)
 	VMOVUPD  Z2, 128(CX)(AX*8)
@@ -18361,26 +18193,26 @@ l1328:
 	VMOVUPD  Z5, 320(CX)(AX*8)
 	VMOVUPD  Z6, 384(CX)(AX*8)
 	KORTESTB K1, K1
-	JC       l1329
+	JC       l1321
 	VMOVUPD  Z7, K1, 448(CX)(AX*8)
-	JMP      l1330
+	JMP      l1322
 
-l1329:
+l1321:
 	VMOVUPD Z7, 448(CX)(AX*8)
 
-l1330:
+l1322:
 	ADDQ $0x04, DX
 	MOVQ stride+144(FP), R11
 	LEAQ (CX)(R11*8), CX
 	SUBQ $0x00000001, R10
 	CMPQ R10, $0x00000001
-	JGE  l1325
+	JGE  l1317
 
-l1326:
-l1274:
+l1318:
+l1266:
 	ADDQ $0x00000040, AX
 	CMPQ AX, width+136(FP)
-	JL   l1273
+	JL   l1265
 	VZEROUPPER
 	RET
 
@@ -18390,11 +18222,11 @@ TEXT ·scatterAVX512(SB), NOSPLIT, $0-104
 	MOVQ x_len+8(FP), AX
 	MOVQ $0x00000000, CX
 
-l1331:
+l1323:
 	MOVQ      AX, DX
 	SUBQ      CX, DX
 	CMPQ      DX, $0x00000008
-	JG        l1333
+	JG        l1325
 	SUBQ      $0x00000000, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -18414,9 +18246,9 @@ l1331:
 	LEAQ      (DX)(CX*8), DX
 	VMOVUPD.Z (DX), K1, Z0
 	CMPQ      BX, $0x00000001
-	JL        l1335
+	JL        l1327
 
-l1334:
+l1326:
 	VBROADCASTSD (SI), Z1
 	MOVLQSX      (R8), DX
 	ADDQ         $0x04, R8
@@ -18425,24 +18257,24 @@ l1334:
 	VMOVUPD.Z    (DX), K1, Z2
 	VFMADD231PD  Z0, Z1, Z2
 	KORTESTB     K1, K1
-	JC           l1336
+	JC           l1328
 	VMOVUPD      Z2, K1, (DX)
-	JMP          l1337
+	JMP          l1329
 
-l1336:
+l1328:
 	VMOVUPD Z2, (DX)
 
-l1337:
+l1329:
 	SUBQ $0x00000001, BX
 	CMPQ BX, $0x00000001
-	JGE  l1334
+	JGE  l1326
 
-l1335:
-	JMP l1332
+l1327:
+	JMP l1324
 
-l1333:
+l1325:
 	CMPQ      DX, $0x00000010
-	JG        l1338
+	JG        l1330
 	SUBQ      $0x00000008, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -18463,9 +18295,9 @@ l1333:
 	VMOVUPD   (DX), Z0
 	VMOVUPD.Z 64(DX), K1, Z1
 	CMPQ      BX, $0x00000001
-	JL        l1340
+	JL        l1332
 
-l1339:
+l1331:
 	VBROADCASTSD (SI), Z2
 	MOVLQSX      (R8), DX
 	ADDQ         $0x04, R8
@@ -18477,24 +18309,24 @@ l1339:
 	VMOVUPD.Z    64(DX), K1, Z3
 	VFMADD231PD  Z1, Z2, Z3
 	KORTESTB     K1, K1
-	JC           l1341
+	JC           l1333
 	VMOVUPD      Z3, K1, 64(DX)
-	JMP          l1342
+	JMP          l1334
 
-l1341:
+l1333:
 	VMOVUPD Z3, 64(DX)
 
-l1342:
+l1334:
 	SUBQ $0x00000001, BX
 	CMPQ BX, $0x00000001
-	JGE  l1339
+	JGE  l1331
 
-l1340:
-	JMP l1332
+l1332:
+	JMP l1324
 
-l1338:
+l1330:
 	CMPQ      DX, $0x00000018
-	JG        l1343
+	JG        l1335
 	SUBQ      $0x00000010, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -18516,9 +18348,9 @@ l1338:
 	VMOVUPD   64(DX), Z1
 	VMOVUPD.Z 128(DX), K1, Z2
 	CMPQ      BX, $0x00000001
-	JL        l1345
+	JL        l1337
 
-l1344:
+l1336:
 	VBROADCASTSD (SI), Z3
 	MOVLQSX      (R8), DX
 	ADDQ         $0x04, R8
@@ -18533,24 +18365,24 @@ l1344:
 	VMOVUPD.Z    128(DX), K1, Z4
 	VFMADD231PD  Z2, Z3, Z4
 	KORTESTB     K1, K1
-	JC           l1346
+	JC           l1338
 	VMOVUPD      Z4, K1, 128(DX)
-	JMP          l1347
+	JMP          l1339
 
-l1346:
+l1338:
 	VMOVUPD Z4, 128(DX)
 
-l1347:
+l1339:
 	SUBQ $0x00000001, BX
 	CMPQ BX, $0x00000001
-	JGE  l1344
+	JGE  l1336
 
-l1345:
-	JMP l1332
+l1337:
+	JMP l1324
 
-l1343:
+l1335:
 	CMPQ      DX, $0x00000020
-	JG        l1348
+	JG        l1340
 	SUBQ      $0x00000018, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -18573,9 +18405,9 @@ l1343:
 	VMOVUPD   128(DX), Z2
 	VMOVUPD.Z 192(DX), K1, Z3
 	CMPQ      BX, $0x00000001
-	JL        l1350
+	JL        l1342
 
-l1349:
+l1341:
 	VBROADCASTSD (SI), Z4
 	MOVLQSX      (R8), DX
 	ADDQ         $0x04, R8
@@ -18593,24 +18425,24 @@ l1349:
 	VMOVUPD.Z    192(DX), K1, Z5
 	VFMADD231PD  Z3, Z4, Z5
 	KORTESTB     K1, K1
-	JC           l1351
+	JC           l1343
 	VMOVUPD      Z5, K1, 192(DX)
-	JMP          l1352
+	JMP          l1344
 
-l1351:
+l1343:
 	VMOVUPD Z5, 192(DX)
 
-l1352:
+l1344:
 	SUBQ $0x00000001, BX
 	CMPQ BX, $0x00000001
-	JGE  l1349
+	JGE  l1341
 
-l1350:
-	JMP l1332
+l1342:
+	JMP l1324
 
-l1348:
+l1340:
 	CMPQ      DX, $0x00000028
-	JG        l1353
+	JG        l1345
 	SUBQ      $0x00000020, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -18634,9 +18466,9 @@ l1348:
 	VMOVUPD   192(DX), Z3
 	VMOVUPD.Z 256(DX), K1, Z4
 	CMPQ      BX, $0x00000001
-	JL        l1355
+	JL        l1347
 
-l1354:
+l1346:
 	VBROADCASTSD (SI), Z5
 	MOVLQSX      (R8), DX
 	ADDQ         $0x04, R8
@@ -18657,24 +18489,24 @@ l1354:
 	VMOVUPD.Z    256(DX), K1, Z6
 	VFMADD231PD  Z4, Z5, Z6
 	KORTESTB     K1, K1
-	JC           l1356
+	JC           l1348
 	VMOVUPD      Z6, K1, 256(DX)
-	JMP          l1357
+	JMP          l1349
 
-l1356:
+l1348:
 	VMOVUPD Z6, 256(DX)
 
-l1357:
+l1349:
 	SUBQ $0x00000001, BX
 	CMPQ BX, $0x00000001
-	JGE  l1354
+	JGE  l1346
 
-l1355:
-	JMP l1332
+l1347:
+	JMP l1324
 
-l1353:
+l1345:
 	CMPQ      DX, $0x00000030
-	JG        l1358
+	JG        l1350
 	SUBQ      $0x00000028, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -18699,9 +18531,9 @@ l1353:
 	VMOVUPD   256(DX), Z4
 	VMOVUPD.Z 320(DX), K1, Z5
 	CMPQ      BX, $0x00000001
-	JL        l1360
+	JL        l1352
 
-l1359:
+l1351:
 	VBROADCASTSD (SI), Z6
 	MOVLQSX      (R8), DX
 	ADDQ         $0x04, R8
@@ -18725,24 +18557,24 @@ l1359:
 	VMOVUPD.Z    320(DX), K1, Z7
 	VFMADD231PD  Z5, Z6, Z7
 	KORTESTB     K1, K1
-	JC           l1361
+	JC           l1353
 	VMOVUPD      Z7, K1, 320(DX)
-	JMP          l1362
+	JMP          l1354
 
-l1361:
+l1353:
 	VMOVUPD Z7, 320(DX)
 
-l1362:
+l1354:
 	SUBQ $0x00000001, BX
 	CMPQ BX, $0x00000001
-	JGE  l1359
+	JGE  l1351
 
-l1360:
-	JMP l1332
+l1352:
+	JMP l1324
 
-l1358:
+l1350:
 	CMPQ      DX, $0x00000038
-	JG        l1363
+	JG        l1355
 	SUBQ      $0x00000030, DX
 	MOVQ      $-1, BX
 	BZHIQ     DX, BX, BX
@@ -18768,9 +18600,9 @@ l1358:
 	VMOVUPD   320(DX), Z5
 	VMOVUPD.Z 384(DX), K1, Z6
 	CMPQ      BX, $0x00000001
-	JL        l1365
+	JL        l1357
 
-l1364:
+l1356:
 	VBROADCASTSD (SI), Z7
 	MOVLQSX      (R8), DX
 	ADDQ         $0x04, R8
@@ -18797,22 +18629,22 @@ l1364:
 	VMOVUPD.Z    384(DX), K1, Z8
 	VFMADD231PD  Z6, Z7, Z8
 	KORTESTB     K1, K1
-	JC           l1366
+	JC           l1358
 	VMOVUPD      Z8, K1, 384(DX)
-	JMP          l1367
+	JMP          l1359
 
-l1366:
+l1358:
 	VMOVUPD Z8, 384(DX)
 
-l1367:
+l1359:
 	SUBQ $0x00000001, BX
 	CMPQ BX, $0x00000001
-	JGE  l1364
+	JGE  l1356
 
-l1365:
-	JMP l1332
+l1357:
+	JMP l1324
 
-l1363:
+l1355:
 	MOVQ      $0x00000040, BX
 	CMPQ      DX, BX
 	CMOVQGT   BX, DX
@@ -18842,9 +18674,9 @@ l1363:
 	VMOVUPD   384(DX), Z6
 	VMOVUPD.Z 448(DX), K1, Z7
 	CMPQ      BX, $0x00000001
-	JL        l1370
+	JL        l1362
 
-l1369:
+l1361:
 	VBROADCASTSD (SI), Z8
 	MOVLQSX      (R8), DX
 	ADDQ         $0x04, R8
@@ -18874,23 +18706,23 @@ l1369:
 	VMOVUPD.Z    448(DX), K1, Z9
 	VFMADD231PD  Z7, Z8, Z9
 	KORTESTB     K1, K1
-	JC           l1371
+	JC           l1363
 	VMOVUPD      Z9, K1, 448(DX)
-	JMP          l1372
+	JMP          l1364
 
-l1371:
+l1363:
 	VMOVUPD Z9, 448(DX)
 
-l1372:
+l1364:
 	SUBQ $0x00000001, BX
 	CMPQ BX, $0x00000001
-	JGE  l1369
+	JGE  l1361
 
-l1370:
-l1332:
+l1362:
+l1324:
 	ADDQ $0x00000040, CX
 	CMPQ CX, AX
-	JL   l1331
+	JL   l1323
 	VZEROUPPER
 	RET
 
@@ -18899,11 +18731,11 @@ l1332:
 TEXT ·scatterRowsAVX512(SB), NOSPLIT, $0-152
 	MOVQ $0x00000000, AX
 
-l1373:
+l1365:
 	MOVQ  width+136(FP), CX
 	SUBQ  AX, CX
 	CMPQ  CX, $0x00000008
-	JG    l1375
+	JG    l1367
 	SUBQ  $0x00000000, CX
 	MOVQ  $-1, DX
 	BZHIQ CX, DX, DX
@@ -18923,18 +18755,18 @@ l1373:
 	ADDQ  R10, R8
 	MOVQ  ends_len+80(FP), R10
 	CMPQ  R10, $0x00000001
-	JL    l1377
+	JL    l1369
 
-l1376:
+l1368:
 	MOVLQSX   (DX), R11
 	SUBQ      BX, R11
 	ADDQ      R11, BX
 	LEAQ      (CX)(AX*8), R12
 	VMOVUPD.Z (R12), K1, Z0
 	CMPQ      R11, $0x00000001
-	JL        l1379
+	JL        l1371
 
-l1378:
+l1370:
 	VBROADCASTSD (R8), Z1
 	MOVLQSX      (DI), R12
 	ADDQ         $0x04, DI
@@ -18943,32 +18775,32 @@ l1378:
 	VMOVUPD.Z    (R12), K1, Z2
 	VFMADD231PD  Z0, Z1, Z2
 	KORTESTB     K1, K1
-	JC           l1380
+	JC           l1372
 	VMOVUPD      Z2, K1, (R12)
-	JMP          l1381
+	JMP          l1373
 
-l1380:
+l1372:
 	VMOVUPD Z2, (R12)
 
-l1381:
+l1373:
 	SUBQ $0x00000001, R11
 	CMPQ R11, $0x00000001
-	JGE  l1378
+	JGE  l1370
 
-l1379:
+l1371:
 	ADDQ $0x04, DX
 	MOVQ stride+144(FP), R11
 	LEAQ (CX)(R11*8), CX
 	SUBQ $0x00000001, R10
 	CMPQ R10, $0x00000001
-	JGE  l1376
+	JGE  l1368
 
-l1377:
-	JMP l1374
+l1369:
+	JMP l1366
 
-l1375:
+l1367:
 	CMPQ  CX, $0x00000010
-	JG    l1382
+	JG    l1374
 	SUBQ  $0x00000008, CX
 	MOVQ  $-1, DX
 	BZHIQ CX, DX, DX
@@ -18988,9 +18820,9 @@ l1375:
 	ADDQ  R10, R8
 	MOVQ  ends_len+80(FP), R10
 	CMPQ  R10, $0x00000001
-	JL    l1384
+	JL    l1376
 
-l1383:
+l1375:
 	MOVLQSX   (DX), R11
 	SUBQ      BX, R11
 	ADDQ      R11, BX
@@ -18998,9 +18830,9 @@ l1383:
 	VMOVUPD   (R12), Z0
 	VMOVUPD.Z 64(R12), K1, Z1
 	CMPQ      R11, $0x00000001
-	JL        l1386
+	JL        l1378
 
-l1385:
+l1377:
 	VBROADCASTSD (R8), Z2
 	MOVLQSX      (DI), R12
 	ADDQ         $0x04, DI
@@ -19012,32 +18844,32 @@ l1385:
 	VMOVUPD.Z    64(R12), K1, Z3
 	VFMADD231PD  Z1, Z2, Z3
 	KORTESTB     K1, K1
-	JC           l1387
+	JC           l1379
 	VMOVUPD      Z3, K1, 64(R12)
-	JMP          l1388
+	JMP          l1380
 
-l1387:
+l1379:
 	VMOVUPD Z3, 64(R12)
 
-l1388:
+l1380:
 	SUBQ $0x00000001, R11
 	CMPQ R11, $0x00000001
-	JGE  l1385
+	JGE  l1377
 
-l1386:
+l1378:
 	ADDQ $0x04, DX
 	MOVQ stride+144(FP), R11
 	LEAQ (CX)(R11*8), CX
 	SUBQ $0x00000001, R10
 	CMPQ R10, $0x00000001
-	JGE  l1383
+	JGE  l1375
 
-l1384:
-	JMP l1374
+l1376:
+	JMP l1366
 
-l1382:
+l1374:
 	CMPQ  CX, $0x00000018
-	JG    l1389
+	JG    l1381
 	SUBQ  $0x00000010, CX
 	MOVQ  $-1, DX
 	BZHIQ CX, DX, DX
@@ -19057,9 +18889,9 @@ l1382:
 	ADDQ  R10, R8
 	MOVQ  ends_len+80(FP), R10
 	CMPQ  R10, $0x00000001
-	JL    l1391
+	JL    l1383
 
-l1390:
+l1382:
 	MOVLQSX   (DX), R11
 	SUBQ      BX, R11
 	ADDQ      R11, BX
@@ -19068,9 +18900,9 @@ l1390:
 	VMOVUPD   64(R12), Z1
 	VMOVUPD.Z 128(R12), K1, Z2
 	CMPQ      R11, $0x00000001
-	JL        l1393
+	JL        l1385
 
-l1392:
+l1384:
 	VBROADCASTSD (R8), Z3
 	MOVLQSX      (DI), R12
 	ADDQ         $0x04, DI
@@ -19085,32 +18917,32 @@ l1392:
 	VMOVUPD.Z    128(R12), K1, Z4
 	VFMADD231PD  Z2, Z3, Z4
 	KORTESTB     K1, K1
-	JC           l1394
+	JC           l1386
 	VMOVUPD      Z4, K1, 128(R12)
-	JMP          l1395
+	JMP          l1387
 
-l1394:
+l1386:
 	VMOVUPD Z4, 128(R12)
 
-l1395:
+l1387:
 	SUBQ $0x00000001, R11
 	CMPQ R11, $0x00000001
-	JGE  l1392
+	JGE  l1384
 
-l1393:
+l1385:
 	ADDQ $0x04, DX
 	MOVQ stride+144(FP), R11
 	LEAQ (CX)(R11*8), CX
 	SUBQ $0x00000001, R10
 	CMPQ R10, $0x00000001
-	JGE  l1390
+	JGE  l1382
 
-l1391:
-	JMP l1374
+l1383:
+	JMP l1366
 
-l1389:
+l1381:
 	CMPQ  CX, $0x00000020
-	JG    l1396
+	JG    l1388
 	SUBQ  $0x00000018, CX
 	MOVQ  $-1, DX
 	BZHIQ CX, DX, DX
@@ -19130,9 +18962,9 @@ l1389:
 	ADDQ  R10, R8
 	MOVQ  ends_len+80(FP), R10
 	CMPQ  R10, $0x00000001
-	JL    l1398
+	JL    l1390
 
-l1397:
+l1389:
 	MOVLQSX   (DX), R11
 	SUBQ      BX, R11
 	ADDQ      R11, BX
@@ -19142,9 +18974,9 @@ l1397:
 	VMOVUPD   128(R12), Z2
 	VMOVUPD.Z 192(R12), K1, Z3
 	CMPQ      R11, $0x00000001
-	JL        l1400
+	JL        l1392
 
-l1399:
+l1391:
 	VBROADCASTSD (R8), Z4
 	MOVLQSX      (DI), R12
 	ADDQ         $0x04, DI
@@ -19162,32 +18994,32 @@ l1399:
 	VMOVUPD.Z    192(R12), K1, Z5
 	VFMADD231PD  Z3, Z4, Z5
 	KORTESTB     K1, K1
-	JC           l1401
+	JC           l1393
 	VMOVUPD      Z5, K1, 192(R12)
-	JMP          l1402
+	JMP          l1394
 
-l1401:
+l1393:
 	VMOVUPD Z5, 192(R12)
 
-l1402:
+l1394:
 	SUBQ $0x00000001, R11
 	CMPQ R11, $0x00000001
-	JGE  l1399
+	JGE  l1391
 
-l1400:
+l1392:
 	ADDQ $0x04, DX
 	MOVQ stride+144(FP), R11
 	LEAQ (CX)(R11*8), CX
 	SUBQ $0x00000001, R10
 	CMPQ R10, $0x00000001
-	JGE  l1397
+	JGE  l1389
 
-l1398:
-	JMP l1374
+l1390:
+	JMP l1366
 
-l1396:
+l1388:
 	CMPQ  CX, $0x00000028
-	JG    l1403
+	JG    l1395
 	SUBQ  $0x00000020, CX
 	MOVQ  $-1, DX
 	BZHIQ CX, DX, DX
@@ -19207,9 +19039,9 @@ l1396:
 	ADDQ  R10, R8
 	MOVQ  ends_len+80(FP), R10
 	CMPQ  R10, $0x00000001
-	JL    l1405
+	JL    l1397
 
-l1404:
+l1396:
 	MOVLQSX   (DX), R11
 	SUBQ      BX, R11
 	ADDQ      R11, BX
@@ -19220,9 +19052,9 @@ l1404:
 	VMOVUPD   192(R12), Z3
 	VMOVUPD.Z 256(R12), K1, Z4
 	CMPQ      R11, $0x00000001
-	JL        l1407
+	JL        l1399
 
-l1406:
+l1398:
 	VBROADCASTSD (R8), Z5
 	MOVLQSX      (DI), R12
 	ADDQ         $0x04, DI
@@ -19243,32 +19075,32 @@ l1406:
 	VMOVUPD.Z    256(R12), K1, Z6
 	VFMADD231PD  Z4, Z5, Z6
 	KORTESTB     K1, K1
-	JC           l1408
+	JC           l1400
 	VMOVUPD      Z6, K1, 256(R12)
-	JMP          l1409
+	JMP          l1401
 
-l1408:
+l1400:
 	VMOVUPD Z6, 256(R12)
 
-l1409:
+l1401:
 	SUBQ $0x00000001, R11
 	CMPQ R11, $0x00000001
-	JGE  l1406
+	JGE  l1398
 
-l1407:
+l1399:
 	ADDQ $0x04, DX
 	MOVQ stride+144(FP), R11
 	LEAQ (CX)(R11*8), CX
 	SUBQ $0x00000001, R10
 	CMPQ R10, $0x00000001
-	JGE  l1404
+	JGE  l1396
 
-l1405:
-	JMP l1374
+l1397:
+	JMP l1366
 
-l1403:
+l1395:
 	CMPQ  CX, $0x00000030
-	JG    l1410
+	JG    l1402
 	SUBQ  $0x00000028, CX
 	MOVQ  $-1, DX
 	BZHIQ CX, DX, DX
@@ -19288,9 +19120,9 @@ l1403:
 	ADDQ  R10, R8
 	MOVQ  ends_len+80(FP), R10
 	CMPQ  R10, $0x00000001
-	JL    l1412
+	JL    l1404
 
-l1411:
+l1403:
 	MOVLQSX   (DX), R11
 	SUBQ      BX, R11
 	ADDQ      R11, BX
@@ -19302,9 +19134,9 @@ l1411:
 	VMOVUPD   256(R12), Z4
 	VMOVUPD.Z 320(R12), K1, Z5
 	CMPQ      R11, $0x00000001
-	JL        l1414
+	JL        l1406
 
-l1413:
+l1405:
 	VBROADCASTSD (R8), Z6
 	MOVLQSX      (DI), R12
 	ADDQ         $0x04, DI
@@ -19328,32 +19160,32 @@ l1413:
 	VMOVUPD.Z    320(R12), K1, Z7
 	VFMADD231PD  Z5, Z6, Z7
 	KORTESTB     K1, K1
-	JC           l1415
+	JC           l1407
 	VMOVUPD      Z7, K1, 320(R12)
-	JMP          l1416
+	JMP          l1408
 
-l1415:
+l1407:
 	VMOVUPD Z7, 320(R12)
 
-l1416:
+l1408:
 	SUBQ $0x00000001, R11
 	CMPQ R11, $0x00000001
-	JGE  l1413
+	JGE  l1405
 
-l1414:
+l1406:
 	ADDQ $0x04, DX
 	MOVQ stride+144(FP), R11
 	LEAQ (CX)(R11*8), CX
 	SUBQ $0x00000001, R10
 	CMPQ R10, $0x00000001
-	JGE  l1411
+	JGE  l1403
 
-l1412:
-	JMP l1374
+l1404:
+	JMP l1366
 
-l1410:
+l1402:
 	CMPQ  CX, $0x00000038
-	JG    l1417
+	JG    l1409
 	SUBQ  $0x00000030, CX
 	MOVQ  $-1, DX
 	BZHIQ CX, DX, DX
@@ -19373,9 +19205,9 @@ l1410:
 	ADDQ  R10, R8
 	MOVQ  ends_len+80(FP), R10
 	CMPQ  R10, $0x00000001
-	JL    l1419
+	JL    l1411
 
-l1418:
+l1410:
 	MOVLQSX   (DX), R11
 	SUBQ      BX, R11
 	ADDQ      R11, BX
@@ -19388,9 +19220,9 @@ l1418:
 	VMOVUPD   320(R12), Z5
 	VMOVUPD.Z 384(R12), K1, Z6
 	CMPQ      R11, $0x00000001
-	JL        l1421
+	JL        l1413
 
-l1420:
+l1412:
 	VBROADCASTSD (R8), Z7
 	MOVLQSX      (DI), R12
 	ADDQ         $0x04, DI
@@ -19417,30 +19249,30 @@ l1420:
 	VMOVUPD.Z    384(R12), K1, Z8
 	VFMADD231PD  Z6, Z7, Z8
 	KORTESTB     K1, K1
-	JC           l1422
+	JC           l1414
 	VMOVUPD      Z8, K1, 384(R12)
-	JMP          l1423
+	JMP          l1415
 
-l1422:
+l1414:
 	VMOVUPD Z8, 384(R12)
 
-l1423:
+l1415:
 	SUBQ $0x00000001, R11
 	CMPQ R11, $0x00000001
-	JGE  l1420
+	JGE  l1412
 
-l1421:
+l1413:
 	ADDQ $0x04, DX
 	MOVQ stride+144(FP), R11
 	LEAQ (CX)(R11*8), CX
 	SUBQ $0x00000001, R10
 	CMPQ R10, $0x00000001
-	JGE  l1418
+	JGE  l1410
 
-l1419:
-	JMP l1374
+l1411:
+	JMP l1366
 
-l1417:
+l1409:
 	MOVQ    $0x00000040, DX
 	CMPQ    CX, DX
 	CMOVQGT DX, CX
@@ -19463,9 +19295,9 @@ l1417:
 	ADDQ    R10, R8
 	MOVQ    ends_len+80(FP), R10
 	CMPQ    R10, $0x00000001
-	JL      l1426
+	JL      l1418
 
-l1425:
+l1417:
 	MOVLQSX   (DX), R11
 	SUBQ      BX, R11
 	ADDQ      R11, BX
@@ -19479,9 +19311,9 @@ l1425:
 	VMOVUPD   384(R12), Z6
 	VMOVUPD.Z 448(R12), K1, Z7
 	CMPQ      R11, $0x00000001
-	JL        l1428
+	JL        l1420
 
-l1427:
+l1419:
 	VBROADCASTSD (R8), Z8
 	MOVLQSX      (DI), R12
 	ADDQ         $0x04, DI
@@ -19511,31 +19343,31 @@ l1427:
 	VMOVUPD.Z    448(R12), K1, Z9
 	VFMADD231PD  Z7, Z8, Z9
 	KORTESTB     K1, K1
-	JC           l1429
+	JC           l1421
 	VMOVUPD      Z9, K1, 448(R12)
-	JMP          l1430
+	JMP          l1422
 
-l1429:
+l1421:
 	VMOVUPD Z9, 448(R12)
 
-l1430:
+l1422:
 	SUBQ $0x00000001, R11
 	CMPQ R11, $0x00000001
-	JGE  l1427
+	JGE  l1419
 
-l1428:
+l1420:
 	ADDQ $0x04, DX
 	MOVQ stride+144(FP), R11
 	LEAQ (CX)(R11*8), CX
 	SUBQ $0x00000001, R10
 	CMPQ R10, $0x00000001
-	JGE  l1425
+	JGE  l1417
 
-l1426:
-l1374:
+l1418:
+l1366:
 	ADDQ $0x00000040, AX
 	CMPQ AX, width+136(FP)
-	JL   l1373
+	JL   l1365
 	VZEROUPPER
 	RET
 
@@ -19549,29 +19381,29 @@ TEXT ·prefetchAVX512(SB), NOSPLIT, $0-48
 	ADDQ $0x3f, BX
 	MOVQ starts_len+16(FP), SI
 	CMPQ SI, $0x00000001
-	JL   l1432
+	JL   l1424
 
-l1431:
+l1423:
 	MOVLQSX (CX), DI
 	ADDQ    $0x04, CX
 	IMULQ   DX, DI
 	MOVQ    BX, R8
 	CMPQ    R8, $0x00000040
-	JL      l1434
+	JL      l1426
 
-l1433:
+l1425:
 	PREFETCHT0 (AX)(DI*1)
 	ADDQ       $0x40, DI
 	SUBQ       $0x00000040, R8
 	CMPQ       R8, $0x00000040
-	JGE        l1433
+	JGE        l1425
 
-l1434:
+l1426:
 	SUBQ $0x00000001, SI
 	CMPQ SI, $0x00000001
-	JGE  l1431
+	JGE  l1423
 
-l1432:
+l1424:
 	VZEROUPPER
 	RET
 
@@ -19582,20 +19414,20 @@ TEXT ·relayAVX512(SB), NOSPLIT, $0-320
 	VMOVUPD c0000000000000000<>+0(SB), Z0
 	MOVQ    $0x00000000, CX
 
-l1435:
+l1427:
 	MOVQ  k+296(FP), DX
 	SUBQ  CX, DX
 	CMPQ  DX, $0x00000008
-	JG    l1437
+	JG    l1429
 	SUBQ  $0x00000000, DX
 	MOVQ  $-1, BX
 	BZHIQ DX, BX, BX
 	KMOVB BX, K1
 	MOVQ  count+272(FP), DX
 	CMPQ  DX, $0x00000001
-	JL    l1439
+	JL    l1431
 
-l1438:
+l1430:
 	MOVQ       links_base+96(FP), BX
 	MOVLQSX    (BX)(AX*4), BX
 	MOVQ       turns_base+120(FP), SI
@@ -19621,9 +19453,9 @@ l1438:
 	PREFETCHT0 (SI)
 	VMOVUPD.Z  (BX), K1, Z1
 	MOVQ       R10, BX
-	JMP        l1441
+	JMP        l1433
 
-l1440:
+l1432:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -19638,18 +19470,18 @@ l1440:
 	PREFETCHT0 (SI)
 	INCQ       BX
 
-l1441:
+l1433:
 	CMPQ    BX, R11
-	JL      l1440
+	JL      l1432
 	MOVQ    x_len+248(FP), BX
 	CMPQ    BX, $0x00
-	JZ      l1442
+	JZ      l1434
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD Z1, (BX)
 	MOVQ    R8, BX
-	JMP     l1444
+	JMP     l1436
 
-l1443:
+l1435:
 	MOVQ      factorOf_base+192(FP), SI
 	MOVLQSX   (SI)(BX*4), SI
 	MOVQ      chosen_base+216(FP), DI
@@ -19660,9 +19492,9 @@ l1443:
 	VADDPD    Z2, Z1, Z1
 	INCQ      BX
 
-l1444:
+l1436:
 	CMPQ       BX, R9
-	JL         l1443
+	JL         l1435
 	VMOVUPD    c7ff0000000000000<>+0(SB), Z2
 	VBLENDMPD  Z1, Z2, K1, Z1
 	VMINPD     Z1, Z2, Z2
@@ -19682,9 +19514,9 @@ l1444:
 	MOVQ       BX, (SI)(AX*8)
 	IMULQ      k+296(FP), BX
 	MOVQ       R10, SI
-	JMP        l1446
+	JMP        l1438
 
-l1445:
+l1437:
 	MOVQ    tableOf_base+168(FP), DI
 	MOVLQSX (DI)(SI*4), DI
 	ADDQ    BX, DI
@@ -19694,17 +19526,17 @@ l1445:
 	MOVL    DI, (R13)(R12*4)
 	INCQ    SI
 
-l1446:
+l1438:
 	CMPQ    SI, R11
-	JL      l1445
+	JL      l1437
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD (BX), Z1
 
-l1442:
+l1434:
 	MOVQ R8, BX
-	JMP  l1448
+	JMP  l1440
 
-l1447:
+l1439:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -19719,9 +19551,9 @@ l1447:
 	PREFETCHT0 (SI)
 	INCQ       BX
 
-l1448:
+l1440:
 	CMPQ         BX, R9
-	JL           l1447
+	JL           l1439
 	MOVQ         scratch_base+72(FP), BX
 	VMOVUPD      Z1, (BX)
 	VMOVUPD      c7ff0000000000000<>+0(SB), Z2
@@ -19748,9 +19580,9 @@ l1448:
 	VMINPD       c7fefffffffffffff<>+0(SB), Z2, Z2
 	VMULPD       Z3, Z2, Z2
 	MOVQ         R10, BX
-	JMP          l1450
+	JMP          l1442
 
-l1449:
+l1441:
 	MOVQ        slotOf_base+144(FP), SI
 	MOVQ        slots_base+0(FP), DI
 	MOVLQSX     (SI)(BX*4), SI
@@ -19767,7 +19599,7 @@ l1449:
 	MOVLQSX     (R8)(BX*4), R8
 	LEAQ        (R9)(R8*8), R8
 	CMPQ        diagonals+304(FP), $0x00
-	JE          l1451
+	JE          l1443
 	MOVQ        k+296(FP), R9
 	SHLQ        $0x03, R9
 	MOVQ        diagonals+304(FP), R10
@@ -19782,34 +19614,58 @@ l1449:
 	VMINPD      Z1, Z4, Z4
 	SUBQ        R9, R8
 	VADDPD      (R8), Z4, Z1
-	LEAQ        -4(DI)(R10*4), DI
-	CMPQ        R10, $0x00000001
-	JL          l1454
+	SHRQ        $0x01, R10
+	LEAQ        1(R10), R12
+	IMULQ       R9, R12
+	SUBQ        R12, R8
+	VMOVUPD     (DI), Z4
+	MOVQ        R8, R12
+	MOVQ        R10, R13
+	CMPQ        R13, $0x00000001
+	JL          l1446
 
-l1453:
-	SUBQ    R9, R8
+l1445:
+	VALIGNQ $0x01, Z4, Z4, Z4
+	ADDQ    R9, R12
+	VADDPD  (R12), Z4, Z5
+	VMINPD  Z5, Z1, Z1
+	SUBQ    $0x00000001, R13
+	CMPQ    R13, $0x00000001
+	JGE     l1445
+
+l1446:
 	VMOVUPD (DI), Z4
-	VADDPD  (R8), Z4, Z4
-	VMINPD  Z4, Z1, Z1
-	SUBQ    $0x08, DI
-	SUBQ    $0x00000001, R10
-	CMPQ    R10, $0x00000001
-	JGE     l1453
+	MOVQ    R8, DI
+	NEGQ    R9
+	VADDPD  (DI), Z4, Z5
+	VMINPD  Z5, Z1, Z1
+	MOVQ    R10, R8
+	CMPQ    R8, $0x00000001
+	JL      l1448
 
-l1454:
+l1447:
+	VALIGNQ $0x07, Z4, Z4, Z4
+	ADDQ    R9, DI
+	VADDPD  (DI), Z4, Z5
+	VMINPD  Z5, Z1, Z1
+	SUBQ    $0x00000001, R8
+	CMPQ    R8, $0x00000001
+	JGE     l1447
+
+l1448:
 	VSUBPD   Z2, Z1, Z1
 	KORTESTB K1, K1
-	JC       l1455
+	JC       l1449
 	VMOVUPD  Z1, K1, (SI)
-	JMP      l1456
+	JMP      l1450
 
-l1455:
+l1449:
 	VMOVUPD Z1, (SI)
 
-l1456:
-	JMP l1452
+l1450:
+	JMP l1444
 
-l1451:
+l1443:
 	MOVQ    k+296(FP), R9
 	MOVQ    k+296(FP), R10
 	SHLQ    $0x03, R10
@@ -19820,9 +19676,9 @@ l1451:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z5
 	VMOVUPD c7ff0000000000000<>+0(SB), Z6
 	CMPQ    R9, $0x00000004
-	JL      l1458
+	JL      l1452
 
-l1457:
+l1451:
 	VBROADCASTSD (DI), Z7
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -19845,13 +19701,13 @@ l1457:
 	VMINPD       Z7, Z6, Z6
 	SUBQ         $0x00000004, R9
 	CMPQ         R9, $0x00000004
-	JGE          l1457
+	JGE          l1451
 
-l1458:
+l1452:
 	CMPQ R9, $0x00000001
-	JL   l1460
+	JL   l1454
 
-l1459:
+l1453:
 	VBROADCASTSD (DI), Z7
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -19859,48 +19715,48 @@ l1459:
 	VMINPD       Z7, Z1, Z1
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          l1459
+	JGE          l1453
 
-l1460:
+l1454:
 	VMINPD   Z5, Z1, Z1
 	VMINPD   Z6, Z4, Z4
 	VMINPD   Z4, Z1, Z1
 	VSUBPD   Z2, Z1, Z1
 	KORTESTB K1, K1
-	JC       l1461
+	JC       l1455
 	VMOVUPD  Z1, K1, (SI)
-	JMP      l1462
+	JMP      l1456
 
-l1461:
+l1455:
 	VMOVUPD Z1, (SI)
 
-l1462:
-l1452:
+l1456:
+l1444:
 	INCQ BX
 
-l1450:
+l1442:
 	CMPQ BX, R11
-	JL   l1449
+	JL   l1441
 	ADDQ direction+280(FP), AX
 	SUBQ $0x00000001, DX
 	CMPQ DX, $0x00000001
-	JGE  l1438
+	JGE  l1430
 
-l1439:
-	JMP l1436
+l1431:
+	JMP l1428
 
-l1437:
+l1429:
 	CMPQ  DX, $0x00000010
-	JG    l1463
+	JG    l1457
 	SUBQ  $0x00000008, DX
 	MOVQ  $-1, BX
 	BZHIQ DX, BX, BX
 	KMOVB BX, K1
 	MOVQ  count+272(FP), DX
 	CMPQ  DX, $0x00000001
-	JL    l1465
+	JL    l1459
 
-l1464:
+l1458:
 	MOVQ       links_base+96(FP), BX
 	MOVLQSX    (BX)(AX*4), BX
 	MOVQ       turns_base+120(FP), SI
@@ -19928,9 +19784,9 @@ l1464:
 	VMOVUPD    (BX), Z1
 	VMOVUPD.Z  64(BX), K1, Z2
 	MOVQ       R10, BX
-	JMP        l1467
+	JMP        l1461
 
-l1466:
+l1460:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -19947,19 +19803,19 @@ l1466:
 	PREFETCHT0 64(SI)
 	INCQ       BX
 
-l1467:
+l1461:
 	CMPQ    BX, R11
-	JL      l1466
+	JL      l1460
 	MOVQ    x_len+248(FP), BX
 	CMPQ    BX, $0x00
-	JZ      l1468
+	JZ      l1462
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD Z1, (BX)
 	VMOVUPD Z2, 64(BX)
 	MOVQ    R8, BX
-	JMP     l1470
+	JMP     l1464
 
-l1469:
+l1463:
 	MOVQ      factorOf_base+192(FP), SI
 	MOVLQSX   (SI)(BX*4), SI
 	MOVQ      chosen_base+216(FP), DI
@@ -19971,9 +19827,9 @@ l1469:
 	VADDPD    Z3, Z2, Z2
 	INCQ      BX
 
-l1470:
+l1464:
 	CMPQ       BX, R9
-	JL         l1469
+	JL         l1463
 	VMOVUPD    c7ff0000000000000<>+0(SB), Z3
 	VBLENDMPD  Z2, Z3, K1, Z2
 	VMINPD     Z1, Z3, Z3
@@ -19998,9 +19854,9 @@ l1470:
 	MOVQ       BX, (SI)(AX*8)
 	IMULQ      k+296(FP), BX
 	MOVQ       R10, SI
-	JMP        l1472
+	JMP        l1466
 
-l1471:
+l1465:
 	MOVQ    tableOf_base+168(FP), DI
 	MOVLQSX (DI)(SI*4), DI
 	ADDQ    BX, DI
@@ -20010,19 +19866,19 @@ l1471:
 	MOVL    DI, (R13)(R12*4)
 	INCQ    SI
 
-l1472:
+l1466:
 	CMPQ    SI, R11
-	JL      l1471
+	JL      l1465
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD (BX), Z1
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD 64(BX), Z2
 
-l1468:
+l1462:
 	MOVQ R8, BX
-	JMP  l1474
+	JMP  l1468
 
-l1473:
+l1467:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -20039,9 +19895,9 @@ l1473:
 	PREFETCHT0 64(SI)
 	INCQ       BX
 
-l1474:
+l1468:
 	CMPQ         BX, R9
-	JL           l1473
+	JL           l1467
 	MOVQ         scratch_base+72(FP), BX
 	VMOVUPD      Z1, (BX)
 	VMOVUPD      Z2, 64(BX)
@@ -20070,9 +19926,9 @@ l1474:
 	VMINPD       c7fefffffffffffff<>+0(SB), Z3, Z3
 	VMULPD       Z2, Z3, Z3
 	MOVQ         R10, BX
-	JMP          l1476
+	JMP          l1470
 
-l1475:
+l1469:
 	MOVQ        slotOf_base+144(FP), SI
 	MOVQ        slots_base+0(FP), DI
 	MOVLQSX     (SI)(BX*4), SI
@@ -20093,7 +19949,7 @@ l1475:
 	MOVLQSX     (R8)(BX*4), R8
 	LEAQ        (R9)(R8*8), R8
 	CMPQ        diagonals+304(FP), $0x00
-	JE          l1477
+	JE          l1471
 	MOVQ        k+296(FP), R9
 	SHLQ        $0x03, R9
 	MOVQ        diagonals+304(FP), R10
@@ -20110,39 +19966,70 @@ l1475:
 	SUBQ        R9, R8
 	VADDPD      (R8), Z5, Z1
 	VADDPD      64(R8), Z5, Z4
-	LEAQ        -4(DI)(R10*4), DI
-	CMPQ        R10, $0x00000001
-	JL          l1480
+	SHRQ        $0x01, R10
+	LEAQ        1(R10), R12
+	IMULQ       R9, R12
+	SUBQ        R12, R8
+	VMOVUPD     (DI), Z5
+	VMOVUPD     64(DI), Z6
+	MOVQ        R8, R12
+	MOVQ        R10, R13
+	CMPQ        R13, $0x00000001
+	JL          l1474
 
-l1479:
-	SUBQ    R9, R8
+l1473:
+	VALIGNQ $0x01, Z5, Z6, Z5
+	VALIGNQ $0x01, Z6, Z6, Z6
+	ADDQ    R9, R12
+	VADDPD  (R12), Z5, Z7
+	VMINPD  Z7, Z1, Z1
+	VADDPD  64(R12), Z6, Z7
+	VMINPD  Z7, Z4, Z4
+	SUBQ    $0x00000001, R13
+	CMPQ    R13, $0x00000001
+	JGE     l1473
+
+l1474:
 	VMOVUPD (DI), Z5
-	VADDPD  (R8), Z5, Z5
-	VMINPD  Z5, Z1, Z1
-	VMOVUPD 64(DI), Z5
-	VADDPD  64(R8), Z5, Z5
-	VMINPD  Z5, Z4, Z4
-	SUBQ    $0x08, DI
-	SUBQ    $0x00000001, R10
-	CMPQ    R10, $0x00000001
-	JGE     l1479
+	VMOVUPD 64(DI), Z6
+	MOVQ    R8, DI
+	NEGQ    R9
+	VADDPD  (DI), Z5, Z7
+	VMINPD  Z7, Z1, Z1
+	VADDPD  64(DI), Z6, Z7
+	VMINPD  Z7, Z4, Z4
+	MOVQ    R10, R8
+	CMPQ    R8, $0x00000001
+	JL      l1476
 
-l1480:
+l1475:
+	VALIGNQ $0x07, Z5, Z6, Z6
+	VALIGNQ $0x07, Z5, Z5, Z5
+	ADDQ    R9, DI
+	VADDPD  (DI), Z5, Z7
+	VMINPD  Z7, Z1, Z1
+	VADDPD  64(DI), Z6, Z7
+	VMINPD  Z7, Z4, Z4
+	SUBQ    $0x00000001, R8
+	CMPQ    R8, $0x00000001
+	JGE     l1475
+
+l1476:
 	VSUBPD   Z3, Z1, Z1
 	VMOVUPD  Z1, (SI)
 	VSUBPD   Z3, Z4, Z4
 	KORTESTB K1, K1
-	JC       l1481
+	JC       l1477
 	VMOVUPD  Z4, K1, 64(SI)
-	JMP      l1482
-
-l1481:
-	VMOVUPD Z4, 64(SI)
-
-l1482:
-	JMP l1478
+	JMP      l1478
 
 l1477:
+	VMOVUPD Z4, 64(SI)
+
+l1478:
+	JMP l1472
+
+l1471:
 	MOVQ    k+296(FP), R9
 	MOVQ    k+296(FP), R10
 	SHLQ    $0x03, R10
@@ -20157,9 +20044,9 @@ l1477:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z9
 	VMOVUPD c7ff0000000000000<>+0(SB), Z10
 	CMPQ    R9, $0x00000004
-	JL      l1484
+	JL      l1480
 
-l1483:
+l1479:
 	VBROADCASTSD (DI), Z11
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -20190,13 +20077,13 @@ l1483:
 	VMINPD       Z11, Z10, Z10
 	SUBQ         $0x00000004, R9
 	CMPQ         R9, $0x00000004
-	JGE          l1483
+	JGE          l1479
 
-l1484:
+l1480:
 	CMPQ R9, $0x00000001
-	JL   l1486
+	JL   l1482
 
-l1485:
+l1481:
 	VBROADCASTSD (DI), Z11
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -20206,9 +20093,9 @@ l1485:
 	VMINPD       Z11, Z4, Z4
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          l1485
+	JGE          l1481
 
-l1486:
+l1482:
 	VMINPD   Z7, Z1, Z1
 	VMINPD   Z8, Z4, Z4
 	VMINPD   Z9, Z5, Z5
@@ -20219,40 +20106,40 @@ l1486:
 	VMOVUPD  Z1, (SI)
 	VSUBPD   Z3, Z4, Z4
 	KORTESTB K1, K1
-	JC       l1487
+	JC       l1483
 	VMOVUPD  Z4, K1, 64(SI)
-	JMP      l1488
+	JMP      l1484
 
-l1487:
+l1483:
 	VMOVUPD Z4, 64(SI)
 
-l1488:
-l1478:
+l1484:
+l1472:
 	INCQ BX
 
-l1476:
+l1470:
 	CMPQ BX, R11
-	JL   l1475
+	JL   l1469
 	ADDQ direction+280(FP), AX
 	SUBQ $0x00000001, DX
 	CMPQ DX, $0x00000001
-	JGE  l1464
+	JGE  l1458
 
-l1465:
-	JMP l1436
+l1459:
+	JMP l1428
 
-l1463:
+l1457:
 	CMPQ  DX, $0x00000018
-	JG    l1489
+	JG    l1485
 	SUBQ  $0x00000010, DX
 	MOVQ  $-1, BX
 	BZHIQ DX, BX, BX
 	KMOVB BX, K1
 	MOVQ  count+272(FP), DX
 	CMPQ  DX, $0x00000001
-	JL    l1491
+	JL    l1487
 
-l1490:
+l1486:
 	MOVQ       links_base+96(FP), BX
 	MOVLQSX    (BX)(AX*4), BX
 	MOVQ       turns_base+120(FP), SI
@@ -20282,9 +20169,9 @@ l1490:
 	VMOVUPD    64(BX), Z2
 	VMOVUPD.Z  128(BX), K1, Z3
 	MOVQ       R10, BX
-	JMP        l1493
+	JMP        l1489
 
-l1492:
+l1488:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -20303,20 +20190,20 @@ l1492:
 	PREFETCHT0 128(SI)
 	INCQ       BX
 
-l1493:
+l1489:
 	CMPQ    BX, R11
-	JL      l1492
+	JL      l1488
 	MOVQ    x_len+248(FP), BX
 	CMPQ    BX, $0x00
-	JZ      l1494
+	JZ      l1490
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD Z1, (BX)
 	VMOVUPD Z2, 64(BX)
 	VMOVUPD Z3, 128(BX)
 	MOVQ    R8, BX
-	JMP     l1496
+	JMP     l1492
 
-l1495:
+l1491:
 	MOVQ      factorOf_base+192(FP), SI
 	MOVLQSX   (SI)(BX*4), SI
 	MOVQ      chosen_base+216(FP), DI
@@ -20329,9 +20216,9 @@ l1495:
 	VADDPD    Z4, Z3, Z3
 	INCQ      BX
 
-l1496:
+l1492:
 	CMPQ       BX, R9
-	JL         l1495
+	JL         l1491
 	VMOVUPD    c7ff0000000000000<>+0(SB), Z4
 	VBLENDMPD  Z3, Z4, K1, Z3
 	VMINPD     Z1, Z4, Z4
@@ -20361,9 +20248,9 @@ l1496:
 	MOVQ       BX, (SI)(AX*8)
 	IMULQ      k+296(FP), BX
 	MOVQ       R10, SI
-	JMP        l1498
+	JMP        l1494
 
-l1497:
+l1493:
 	MOVQ    tableOf_base+168(FP), DI
 	MOVLQSX (DI)(SI*4), DI
 	ADDQ    BX, DI
@@ -20373,9 +20260,9 @@ l1497:
 	MOVL    DI, (R13)(R12*4)
 	INCQ    SI
 
-l1498:
+l1494:
 	CMPQ    SI, R11
-	JL      l1497
+	JL      l1493
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD (BX), Z1
 	MOVQ    scratch_base+72(FP), BX
@@ -20383,11 +20270,11 @@ l1498:
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD 128(BX), Z3
 
-l1494:
+l1490:
 	MOVQ R8, BX
-	JMP  l1500
+	JMP  l1496
 
-l1499:
+l1495:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -20406,9 +20293,9 @@ l1499:
 	PREFETCHT0 128(SI)
 	INCQ       BX
 
-l1500:
+l1496:
 	CMPQ         BX, R9
-	JL           l1499
+	JL           l1495
 	MOVQ         scratch_base+72(FP), BX
 	VMOVUPD      Z1, (BX)
 	VMOVUPD      Z2, 64(BX)
@@ -20439,9 +20326,9 @@ l1500:
 	VMINPD       c7fefffffffffffff<>+0(SB), Z4, Z4
 	VMULPD       Z2, Z4, Z4
 	MOVQ         R10, BX
-	JMP          l1502
+	JMP          l1498
 
-l1501:
+l1497:
 	MOVQ        slotOf_base+144(FP), SI
 	MOVQ        slots_base+0(FP), DI
 	MOVLQSX     (SI)(BX*4), SI
@@ -20466,7 +20353,7 @@ l1501:
 	MOVLQSX     (R8)(BX*4), R8
 	LEAQ        (R9)(R8*8), R8
 	CMPQ        diagonals+304(FP), $0x00
-	JE          l1503
+	JE          l1499
 	MOVQ        k+296(FP), R9
 	SHLQ        $0x03, R9
 	MOVQ        diagonals+304(FP), R10
@@ -20485,44 +20372,82 @@ l1501:
 	VADDPD      (R8), Z6, Z1
 	VADDPD      64(R8), Z6, Z3
 	VADDPD      128(R8), Z6, Z5
-	LEAQ        -4(DI)(R10*4), DI
-	CMPQ        R10, $0x00000001
-	JL          l1506
+	SHRQ        $0x01, R10
+	LEAQ        1(R10), R12
+	IMULQ       R9, R12
+	SUBQ        R12, R8
+	VMOVUPD     (DI), Z6
+	VMOVUPD     64(DI), Z7
+	VMOVUPD     128(DI), Z8
+	MOVQ        R8, R12
+	MOVQ        R10, R13
+	CMPQ        R13, $0x00000001
+	JL          l1502
 
-l1505:
-	SUBQ    R9, R8
+l1501:
+	VALIGNQ $0x01, Z6, Z7, Z6
+	VALIGNQ $0x01, Z7, Z8, Z7
+	VALIGNQ $0x01, Z8, Z8, Z8
+	ADDQ    R9, R12
+	VADDPD  (R12), Z6, Z9
+	VMINPD  Z9, Z1, Z1
+	VADDPD  64(R12), Z7, Z9
+	VMINPD  Z9, Z3, Z3
+	VADDPD  128(R12), Z8, Z9
+	VMINPD  Z9, Z5, Z5
+	SUBQ    $0x00000001, R13
+	CMPQ    R13, $0x00000001
+	JGE     l1501
+
+l1502:
 	VMOVUPD (DI), Z6
-	VADDPD  (R8), Z6, Z6
-	VMINPD  Z6, Z1, Z1
-	VMOVUPD 64(DI), Z6
-	VADDPD  64(R8), Z6, Z6
-	VMINPD  Z6, Z3, Z3
-	VMOVUPD 128(DI), Z6
-	VADDPD  128(R8), Z6, Z6
-	VMINPD  Z6, Z5, Z5
-	SUBQ    $0x08, DI
-	SUBQ    $0x00000001, R10
-	CMPQ    R10, $0x00000001
-	JGE     l1505
+	VMOVUPD 64(DI), Z7
+	VMOVUPD 128(DI), Z8
+	MOVQ    R8, DI
+	NEGQ    R9
+	VADDPD  (DI), Z6, Z9
+	VMINPD  Z9, Z1, Z1
+	VADDPD  64(DI), Z7, Z9
+	VMINPD  Z9, Z3, Z3
+	VADDPD  128(DI), Z8, Z9
+	VMINPD  Z9, Z5, Z5
+	MOVQ    R10, R8
+	CMPQ    R8, $0x00000001
+	JL      l1504
 
-l1506:
+l1503:
+	VALIGNQ $0x07, Z7, Z8, Z8
+	VALIGNQ $0x07, Z6, Z7, Z7
+	VALIGNQ $0x07, Z6, Z6, Z6
+	ADDQ    R9, DI
+	VADDPD  (DI), Z6, Z9
+	VMINPD  Z9, Z1, Z1
+	VADDPD  64(DI), Z7, Z9
+	VMINPD  Z9, Z3, Z3
+	VADDPD  128(DI), Z8, Z9
+	VMINPD  Z9, Z5, Z5
+	SUBQ    $0x00000001, R8
+	CMPQ    R8, $0x00000001
+	JGE     l1503
+
+l1504:
 	VSUBPD   Z4, Z1, Z1
 	VMOVUPD  Z1, (SI)
 	VSUBPD   Z4, Z3, Z3
 	VMOVUPD  Z3, 64(SI)
 	VSUBPD   Z4, Z5, Z5
 	KORTESTB K1, K1
-	JC       l1507
+	JC       l1505
 	VMOVUPD  Z5, K1, 128(SI)
-	JMP      l1508
+	JMP      l1506
 
-l1507:
+l1505:
 	VMOVUPD Z5, 128(SI)
 
-l1508:
-	JMP l1504
+l1506:
+	JMP l1500
 
-l1503:
+l1499:
 	MOVQ    k+296(FP), R9
 	MOVQ    k+296(FP), R10
 	SHLQ    $0x03, R10
@@ -20541,9 +20466,9 @@ l1503:
 	VMOVUPD c7ff0000000000000<>+0(SB), Z13
 	VMOVUPD c7ff0000000000000<>+0(SB), Z14
 	CMPQ    R9, $0x00000004
-	JL      l1510
+	JL      l1508
 
-l1509:
+l1507:
 	VBROADCASTSD (DI), Z15
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -20582,13 +20507,13 @@ l1509:
 	VMINPD       Z15, Z14, Z14
 	SUBQ         $0x00000004, R9
 	CMPQ         R9, $0x00000004
-	JGE          l1509
+	JGE          l1507
 
-l1510:
+l1508:
 	CMPQ R9, $0x00000001
-	JL   l1512
+	JL   l1510
 
-l1511:
+l1509:
 	VBROADCASTSD (DI), Z15
 	ADDQ         $0x08, DI
 	ADDQ         R10, R8
@@ -20600,9 +20525,9 @@ l1511:
 	VMINPD       Z15, Z5, Z5
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          l1511
+	JGE          l1509
 
-l1512:
+l1510:
 	VMINPD   Z9, Z1, Z1
 	VMINPD   Z10, Z3, Z3
 	VMINPD   Z11, Z5, Z5
@@ -20618,29 +20543,29 @@ l1512:
 	VMOVUPD  Z3, 64(SI)
 	VSUBPD   Z4, Z5, Z5
 	KORTESTB K1, K1
-	JC       l1513
+	JC       l1511
 	VMOVUPD  Z5, K1, 128(SI)
-	JMP      l1514
+	JMP      l1512
 
-l1513:
+l1511:
 	VMOVUPD Z5, 128(SI)
 
-l1514:
-l1504:
+l1512:
+l1500:
 	INCQ BX
 
-l1502:
+l1498:
 	CMPQ BX, R11
-	JL   l1501
+	JL   l1497
 	ADDQ direction+280(FP), AX
 	SUBQ $0x00000001, DX
 	CMPQ DX, $0x00000001
-	JGE  l1490
+	JGE  l1486
 
-l1491:
-	JMP l1436
+l1487:
+	JMP l1428
 
-l1489:
+l1485:
 	MOVQ    $0x00000020, BX
 	CMPQ    DX, BX
 	CMOVQGT BX, DX
@@ -20650,9 +20575,9 @@ l1489:
 	KMOVB   BX, K1
 	MOVQ    count+272(FP), DX
 	CMPQ    DX, $0x00000001
-	JL      l1517
+	JL      l1515
 
-l1516:
+l1514:
 	MOVQ       links_base+96(FP), BX
 	MOVLQSX    (BX)(AX*4), BX
 	MOVQ       turns_base+120(FP), SI
@@ -20684,9 +20609,9 @@ l1516:
 	VMOVUPD    128(BX), Z3
 	VMOVUPD.Z  192(BX), K1, Z4
 	MOVQ       R10, BX
-	JMP        l1519
+	JMP        l1517
 
-l1518:
+l1516:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -20707,21 +20632,21 @@ l1518:
 	PREFETCHT0 192(SI)
 	INCQ       BX
 
-l1519:
+l1517:
 	CMPQ    BX, R11
-	JL      l1518
+	JL      l1516
 	MOVQ    x_len+248(FP), BX
 	CMPQ    BX, $0x00
-	JZ      l1520
+	JZ      l1518
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD Z1, (BX)
 	VMOVUPD Z2, 64(BX)
 	VMOVUPD Z3, 128(BX)
 	VMOVUPD Z4, 192(BX)
 	MOVQ    R8, BX
-	JMP     l1522
+	JMP     l1520
 
-l1521:
+l1519:
 	MOVQ      factorOf_base+192(FP), SI
 	MOVLQSX   (SI)(BX*4), SI
 	MOVQ      chosen_base+216(FP), DI
@@ -20735,9 +20660,9 @@ l1521:
 	VADDPD    Z5, Z4, Z4
 	INCQ      BX
 
-l1522:
+l1520:
 	CMPQ       BX, R9
-	JL         l1521
+	JL         l1519
 	VMOVUPD    c7ff0000000000000<>+0(SB), Z5
 	VBLENDMPD  Z4, Z5, K1, Z4
 	VMINPD     Z1, Z5, Z5
@@ -20772,9 +20697,9 @@ l1522:
 	MOVQ       BX, (SI)(AX*8)
 	IMULQ      k+296(FP), BX
 	MOVQ       R10, SI
-	JMP        l1524
+	JMP        l1522
 
-l1523:
+l1521:
 	MOVQ    tableOf_base+168(FP), DI
 	MOVLQSX (DI)(SI*4), DI
 	ADDQ    BX, DI
@@ -20784,9 +20709,9 @@ l1523:
 	MOVL    DI, (R13)(R12*4)
 	INCQ    SI
 
-l1524:
+l1522:
 	CMPQ    SI, R11
-	JL      l1523
+	JL      l1521
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD (BX), Z1
 	MOVQ    scratch_base+72(FP), BX
@@ -20796,11 +20721,11 @@ l1524:
 	MOVQ    scratch_base+72(FP), BX
 	VMOVUPD 192(BX), Z4
 
-l1520:
+l1518:
 	MOVQ R8, BX
-	JMP  l1526
+	JMP  l1524
 
-l1525:
+l1523:
 	MOVQ       slotOf_base+144(FP), SI
 	LEAQ       (SI)(BX*4), SI
 	MOVQ       slots_base+0(FP), DI
@@ -20821,9 +20746,9 @@ l1525:
 	PREFETCHT0 192(SI)
 	INCQ       BX
 
-l1526:
+l1524:
 	CMPQ         BX, R9
-	JL           l1525
+	JL           l1523
 	MOVQ         scratch_base+72(FP), BX
 	VMOVUPD      Z1, (BX)
 	VMOVUPD      Z2, 64(BX)
@@ -20856,9 +20781,9 @@ l1526:
 	VMINPD       c7fefffffffffffff<>+0(SB), Z5, Z5
 	VMULPD       Z2, Z5, Z5
 	MOVQ         R10, BX
-	JMP          l1528
+	JMP          l1526
 
-l1527:
+l1525:
 	MOVQ        slotOf_base+144(FP), SI
 	MOVQ        slots_base+0(FP), DI
 	MOVLQSX     (SI)(BX*4), SI
@@ -20887,7 +20812,7 @@ l1527:
 	MOVLQSX     (R8)(BX*4), R8
 	LEAQ        (R9)(R8*8), R8
 	CMPQ        diagonals+304(FP), $0x00
-	JE          l1529
+	JE          l1527
 	MOVQ        k+296(FP), R9
 	SHLQ        $0x03, R9
 	MOVQ        diagonals+304(FP), R10
@@ -20908,27 +20833,72 @@ l1527:
 	VADDPD      64(R8), Z7, Z3
 	VADDPD      128(R8), Z7, Z4
 	VADDPD      192(R8), Z7, Z6
-	LEAQ        -4(DI)(R10*4), DI
-	CMPQ        R10, $0x00000001
-	JL          l1532
+	SHRQ        $0x01, R10
+	LEAQ        1(R10), R12
+	IMULQ       R9, R12
+	SUBQ        R12, R8
+	VMOVUPD     (DI), Z7
+	VMOVUPD     64(DI), Z8
+	VMOVUPD     128(DI), Z9
+	VMOVUPD     192(DI), Z10
+	MOVQ        R8, R12
+	MOVQ        R10, R13
+	CMPQ        R13, $0x00000001
+	JL          l1530
+
+l1529:
+	VALIGNQ $0x01, Z7, Z8, Z7
+	VALIGNQ $0x01, Z8, Z9, Z8
+	VALIGNQ $0x01, Z9, Z10, Z9
+	VALIGNQ $0x01, Z10, Z10, Z10
+	ADDQ    R9, R12
+	VADDPD  (R12), Z7, Z11
+	VMINPD  Z11, Z1, Z1
+	VADDPD  64(R12), Z8, Z11
+	VMINPD  Z11, Z3, Z3
+	VADDPD  128(R12), Z9, Z11
+	VMINPD  Z11, Z4, Z4
+	VADDPD  192(R12), Z10, Z11
+	VMINPD  Z11, Z6, Z6
+	SUBQ    $0x00000001, R13
+	CMPQ    R13, $0x00000001
+	JGE     l1529
+
+l1530:
+	VMOVUPD (DI), Z7
+	VMOVUPD 64(DI), Z8
+	VMOVUPD 128(DI), Z9
+	VMOVUPD 192(DI), Z10
+	MOVQ    R8, DI
+	NEGQ    R9
+	VADDPD  (DI), Z7, Z11
+	VMINPD  Z11, Z1, Z1
+	VADDPD  64(DI), Z8, Z11
+	VMINPD  Z11, Z3, Z3
+	VADDPD  128(DI), Z9, Z11
+	VMINPD  Z11, Z4, Z4
+	VADDPD  192(DI), Z10, Z11
+	VMINPD  Z11, Z6, Z6
+	MOVQ    R10, R8
+	CMPQ    R8, $0x00000001
+	JL      l1532
 
 l1531:
-	SUBQ    R9, R8
-	VMOVUPD (DI), Z7
-	VADDPD  (R8), Z7, Z7
-	VMINPD  Z7, Z1, Z1
-	VMOVUPD 64(DI), Z7
-	VADDPD  64(R8), Z7, Z7
-	VMINPD  Z7, Z3, Z3
-	VMOVUPD 128(DI), Z7
-	VADDPD  128(R8), Z7, Z7
-	VMINPD  Z7, Z4, Z4
-	VMOVUPD 192(DI), Z7
-	VADDPD  192(R8), Z7, Z7
-	VMINPD  Z7, Z6, Z6
-	SUBQ    $0x08, DI
-	SUBQ    $0x00000001, R10
-	CMPQ    R10, $0x00000001
+	VALIGNQ $0x07, Z9, Z10, Z10
+	VALIGNQ $0x07, Z8, Z9, Z9
+	VALIGNQ $0x07, Z7, Z8, Z8
+	VALIGNQ $0x07, Z7, Z7, Z7
+	ADDQ    R9, DI
+	VADDPD  (DI), Z7, Z11
+	VMINPD  Z11, Z1, Z1
+	VADDPD  64(DI), Z8, Z11
+	VMINPD  Z11, Z3, Z3
+	VADDPD  128(DI), Z9, Z11
+	VMINPD  Z11, Z4, Z4
+	VADDPD  192(DI), Z10, Z11
+	VMINPD  Z11, Z6, Z6
+	SUBQ    $0x00000001, R8
+	CMPQ    R8, $0x00000001
 	JGE     l1531
 
 l1532:
@@ -20948,9 +20918,9 @@ l1533:
 	VMOVUPD Z6, 192(SI)
 
 l1534:
-	JMP l1530
+	JMP l1528
 
-l1529:
+l1527:
 	MOVQ    k+296(FP), R9
 	MOVQ    k+296(FP), R10
 	SHLQ    $0x03, R10
@@ -21073,22 +21043,22 @@ l1539:
 	VMOVUPD Z6, 192(SI)
 
 l1540:
-l1530:
+l1528:
 	INCQ BX
 
-l1528:
+l1526:
 	CMPQ BX, R11
-	JL   l1527
+	JL   l1525
 	ADDQ direction+280(FP), AX
 	SUBQ $0x00000001, DX
 	CMPQ DX, $0x00000001
-	JGE  l1516
+	JGE  l1514
 
-l1517:
-l1436:
+l1515:
+l1428:
 	ADDQ  $0x00000020, CX
 	CMPQ  CX, k+296(FP)
-	JL    l1435
+	JL    l1427
 	MOVSD X0, ret+312(FP)
 	VZEROUPPER
 	RET

@@ -30,11 +30,16 @@ func (m *Model) FactorEnergy(f int32, x []int) float64 {
 func (m *Model) Energy(x []int) float64 {
 	var sum kernel.Total
 	sum.Add(m.Constant)
-	for v, value := range x {
-		sum.Add(m.Unary[int(m.Sizes[v])+value])
-	}
-	// Finding a run of entries before summing any lets their cache misses overlap.
+	// Reading a run of entries before summing any lets their cache misses overlap.
 	const run = 32
+	var energies [run]float64
+	for first := 0; first < len(x); first += run {
+		values := x[first:min(first+run, len(x))]
+		for i, value := range values {
+			energies[i] = m.Unary[int(m.Sizes[first+i])+value]
+		}
+		sum.AddAll(energies[:len(values)])
+	}
 	var entries [run]*float64
 	for first := 0; first < len(m.factors); first += run {
 		if ahead := first + run; len(x) > 1<<16 && ahead+run <= len(m.factors) {
@@ -54,13 +59,10 @@ func (m *Model) Energy(x []int) float64 {
 				found = append(found, &m.pools[s.pool][min(s.start+max(distance, -distance), s.end-1)])
 			}
 		}
-		var energies [run]float64
 		for i, entry := range found {
 			energies[i] = *entry
 		}
-		for _, e := range energies[:len(found)] {
-			sum.Add(e)
-		}
+		sum.AddAll(energies[:len(found)])
 	}
 	return sum.Value()
 }

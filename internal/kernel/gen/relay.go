@@ -98,10 +98,12 @@ func (s *isa) visit(b block, v Register, bound VecVirtual) {
 			}
 		}
 		table, dense, done := rowAt("tables", int32At("tableOf", link)), label(), label()
-		CMPQ(paramInMemory("diagonals"), Imm(0))
-		JE(LabelRef(dense))
-		send(s.foldBand(b, sent, at, table))
-		JMP(LabelRef(done))
+		if s.wide() || b.vectors <= 4 { // a band needs two rows of registers
+			CMPQ(paramInMemory("diagonals"), Imm(0))
+			JE(LabelRef(dense))
+			send(s.foldBand(b, sent, at, table))
+			JMP(LabelRef(done))
+		}
 		Label(dense)
 		send(s.foldTable(tropical, unmasked(b), number("k"), at, table, byteCount("k")))
 		Label(done)
@@ -111,20 +113,57 @@ func (s *isa) visit(b block, v Register, bound VecVirtual) {
 // foldBand is foldTable by the band that lies before a table. x holds the values at xAt,
 // and is spoilt.
 func (s *isa) foldBand(b block, x []VecVirtual, xAt, table Register) []VecVirtual {
-	stride, left, least := byteCount("k"), number("diagonals"), s.least(b, x)
+	stride, reach, least := byteCount("k"), number("diagonals"), s.least(b, x)
 	SUBQ(stride, table)
 	for i := range x {
 		VADDPD(Mem{Base: table, Disp: i * s.bytes()}, least, x[i])
 	}
-	LEAQ(Mem{Base: xAt, Index: left, Scale: 4, Disp: -4}, xAt)
-	times(left, 1, func() {
-		SUBQ(stride, table)
-		for i := range x {
-			tropical.accumulate(s, Mem{Base: table, Disp: i * s.bytes()}, s.load(Mem{Base: xAt, Disp: i * s.bytes()}, nil), x[i])
+	SHRQ(Imm(1), reach)
+	middle := address(Mem{Base: reach, Disp: 1})
+	IMULQ(stride, middle)
+	SUBQ(middle, table)
+	// The values move in registers: a load that straddles two fresh stores would stall.
+	for _, up := range []bool{false, true} {
+		moved, diagonal := s.loadRow(unmasked(b), xAt), copyOf(table)
+		fold := func() {
+			for i := range x {
+				tropical.accumulate(s, Mem{Base: diagonal, Disp: i * s.bytes()}, moved[i], x[i])
+			}
 		}
-		SUBQ(Imm(8), xAt)
-	})
+		if up {
+			NEGQ(stride)
+			fold()
+		}
+		times(copyOf(reach), 1, func() {
+			s.slide(moved, up)
+			ADDQ(stride, diagonal)
+			fold()
+		})
+	}
 	return x
+}
+
+// slide moves each value of a row one lane up or down. The lane left open gets any of them.
+func (s *isa) slide(row []VecVirtual, up bool) {
+	for n := range row {
+		i, low, high := n, row[n], row[min(n+1, len(row)-1)]
+		if up {
+			i = len(row) - 1 - n
+			low, high = row[max(i-1, 0)], row[i]
+		}
+		switch middle := s.vec(); {
+		case s.wide() && up:
+			VALIGNQ(Imm(7), low, high, row[i])
+		case s.wide():
+			VALIGNQ(Imm(1), low, high, row[i])
+		case up:
+			VPERM2F128(Imm(0x21), high, low, middle)
+			VSHUFPD(Imm(5), high, middle, row[i])
+		default:
+			VPERM2F128(Imm(0x21), high, low, middle)
+			VSHUFPD(Imm(5), middle, low, row[i])
+		}
+	}
 }
 
 // decode gives v its best value, and tells the links ahead which row of their tables
