@@ -62,7 +62,7 @@ func (t *Tree) Reload(g *factor.Graph) error {
 	if g == nil || !g.SameTopology(t.r.Graph) {
 		return errors.New("the graph does not share the compiled topology")
 	}
-	return t.r.Load(g, g.Energies())
+	return t.r.Load(context.Background(), g, g.Energies())
 }
 
 // Arcs returns the size of the lattice.

@@ -160,7 +160,7 @@ func (m *Linear) Graph(e *Example) (*factor.Graph, *factor.Allowed, error) {
 		return nil, nil, fmt.Errorf("the example: %w", err)
 	}
 	var o linearOracle
-	o.score(e)
+	o.score(context.Background(), e)
 	g, err := e.graph.WithEnergies(o.energies)
 	return g, cmp.Or(e.observed.Clone(), e.graph.Allow()), err
 }

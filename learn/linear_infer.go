@@ -166,7 +166,7 @@ func (o *linearOracle) bestWrong(ctx context.Context) (Answer, error) {
 	}
 	if answer.Energy = inf; least < inf {
 		costRow(o.energies[forced.start:][:o.graph.Size(forced.v)], []int32{int32(value)}, nil, inf)
-		if err = r.Load(r.Graph, o.energies); err == nil {
+		if err = r.Load(ctx, r.Graph, o.energies); err == nil {
 			answer, err = o.minimize(ctx, &o.rival)
 		}
 	}

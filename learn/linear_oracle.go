@@ -8,6 +8,7 @@ import (
 
 	"github.com/ebfg/ebfg/factor"
 	"github.com/ebfg/ebfg/internal/kernel"
+	"github.com/ebfg/ebfg/internal/pace"
 	"github.com/ebfg/ebfg/lattice"
 )
 
@@ -40,7 +41,9 @@ func newLinearOracle(examples []visits) *linearOracle {
 
 func (o *linearOracle) Load(ctx context.Context, example int) error {
 	o.visits = &o.examples[example]
-	o.score(o.Example)
+	if o.score(ctx, o.Example); ctx.Err() != nil {
+		return ctx.Err()
+	}
 	// Users may set the weights themselves.
 	if low, _ := kernel.Span(o.energies); low < -factor.MaxEnergy {
 		return cmp.Or(checkWeights(o.model.weights), fmt.Errorf("an energy is %v: are its features too large?", low))
@@ -61,13 +64,18 @@ func (o *linearOracle) predict(ctx context.Context, example int) ([]int, error) 
 	return slices.Clone(o.rival.assignment), err
 }
 
-func (o *linearOracle) score(e *Example) {
-	o.energies = append(o.energies[:0], e.graph.Energies()...)
+// score stops early once ctx is done.
+func (o *linearOracle) score(ctx context.Context, e *Example) {
+	watch := pace.NewWatch(ctx)
+	o.energies = kernel.Resize(o.energies, len(e.graph.Energies()))
+	copy(o.energies, e.graph.Energies())
 	for i := range e.terms {
 		t := &e.terms[i]
 		b, table := t.block, o.energies[t.start:]
 		weights := b.Weights()
 		switch {
+		case watch.Done(b.width * max(len(t.starts), len(t.values))):
+			return
 		case t.kind == repeatedTerm:
 		case t.kind == jointTerm:
 			for entry := 0; entry*b.features < len(t.values); entry++ {
@@ -116,7 +124,7 @@ func (o *linearOracle) Free(ctx context.Context, q Query) (answer Answer, err er
 		answer.Energy, err = o.energy(o.truth)
 		return answer, err
 	}
-	if err := o.reduced.Load(o.reduced.Graph, o.energies); err != nil {
+	if err := o.reduced.Load(ctx, o.reduced.Graph, o.energies); err != nil {
 		return answer, err
 	}
 	b.assignment = slices.Grow(b.assignment[:0], o.graph.NumVars())[:o.graph.NumVars()]

@@ -72,8 +72,8 @@ type chooser struct {
 	unary   [][2]float64
 }
 
-func newChooser(m *model.Model, choices []options) *chooser {
-	return &chooser{newNetwork(m), m, choices, make([][2]float64, m.NumVars())}
+func newChooser(ctx context.Context, m *model.Model, choices []options) *chooser {
+	return &chooser{newNetwork(ctx, m), m, choices, make([][2]float64, m.NumVars())}
 }
 
 // choose sets x to the best choice, with first options on a tie, and returns a
@@ -82,6 +82,9 @@ func newChooser(m *model.Model, choices []options) *chooser {
 func (c *chooser) choose(ctx context.Context, x []int) (bound float64, err error) {
 	m := c.m
 	for v, o := range c.options {
+		if v%pollEvery == 0 && ctx.Err() != nil {
+			return -inf, ctx.Err()
+		}
 		row := m.Row(m.Unary, int32(v))
 		c.unary[v] = [2]float64{row[o[0]], row[o[1]]}
 	}

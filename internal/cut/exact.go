@@ -23,7 +23,7 @@ func Exact(ctx context.Context, m *model.Model, best *model.Best) error {
 		return cmp.Or(ctx.Err(), errNotSubmodular)
 	}
 	x := make([]int, m.NumVars())
-	bound, err := newChooser(m, choices).choose(ctx, x)
+	bound, err := newChooser(ctx, m, choices).choose(ctx, x)
 	if bound == inf {
 		best.Refute(-1)
 		return nil

@@ -28,6 +28,9 @@ func CheckMetric(ctx context.Context, m *model.Model) error {
 	checked := map[shape]bool{}
 	var scratch []float64
 	for f := range int32(m.NumFactors()) {
+		if f%pollEvery == pollEvery-1 && ctx.Err() != nil {
+			return ctx.Err()
+		}
 		t := m.Table(f)
 		if m.Kind(f) != factor.Table {
 			if !metricProfile(m.Kind(f), t) {
@@ -122,8 +125,11 @@ func Expansion(ctx context.Context, m *model.Model, best *model.Best) error {
 		}
 	}
 	energy, moved := best.Offer(x), make([]int, len(x))
-	c := newChooser(m, make([]options, len(x)))
-	for move, idle := int64(0), 0; idle < labels && move < maxSweeps*int64(labels) && !best.Closed(); move++ {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	c := newChooser(ctx, m, make([]options, len(x)))
+	for move, idle := int64(0), 0; idle < labels && move < maxSweeps*int64(labels) && !best.Closed() && ctx.Err() == nil; move++ {
 		idle++
 		c.offer(x, int(move%int64(labels)))
 		bound, err := c.choose(ctx, moved)

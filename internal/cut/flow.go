@@ -45,14 +45,18 @@ const (
 	orphan   = -3
 )
 
-// newNetwork lays out a pair of arcs for each factor of a pairwise model.
-func newNetwork(m *model.Model) *network {
-	n := &network{nodes: make([]node, m.NumVars()+1), arcs: make([]arc, 2*m.NumFactors()), forward: make([]int32, m.NumFactors())}
+// newNetwork lays out a pair of arcs for each factor of a pairwise model. It is
+// unfinished once ctx is done.
+func newNetwork(ctx context.Context, m *model.Model) *network {
+	n := &network{nodes: kernel.Make[node](m.NumVars() + 1), arcs: kernel.Make[arc](2 * m.NumFactors()), forward: make([]int32, m.NumFactors())}
 	for v := range int32(m.NumVars()) {
 		n.nodes[v+1].first = n.nodes[v].first + int32(len(m.Around.At(v)))
 		n.nodes[v].next = n.nodes[v].first
 	}
 	for f := range n.forward {
+		if f%pollEvery == pollEvery-1 && ctx.Err() != nil {
+			break
+		}
 		scope := m.Scopes.At(int32(f))
 		x, y := &n.nodes[scope[0]], &n.nodes[scope[1]]
 		n.forward[f] = x.next

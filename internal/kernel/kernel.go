@@ -105,7 +105,12 @@ func ExpNeg(dst, x []float64, shift float64) { active.expNeg(dst, x[:len(dst)], 
 func NegLog(dst, x []float64) { active.negLog(dst, x[:len(dst)]) }
 
 // Sum returns Σ x[i].
-func Sum(x []float64) float64 { return active.sum(x) }
+func Sum(x []float64) float64 {
+	if len(x) < short {
+		return sumGo(x)
+	}
+	return active.sum(x)
+}
 
 // Lowest returns the least x[i], or +Inf where there is none.
 func Lowest(x []float64) float64 {

@@ -69,17 +69,13 @@ func Reduce(ctx context.Context, g *factor.Graph, allowed *factor.Allowed) (*Red
 		return nil, ctx.Err()
 	}
 	r.Finish()
-	return r, r.load(ctx, g, g.Energies())
+	return r, r.Load(ctx, g, g.Energies())
 }
 
 // Load computes the model's numbers afresh, for a graph of the same topology
 // and energies of its shape. Tables keep pointing into energies. Callbacks that
-// were tabulated are callbacks again.
-func (r *Reduction) Load(g *factor.Graph, energies []float64) error {
-	return r.load(context.Background(), g, energies)
-}
-
-func (r *Reduction) load(ctx context.Context, g *factor.Graph, energies []float64) error {
+// were tabulated are callbacks again. After an error it must be loaded again.
+func (r *Reduction) Load(ctx context.Context, g *factor.Graph, energies []float64) error {
 	watch := pace.NewWatch(ctx)
 	r.Graph, r.calls.graph, r.calls.err = g, g, nil
 	r.pools[0], r.pools[1], r.functions = energies, r.pools[1][:0], r.functions[:0]

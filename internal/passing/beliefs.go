@@ -25,9 +25,7 @@ func (d *Dual) Beliefs(ctx context.Context, marginals []float64, visit func(f in
 		return d.bound
 	}
 	kernel.Affine(marginals, marginals, 1/d.temperature, 0)
-	for v := range int32(m.NumVars()) {
-		table.Probabilities(m.Row(marginals, v), m.Row(marginals, v))
-	}
+	m.Sizes.Probabilities(marginals, marginals)
 	for f := int32(0); visit != nil && int(f) < m.NumFactors(); f++ {
 		if m.Kind(f) != factor.Table && m.Sizes.Product(m.Scopes.At(f)) > model.MaxTabulated {
 			continue

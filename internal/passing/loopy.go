@@ -210,17 +210,25 @@ func (l *Loopy) Decode(ctx context.Context, x []int) {
 // goes on only for a moment once ctx is done.
 func (l *Loopy) Marginals(ctx context.Context, p []float64) (logZ float64, ok bool) {
 	m := l.m
+	m.Sizes.Probabilities(p, l.Beliefs)
+	var cutoff time.Time
+	late := func(step int32) bool {
+		if step%16 != 0 || ctx.Err() == nil {
+			return false
+		} else if cutoff.IsZero() {
+			cutoff = time.Now().Add(20 * time.Millisecond)
+		}
+		return time.Now().After(cutoff)
+	}
 	free := m.Constant
 	for v := range int32(m.NumVars()) {
-		belief := m.Row(l.Beliefs, v)
-		table.Probabilities(m.Row(p, v), belief)
-		free += float64(1-len(m.Around.At(v))) * l.scratch.Free(belief, 1)
+		if late(v) {
+			return 0, false
+		}
+		free += float64(1-len(m.Around.At(v))) * l.scratch.Free(m.Row(l.Beliefs, v), 1)
 	}
-	var cutoff time.Time
 	for f := range int32(m.NumFactors()) {
-		if ctx.Err() != nil && cutoff.IsZero() {
-			cutoff = time.Now().Add(40 * time.Millisecond)
-		} else if ctx.Err() != nil && f%16 == 0 && time.Now().After(cutoff) {
+		if late(f) {
 			return 0, false
 		}
 		l.compute(f)

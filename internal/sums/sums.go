@@ -15,7 +15,6 @@ import (
 	"github.com/ebfg/ebfg/internal/pace"
 	"github.com/ebfg/ebfg/internal/passing"
 	"github.com/ebfg/ebfg/internal/simplify"
-	"github.com/ebfg/ebfg/internal/table"
 	"github.com/ebfg/ebfg/internal/topo"
 )
 
@@ -55,7 +54,7 @@ func (j Job) Auto(ctx context.Context, m *model.Model) (model.Sums, error) {
 		return model.Sums{}, ctx.Err()
 	}
 	total := model.Sums{Method: "sumproduct", Exact: true, HasLogZ: true, LogZ: -m.Constant, Bound: -m.Constant}
-	p, left, watch := make([]float64, len(m.Unary)), m.Work(), pace.NewWatch(ctx)
+	p, left, watch := kernel.Make[float64](len(m.Unary)), m.Work(), pace.NewWatch(ctx)
 	for i, part := range models {
 		var s model.Sums
 		if watch.Done(int(min(part.Work(), factor.MaxEntries))) {
@@ -88,7 +87,7 @@ func (j Job) Auto(ctx context.Context, m *model.Model) (model.Sums, error) {
 func (j Job) exact(ctx context.Context, m *model.Model, tree *elim.Tree) (model.Sums, error) {
 	s := model.Sums{Method: "sumproduct", Exact: true, HasLogZ: true}
 	if j.Marginals {
-		s.P = make([]float64, len(m.Unary))
+		s.P = kernel.Make[float64](len(m.Unary))
 	}
 	var err error
 	s.LogZ, err = tree.Sum(ctx, s.P, nil)
@@ -98,13 +97,13 @@ func (j Job) exact(ctx context.Context, m *model.Model, tree *elim.Tree) (model.
 
 // guess is for the components that there was no time for: loopy beliefs before any message.
 func guess(m *model.Model) model.Sums {
-	s := model.Sums{Method: "loopy", Bound: inf, P: make([]float64, len(m.Unary))}
+	s := model.Sums{Method: "loopy", Bound: inf, P: kernel.Make[float64](len(m.Unary))}
 	for v := range int32(m.NumVars()) {
 		if kernel.Lowest(m.Row(m.Unary, v)) == inf {
 			return model.Sums{HasLogZ: true, LogZ: -inf}
 		}
-		table.Probabilities(m.Row(s.P, v), m.Row(m.Unary, v))
 	}
+	m.Sizes.Probabilities(s.P, m.Unary)
 	return s
 }
 
@@ -188,7 +187,7 @@ func Loopy(ctx context.Context, m *model.Model, effort float64) (s model.Sums, c
 func Believed(ctx context.Context, messages *passing.Loopy, m *model.Model) model.Sums {
 	s := model.Sums{Method: "loopy", HasLogZ: true, LogZ: -inf, Bound: inf}
 	if messages.Dead() < 0 {
-		s.P = make([]float64, len(m.Unary))
+		s.P = kernel.Make[float64](len(m.Unary))
 		s.LogZ, s.HasLogZ = messages.Marginals(ctx, s.P)
 	}
 	return s

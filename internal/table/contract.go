@@ -193,9 +193,28 @@ func ArgMin(row []float64) int {
 // finite.
 func Probabilities(dst, energies []float64) {
 	kernel.ExpNeg(dst, energies, kernel.Lowest(energies))
-	total := kernel.Sum(dst)
-	for i := range dst {
-		dst[i] /= total
+	divide(dst, kernel.Sum(dst))
+}
+
+// Probabilities is [Probabilities] for each variable's row. Short rows share the vectors.
+func (s Sizes) Probabilities(dst, energies []float64) {
+	const together = 256
+	for ; len(s) > 1; s = s[min(together, len(s)-1):] {
+		run := s[:min(together+1, len(s))]
+		for v, end := range run[1:] {
+			kernel.Affine(dst[run[v]:end], energies[run[v]:], 1, -kernel.Lowest(energies[run[v]:end]))
+		}
+		all := dst[run[0]:run[len(run)-1]]
+		kernel.ExpNeg(all, all, 0)
+		for v, end := range run[1:] {
+			divide(dst[run[v]:end], kernel.Sum(dst[run[v]:end]))
+		}
+	}
+}
+
+func divide(row []float64, by float64) {
+	for i := range row {
+		row[i] /= by
 	}
 }
 

@@ -72,7 +72,7 @@ func newOracle(ctx context.Context, shape *model.Model, starts []int, local bool
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(ctx.Err(), r.Load(g, o.energies)); err != nil {
+	if err := cmp.Or(ctx.Err(), r.Load(ctx, g, o.energies)); err != nil {
 		return nil, err
 	}
 	o.m, r.Unary = r.Model, o.energies[:starts[0]]

@@ -94,7 +94,7 @@ func (s *Regions) Reload(ctx context.Context, g *factor.Graph) error {
 
 func (s *Regions) load(ctx context.Context, g *factor.Graph, energies []float64) error {
 	s.unloaded = errUnloaded
-	err := s.r.Load(g, energies)
+	err := s.r.Load(context.Background(), g, energies)
 	if err == nil {
 		err = s.gather(ctx)
 	}
