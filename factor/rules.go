@@ -132,8 +132,6 @@ func (s *ruleScratch) stopped(step int) bool {
 	return s.err != nil
 }
 
-func resize[T any](s []T, n int) []T { return kernel.Grow(s[:0], n)[:n] }
-
 func fillRows(rows [][]float64, energy float64) {
 	for _, row := range rows {
 		kernel.Fill(row, energy)

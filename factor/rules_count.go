@@ -35,7 +35,7 @@ func (r Rule) miscount(count int) float64 {
 }
 
 func (s *ruleScratch) counted(r Rule, out, in [][]float64) {
-	s.in, s.out = resize(s.in, len(in)), resize(s.out, len(in))
+	s.in, s.out = kernel.Room(s.in, len(in)), kernel.Room(s.out, len(in))
 	for i, row := range in {
 		if len(row) > 16 && s.stopped(i) {
 			return
@@ -106,7 +106,7 @@ func (s *ruleScratch) scaledParity(end sides) bool {
 		return sides{math.Exp((e[1] - e[0]) / t), 1}, e[1]
 	}
 	join := func(a, b sides) sides { return sides{a[0]*b[0] + a[1]*b[1], a[0]*b[1] + a[1]*b[0]} }
-	s.floats = resize(s.floats, 2*n)
+	s.floats = kernel.Room(s.floats, 2*n)
 	own, later := s.floats[:n], s.floats[n:]
 	after, shift := scale(end)
 	for i, in := range slices.Backward(s.in) {
@@ -128,7 +128,7 @@ func (s *ruleScratch) scaledParity(end sides) bool {
 // variables and then the rest. It never subtracts energies but to sort them.
 func (s *ruleScratch) sorted(r Rule) {
 	n := len(s.in)
-	s.order, s.floats = resize(s.order, n), resize(s.floats, 2*(n+1))
+	s.order, s.floats = kernel.Room(s.order, n), kernel.Room(s.floats, 2*(n+1))
 	for i := range s.order {
 		s.order[i] = i
 	}
@@ -168,7 +168,7 @@ func (s *ruleScratch) trellis(r Rule, top int) {
 	}
 	block := max(maxTrellis/width, int(math.Sqrt(float64(n))), 1)
 	blocks := (n + block - 1) / block
-	s.floats = resize(s.floats, (1+blocks+min(block, n))*width)
+	s.floats = kernel.Room(s.floats, (1+blocks+min(block, n))*width)
 	row := func(i int) []float64 { return s.floats[i*width:][:width] }
 	// ifCounted is the energy to go from a count, once one more variable is counted.
 	ifCounted := func(toGo []float64, count int) float64 {

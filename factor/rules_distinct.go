@@ -56,7 +56,7 @@ func (s *ruleScratch) subsets(r Rule, out, in [][]float64) {
 			taking[set] = bare[set] + r.price(pairsOf(bits.OnesCount(uint(set))))
 		}
 	}
-	s.floats = resize(s.floats, width*sets)
+	s.floats = kernel.Room(s.floats, width*sets)
 	above, below := nothing, nothing
 	for value := width - 1; value >= 0 && !s.stopped(value); value-- {
 		copy(s.floats[value*sets:], above[:sets])
@@ -98,7 +98,7 @@ func (s *ruleScratch) divide(dst, a, b []float64) {
 // variable it assumes the best, which makes the others independent.
 func (s *ruleScratch) star(r Rule, out, in [][]float64) {
 	n, width := len(in), widest(in)
-	s.floats = resize(s.floats, (n+1)*width)
+	s.floats = kernel.Room(s.floats, (n+1)*width)
 	row := func(i int) []float64 { return s.floats[i*width:][:width] }
 	for i, energies := range in {
 		if s.stopped(i) {

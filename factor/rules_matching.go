@@ -47,9 +47,9 @@ func (m *matcher) messages(r Rule, out, in [][]float64, call *ruleScratch) {
 		return
 	}
 	m.rule, m.out, m.in, m.call = r, out, in, call
-	m.levels = resize(m.levels, bits.Len(uint(len(in)))+1)
+	m.levels = kernel.Room(m.levels, bits.Len(uint(len(in)))+1)
 	width, p := widest(in), &m.levels[0]
-	*p = placing{0, p.holders[:0], resize(p.prices, width), resize(p.slots, width)}
+	*p = placing{0, p.holders[:0], kernel.Room(p.prices, width), kernel.Room(p.slots, width)}
 	for value := range width {
 		p.prices[value], p.slots[value] = 0, slot{leaver: -1}
 	}

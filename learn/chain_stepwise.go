@@ -1,8 +1,6 @@
 package learn
 
 import (
-	"slices"
-
 	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/internal/table"
 )
@@ -93,31 +91,28 @@ func (s *stepwise) layered(path []int, unary, wrong []float64, layers int, choos
 // for each position, of the transitions. It works in log space, so any range is safe.
 func (s *stepwise) sum(marginals, pairs, unary []float64) float64 {
 	k, n := s.k, len(unary)/s.k
-	s.rows = kernel.Resize(s.rows, 3*k)
-	forward, least, total := s.rows[:k], s.rows[k:2*k], s.rows[2*k:]
+	s.rows, s.step = kernel.Resize(s.rows, n*k), kernel.Resize(s.step, 4*k)
+	kernel.Fill(s.step, 1)
+	forward, ones, least := s.step[:k], s.step[k:2*k], s.step[2*k:3*k]
 	copy(forward, unary)
 	for t := 1; t < n; t++ {
-		// Each column of the pairs becomes p(label before | label here).
-		into, given := s.into(t), pairs[t*k*k:][:k*k]
-		kernel.MinPlus(least, forward, into)
-		for i, e := range forward {
-			kernel.Affine(given[i*k:][:k], into[i*k:], 1, e)
-			kernel.Sub(given[i*k:][:k], given[i*k:], least)
-		}
+		// Each column of the pairs, over its total, becomes p(label before | label here).
+		given, total, logs := pairs[t*k*k:][:k*k], s.rows[t*k:][:k], s.step[3*k:]
+		copy(given, s.into(t))
+		kernel.MinPlus(least, forward, given)
+		kernel.Affine(least, least, -1, 0)
+		// Added apart, so that the least of each column is exactly 0.
+		kernel.MulAdd(matrix(given, k, k), matrix(forward, k, 1), matrix(ones, 1, k))
+		kernel.MulAdd(matrix(given, k, k), matrix(ones, k, 1), matrix(least, 1, k))
 		kernel.ExpNeg(given, given, 0)
 		clear(total)
-		for row := range slices.Chunk(given, k) {
-			kernel.Add(total, total, row)
-		}
+		kernel.MulAdd(matrix(total, 1, k), matrix(ones, 1, k), matrix(given, k, k))
 		for j, z := range total {
 			total[j] = 1 / max(z, 1)
 		}
-		for row := range slices.Chunk(given, k) {
-			kernel.Mul(row, row, total)
-		}
-		kernel.NegLog(total, total)
-		kernel.Sub(forward, least, total)
-		kernel.Add(forward, forward, unary[t*k:])
+		kernel.NegLog(logs, total)
+		kernel.Sub(forward, unary[t*k:], least)
+		kernel.Sub(forward, forward, logs)
 	}
 	var scratch table.Scratch
 	free := scratch.Free(forward, 1)
@@ -126,9 +121,11 @@ func (s *stepwise) sum(marginals, pairs, unary []float64) float64 {
 	}
 	kernel.ExpNeg(marginals[(n-1)*k:], forward, free)
 	for t := n - 1; t > 0; t-- {
+		share := s.rows[t*k:][:k]
+		kernel.Mul(share, share, marginals[t*k:])
 		for i := range k {
 			row := pairs[(t*k+i)*k:][:k]
-			kernel.Mul(row, row, marginals[t*k:])
+			kernel.Mul(row, row, share)
 			marginals[(t-1)*k+i] = kernel.Sum(row)
 		}
 	}

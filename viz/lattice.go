@@ -75,7 +75,7 @@ func newTrellis(ctx context.Context, g *factor.Graph, o Options) (*trellis, erro
 	if err != nil {
 		return nil, err
 	}
-	parts, err := elim.ForestOrder(r.Model)
+	parts, err := elim.ForestOrder(ctx, r.Model)
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return nil, err
 	}

@@ -69,7 +69,7 @@ type branch struct {
 
 func (s *andOrSearch) prepare(ctx context.Context, h func(factor.Var, int) float64) error {
 	m := s.m
-	parts, err := forestOrder(ctx, m)
+	parts, err := ForestOrder(ctx, m)
 	if err != nil {
 		return err
 	}

@@ -31,7 +31,7 @@ func Forest(ctx context.Context, m *model.Model) (*Tree, error) {
 	if branches {
 		return peel(ctx, m)
 	}
-	parts, err := forestOrder(ctx, m)
+	parts, err := ForestOrder(ctx, m)
 	if err != nil {
 		return nil, err
 	}
@@ -89,9 +89,7 @@ func peel(ctx context.Context, m *model.Model) (*Tree, error) {
 
 // ForestOrder returns the variables of each part of a forest, each after its parent. A
 // chain starts at its lower-numbered end, and any other tree at its lowest variable.
-func ForestOrder(m *model.Model) (topo.Lists, error) { return forestOrder(context.Background(), m) }
-
-func forestOrder(ctx context.Context, m *model.Model) (topo.Lists, error) {
+func ForestOrder(ctx context.Context, m *model.Model) (topo.Lists, error) {
 	parts, shapes, err := topo.Components(ctx, &m.Scopes, &m.Around)
 	for i, shape := range shapes {
 		switch shape {

@@ -170,6 +170,9 @@ func (m *Model) stored() (stored *neural.Model, restore func()) {
 	if m.network != nil {
 		parts = append(parts, stored.Add(m.network))
 	}
+	if m.spec.View == WeightedEnergies {
+		stored.Plain(nil) // a mark, since its parts are otherwise those of AllBeliefs
+	}
 	own := [][]float64{m.features, m.tables, m.global}
 	for i, part := range parts {
 		copy(part.Weights(), own[i])

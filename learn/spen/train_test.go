@@ -153,6 +153,8 @@ func TestTrainingStartsFromTheSimplerModelAndIgnoresThreads(t *testing.T) {
 	var file bytes.Buffer
 	require.NoError(t, trained.Save(&file))
 	require.Error(t, simpler.Load(bytes.NewReader(file.Bytes())))
+	spec.View = spen.WeightedEnergies
+	require.ErrorContains(t, newModel(t, spec).Load(bytes.NewReader(file.Bytes())), "another model")
 	require.NoError(t, loaded.Load(&file))
 	require.Equal(t, weights[0], loaded.Weights())
 }
