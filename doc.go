@@ -6,4 +6,7 @@
 //   - [github.com/ebfg/ebfg/tagger] labels sequences.
 //   - [github.com/ebfg/ebfg/lattice] holds trellises and weighted automata.
 //   - [github.com/ebfg/ebfg/viz] draws them all.
+//   - [github.com/ebfg/ebfg/format] reads model files.
+//
+// The command is cmd/ebfg, and the manual is in docs.
 package ebfg

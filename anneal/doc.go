@@ -11,6 +11,6 @@
 // and work their way out. None proves anything: their best status is feasible, and
 // where they find nothing it is unknown.
 //
-// With a deadline the searches use all the time. Without one they stop after about a
-// second's work, or less on a small graph.
+// With a deadline the searches, other than [Descend], use all the time. Without one they
+// stop after about a second's work, or less on a small graph.
 package anneal

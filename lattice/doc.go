@@ -1,4 +1,4 @@
-// Package lattice solves trellises and weighted acyclic graphs.
+// Package lattice solves trellises, and builds, combines and solves weighted automata.
 //
 // There are four forms, with the same words for the same operations.
 //
@@ -12,5 +12,12 @@
 //
 // Viterbi and AStar find the best path, Ranked lists paths from best to worst, and
 // Samples draws them. Sums over all paths give log Z and marginals, which are the
-// gradient of −log Z.
+// gradient of −log Z. A Graph may have cycles, as a grammar does, but only one without
+// is searched or summed:
+//
+//	frames, err := lattice.Linear(k, energies)
+//	grammar, err := lattice.Bigram(k, transitions)
+//	both, err := lattice.Compose(ctx, frames, grammar)
+//	best, err := both.Viterbi(ctx)
+//	labels := both.Output(best)
 package lattice

@@ -39,6 +39,29 @@ func ExampleChain() {
 	// Output: converged [[0 2] [1 3]] <nil>
 }
 
+// A label is pinned by forbidding the others, and its neighbour follows.
+func ExampleScorer() {
+	ctx := context.Background()
+	model, err := learn.NewChain(ctx, learn.ChainSpec{Labels: 2, Dense: 1, AllPairs: true}, nil)
+	if err != nil {
+		log.Fatal(err)
+	}
+	copy(model.DenseWeights(), []float64{0, 1})
+	copy(model.Transitions(), []float64{0, 5, 5, 0})
+
+	scorer, x := model.Scorer(), &learn.Sequence{Dense: []float64{1, 1}}
+	var scratch learn.Scratch
+	unary, err := scorer.Unary(x, &scratch)
+	if err != nil {
+		log.Fatal(err)
+	}
+	unary[0] = math.Inf(1) // the first position may not take label 0
+	path := make([]int, 2)
+	energy, err := scorer.Viterbi(ctx, path, x, unary, &scratch)
+	fmt.Println(path, energy, err)
+	// Output: [1 1] 2 <nil>
+}
+
 // Three sensors stand in a ring. The third is too weak to read alone.
 func ExampleLinear() {
 	ctx := context.Background()

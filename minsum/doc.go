@@ -6,6 +6,10 @@
 //   - [TRWS] converges, and gives a bound that often proves its answer.
 //   - [MiniBucket] bounds and estimates log Z where a junction tree is too large.
 //
+// Each takes a graph and a query, and none needs settings:
+//
+//	result, err := minsum.TRWS{}.Minimize(ctx, g, factor.Query{})
+//
 // A Potts or truncated factor costs O(K) a message, not O(K²). That grows by the
 // distance at which it reaches its limit where its weight is negative, and in
 // sum-product where it is quadratic or its limit is over 500.

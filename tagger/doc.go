@@ -7,6 +7,9 @@
 // and for pairs of neighbouring labels. With the zero [Options] the features and
 // objective are CRFsuite's.
 //
+//	model, report, err := tagger.Train(ctx, column.Layout{}.Read(file), tagger.Options{})
+//	labels, err := model.Tag(tagger.Words("90", "Oak", "Road"))
+//
 // A [Model] is immutable, and goroutines share it without locks. [Model.Tag] gives
 // the best labels. [Model.Lattice] gives the rest: probabilities, the next best
 // labellings, the reasons for a label, and a graph to compose with a grammar.
