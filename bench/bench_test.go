@@ -262,7 +262,7 @@ func TestToulbar2AgreesWithBruteForce(t *testing.T) {
 		t.Skip(err)
 	}
 	models, err := bench.Files(folder(t, map[string]string{
-		"a -x.wcsp.uai": pair, "a -x.wcsp.uai.evid": "1 0 1", "b.LG": pair, "c.uai": "MARKOV 2 2 2 1 2 0 1 4 0 0 0 0"}))
+		"a -x.wcsp.uai": pair, "a -x.wcsp.uai.evid": "1 0 1", "b.LG": pair, "commented.uai": "# 3 words\nMARKOV 1 2 # one variable\n1 1 0 2 0.3 0.7", "c.uai": "MARKOV 2 2 2 1 2 0 1 4 0 0 0 0"}))
 	require.NoError(t, err)
 	grid, err := bench.Generate("spinglass", 9, 1)
 	require.NoError(t, err)

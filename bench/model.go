@@ -52,7 +52,7 @@ func (m *Model) load(ctx context.Context) (*factor.Graph, *factor.Allowed, error
 	if err != nil {
 		return nil, nil, err
 	}
-	allowed, err := format.ReadEvidence(m.Evidence, g)
+	allowed, err := format.ReadEvidence(ctx, m.Evidence, g)
 	return g, allowed, err
 }
 

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"context"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -19,14 +20,14 @@ import (
 
 func readPublished(m *Model) (err error) {
 	if path := format.Beside(m.Path, ".PR"); path != "" {
-		logZ, err := input.Parse(path, func(f *input.File) (float64, error) { return uai.ReadPR(f) })
+		logZ, err := input.Parse(context.Background(), path, func(f *input.File) (float64, error) { return uai.ReadPR(f) })
 		if err != nil {
 			return err
 		}
 		m.Reference.LogZ = &logZ
 	}
 	if path := format.Beside(m.Path, ".MAR"); path != "" {
-		m.Reference.Marginals, err = input.Parse(path, func(f *input.File) ([][]float64, error) { return uai.ReadMAR(f) })
+		m.Reference.Marginals, err = input.Parse(context.Background(), path, func(f *input.File) ([][]float64, error) { return uai.ReadMAR(f) })
 	}
 	return err
 }
@@ -52,7 +53,7 @@ func (r references) apply(m *Model) error {
 	for range 3 {
 		folder = filepath.Dir(folder)
 		if _, read := r[folder]; !read {
-			r[folder], err = input.Parse(filepath.Join(folder, "reference.tsv"), readReferences)
+			r[folder], err = input.Parse(context.Background(), filepath.Join(folder, "reference.tsv"), readReferences)
 			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err
 			}

@@ -56,7 +56,7 @@ func (f *toulbar2Files) prepare(ctx context.Context, p *problem) (err error) {
 	if err := os.WriteFile(filepath.Join(f.folder, evidenceFile), evidence.Bytes(), 0o600); err != nil {
 		return err
 	}
-	if name := map[format.Kind]string{format.UAI: "m.uai", format.LogUAI: "m.LG"}[format.KindOf(p.Path)]; name != "" && p.Graph == nil {
+	if name := map[format.Kind]string{format.UAI: "m.uai", format.LogUAI: "m.LG"}[format.KindOf(p.Path)]; name != "" && p.Graph == nil && isBare(ctx, p.Path) {
 		if strings.EqualFold(filepath.Ext(p.Path), ".gz") {
 			name += ".gz"
 		}
@@ -69,6 +69,23 @@ func (f *toulbar2Files) prepare(ctx context.Context, p *problem) (err error) {
 		f.model = "m.uai"
 	}
 	return err
+}
+
+// isBare reports whether a UAI file has only its first word and numbers. toulbar2 misreads
+// comments, and would be blamed for the answer.
+func isBare(ctx context.Context, path string) bool {
+	bare, _ := input.Parse(ctx, path, func(f *input.File) (bool, error) {
+		var word string
+		if _, err := fmt.Fscan(f, &word); err != nil || word != "MARKOV" && word != "BAYES" {
+			return false, err
+		}
+		for {
+			if c, err := f.ReadByte(); err != nil || c > ' ' && c-'0' > 9 && !strings.ContainsRune(".eE+-", rune(c)) {
+				return errors.Is(err, io.EOF), nil
+			}
+		}
+	})
+	return bare
 }
 
 type cancellable struct {

@@ -85,7 +85,7 @@ func (k Kind) Read(r io.Reader) (*factor.Graph, error) {
 // ReadModel reads the model at path. It looks at ctx between pieces of the file, and
 // while it waits on a pipe, but not while it copies one table into the graph.
 func ReadModel(ctx context.Context, path string, kind Kind) (*factor.Graph, error) {
-	return input.ParseContext(ctx, path, func(f *input.File) (*factor.Graph, error) {
+	return input.Parse(ctx, path, func(f *input.File) (*factor.Graph, error) {
 		return cmp.Or(kind, KindOf(path)).Read(f)
 	})
 }
@@ -101,11 +101,11 @@ func kindOfText(head []byte) Kind {
 }
 
 // ReadEvidence reads the UAI evidence for g at path. The empty path is none.
-func ReadEvidence(path string, g *factor.Graph) (*factor.Allowed, error) {
+func ReadEvidence(ctx context.Context, path string, g *factor.Graph) (*factor.Allowed, error) {
 	if path == "" {
 		return g.Allow(), nil
 	}
-	return input.Parse(path, func(f *input.File) (*factor.Allowed, error) { return uai.ReadEvidence(f, g) })
+	return input.Parse(ctx, path, func(f *input.File) (*factor.Allowed, error) { return uai.ReadEvidence(f, g) })
 }
 
 // Beside returns the file with that suffix which goes with a model, or "" where

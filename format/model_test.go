@@ -23,7 +23,7 @@ func ExampleReadModel() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	allowed, err := format.ReadEvidence(format.Beside(path, ".evid"), g)
+	allowed, err := format.ReadEvidence(ctx, format.Beside(path, ".evid"), g)
 	if err != nil {
 		log.Fatal(err)
 	}

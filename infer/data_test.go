@@ -31,7 +31,7 @@ func TestRealModelsGetTruthfulAnswers(t *testing.T) {
 			path := testgraph.Data(t, "uai", row[0])
 			g, err := format.ReadModel(t.Context(), path, format.Detect)
 			require.NoError(t, err)
-			allowed, err := format.ReadEvidence(format.Beside(path, ".evid"), g)
+			allowed, err := format.ReadEvidence(t.Context(), format.Beside(path, ".evid"), g)
 			require.NoError(t, err)
 			known, err := strconv.ParseFloat(row[2], 64)
 			require.NoError(t, err)

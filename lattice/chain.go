@@ -72,7 +72,7 @@ func (c *Chain) Viterbi(ctx context.Context, path []int, unary []float64) (float
 
 // ForwardBackward returns log Z. It fills marginals, which is shaped like unary and
 // may be the same slice, and adds weight times the expected number of uses of each
-// transition to counts. counts may be nil; if both are, only log Z is computed.
+// transition to counts. counts may be nil; if marginals is too, only log Z is computed.
 func (c *Chain) ForwardBackward(ctx context.Context, marginals, counts, unary []float64, weight float64) (logZ float64, err error) {
 	if err := c.check(unary); err != nil {
 		return -inf, err

@@ -34,7 +34,7 @@ func (o *chainOracle) bundle(count int) Oracle {
 	return &o.bundled
 }
 
-func (b *chainBundle) Load(_ context.Context, first int) error { return b.load(first, b.count) }
+func (b *chainBundle) Load(ctx context.Context, first int) error { return b.load(ctx, first, b.count) }
 
 func (b *chainBundle) sum(ctx context.Context, marginals, pairs, unary []float64) (logZ float64, err error) {
 	if b.version != b.loaded {

@@ -47,9 +47,9 @@ func newChainOracle(p *chainProblem) *chainOracle {
 	return &chainOracle{chainProblem: p, k: k, pairs: make([]float64, k*k), heldPairs: make([]float64, k*k)}
 }
 
-func (o *chainOracle) Load(_ context.Context, example int) error { return o.load(example, 1) }
+func (o *chainOracle) Load(ctx context.Context, example int) error { return o.load(ctx, example, 1) }
 
-func (o *chainOracle) load(example, count int) error {
+func (o *chainOracle) load(ctx context.Context, example, count int) error {
 	e, k := &o.example, o.k
 	if o.loaded != o.version {
 		o.transitions = o.transitionTable(o.transitions)
@@ -69,8 +69,7 @@ func (o *chainOracle) load(example, count int) error {
 		o.forbidEnds(o.unary[start*k : end*k])
 		o.ends = append(o.ends, int32(end))
 	}
-	o.steps.load(o.Chain, o.transitions, &e.Edges)
-	return nil
+	return o.steps.load(ctx, o.Chain, o.transitions, &e.Edges)
 }
 
 func (o *chainOracle) Free(ctx context.Context, q Query) (Answer, error) {
@@ -85,7 +84,8 @@ func (o *chainOracle) Free(ctx context.Context, q Query) (Answer, error) {
 	case q.Over == Target && !o.latent:
 		return Answer{Energy: o.gold()}, nil
 	case q.Over == Wrong || q.Over == MostSlack:
-		return o.byErrors(q)
+		answer, err := o.byErrors(q)
+		return answer, cmp.Or(err, ctx.Err())
 	}
 	unary := o.unary
 	if q.Over == Target {
@@ -100,7 +100,7 @@ func (o *chainOracle) Free(ctx context.Context, q Query) (Answer, error) {
 	if errors.Is(err, factor.ErrInfeasible) {
 		energy, err = inf, nil
 	}
-	return Answer{Energy: energy, Latent: o.latent}, err
+	return Answer{Energy: energy, Latent: o.latent}, cmp.Or(err, ctx.Err())
 }
 
 func (o *chainOracle) empty(q Query) Answer {

@@ -1,6 +1,7 @@
 package learn
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -145,7 +146,7 @@ func (s *Scorer) addCold(unary []float64, cold []coldAttribute, values []float64
 // Viterbi fills path with the best labels for x, and returns their energy. unary is
 // [Scorer.Unary]'s, perhaps changed.
 func (s *Scorer) Viterbi(ctx context.Context, path []int, x *Sequence, unary []float64, scratch *Scratch) (float64, error) {
-	switch varying, err := s.prepare(x, unary, scratch); {
+	switch varying, err := s.prepare(ctx, x, unary, scratch); {
 	case err != nil:
 		return inf, err
 	case !varying:
@@ -153,13 +154,13 @@ func (s *Scorer) Viterbi(ctx context.Context, path []int, x *Sequence, unary []f
 	case len(path) != len(x.Edges.Ends):
 		return inf, fmt.Errorf("the path has room for %d of %d positions", len(path), len(x.Edges.Ends))
 	}
-	return feasible(scratch.steps.viterbi(path, unary))
+	return feasible(ctx, scratch.steps.viterbi(path, unary))
 }
 
 // ForwardBackward returns log Z for x. It fills marginals, which is nil or shaped like
 // unary.
 func (s *Scorer) ForwardBackward(ctx context.Context, marginals []float64, x *Sequence, unary []float64, scratch *Scratch) (logZ float64, err error) {
-	switch varying, err := s.prepare(x, unary, scratch); {
+	switch varying, err := s.prepare(ctx, x, unary, scratch); {
 	case err != nil:
 		return -inf, err
 	case !varying:
@@ -168,19 +169,19 @@ func (s *Scorer) ForwardBackward(ctx context.Context, marginals []float64, x *Se
 		return -inf, fmt.Errorf("there is room for %d of %d marginals", len(marginals), len(unary))
 	}
 	scratch.pairs = kernel.Resize(scratch.pairs, len(scratch.steps.tables))
-	free, err := feasible(scratch.steps.sum(marginals, scratch.pairs, unary))
+	free, err := feasible(ctx, scratch.steps.sum(marginals, scratch.pairs, unary))
 	return -free, err
 }
 
-func feasible(energy float64) (float64, error) {
+func feasible(ctx context.Context, energy float64) (float64, error) {
 	if energy == inf {
-		return inf, factor.ErrInfeasible
+		return inf, cmp.Or(ctx.Err(), factor.ErrInfeasible)
 	}
 	return energy, nil
 }
 
 // prepare loads the transitions of x, and reports whether they vary by position.
-func (s *Scorer) prepare(x *Sequence, unary []float64, scratch *Scratch) (varying bool, err error) {
+func (s *Scorer) prepare(ctx context.Context, x *Sequence, unary []float64, scratch *Scratch) (varying bool, err error) {
 	if len(x.Edges.IDs) == 0 {
 		if scratch.owner != s {
 			scratch.owner, err = s, scratch.trellis.SetTransitions(s.chain.spec.Labels, s.transitions)
@@ -190,8 +191,7 @@ func (s *Scorer) prepare(x *Sequence, unary []float64, scratch *Scratch) (varyin
 	if err := s.checkUnary(x, unary); err != nil {
 		return true, err
 	}
-	scratch.steps.load(&s.chain, s.transitions, &x.Edges)
-	return true, nil
+	return true, scratch.steps.load(ctx, &s.chain, s.transitions, &x.Edges)
 }
 
 func (s *Scorer) checkUnary(x *Sequence, unary []float64) error {

@@ -1,31 +1,41 @@
 package learn
 
 import (
+	"context"
+
 	"github.com/ebfg/ebfg/internal/kernel"
+	"github.com/ebfg/ebfg/internal/pace"
 	"github.com/ebfg/ebfg/internal/table"
 )
 
 // stepwise does what the vector path cannot: a table for each step, and paths
-// told apart by how many wrong labels they have.
+// told apart by how many wrong labels they have. Once the context of load is done,
+// a long pass stops and finds no path.
 type stepwise struct {
 	k      int
+	watch  pace.Watch
 	shared []float64
 	tables []float64 // empty, or one for each position, the first unused
 	rows   []float64
 	step   []float64
 }
 
-func (s *stepwise) load(c *Chain, shared []float64, edges *Rows) {
+func (s *stepwise) load(ctx context.Context, c *Chain, shared []float64, edges *Rows) error {
+	s.watch = pace.NewWatch(ctx)
 	s.k, s.shared, s.tables = c.spec.Labels, shared, s.tables[:0]
 	if len(edges.IDs) == 0 {
-		return
+		return nil
 	}
 	s.tables = kernel.Resize(s.tables, len(edges.Ends)*len(shared))
 	for t := 1; t < len(edges.Ends); t++ {
+		if s.watch.Done(len(shared)) {
+			return ctx.Err()
+		}
 		ids, values := edges.at(t)
 		copy(s.into(t), shared)
 		c.edges.score(s.into(t), c.weights, ids, values)
 	}
+	return nil
 }
 
 // into returns the energies of the transitions into position t.
@@ -56,6 +66,9 @@ func (s *stepwise) layered(path []int, unary, wrong []float64, layers int, choos
 		return layer
 	}
 	for t := range n {
+		if s.watch.Done(layers * k * k) {
+			return inf, 0
+		}
 		for from := range min(t+1, layers) {
 			if clear(s.step); t > 0 {
 				kernel.MinPlus(s.step[:k], row(t-1, from), s.into(t))
@@ -96,6 +109,9 @@ func (s *stepwise) sum(marginals, pairs, unary []float64) float64 {
 	forward, ones, least := s.step[:k], s.step[k:2*k], s.step[2*k:3*k]
 	copy(forward, unary)
 	for t := 1; t < n; t++ {
+		if s.watch.Done(k * k) {
+			return inf
+		}
 		// Each column of the pairs, over its total, becomes p(label before | label here).
 		given, total, logs := pairs[t*k*k:][:k*k], s.rows[t*k:][:k], s.step[3*k:]
 		copy(given, s.into(t))
@@ -121,6 +137,9 @@ func (s *stepwise) sum(marginals, pairs, unary []float64) float64 {
 	}
 	kernel.ExpNeg(marginals[(n-1)*k:], forward, free)
 	for t := n - 1; t > 0; t-- {
+		if s.watch.Done(k * k) {
+			return inf
+		}
 		share := s.rows[t*k:][:k]
 		kernel.Mul(share, share, marginals[t*k:])
 		for i := range k {

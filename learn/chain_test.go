@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/ebfg/ebfg/factor"
+	"github.com/ebfg/ebfg/internal/testgraph"
 	"github.com/ebfg/ebfg/lattice"
 	"github.com/ebfg/ebfg/learn"
 )
@@ -352,4 +353,29 @@ func TestTrainingLayoutAgreesWithTheScorer(t *testing.T) {
 		floats.AddScaled(p.Weights, h, direction)
 		require.InEpsilon(t, floats.Dot(gradient, direction), (must(learn.Objective(t.Context(), p, o, nil))-before)/h, 1e-3)
 	}
+}
+
+func TestCancelledSumsOverEdgesGiveTheCause(t *testing.T) {
+	const k = 30
+	data := tagged(1, 1, 400, k, 10)
+	for range data[0].Labels {
+		data[0].Edges.Add(0)
+	}
+	data[0].Labels[0] = learn.Unknown
+	c := must(newChain(learn.ChainSpec{Labels: k, Attributes: 10, EdgeAttributes: 1}, data))
+	p, cancelled := must(c.Problem(data)), 0
+	testgraph.EachCancel(t, func(ctx context.Context) {
+		_, predictErr := c.Predict(ctx, data)
+		loss, err := learn.Objective(ctx, p, learn.Options{}, make([]float64, len(p.Weights)))
+		if predictErr != nil {
+			require.ErrorIs(t, predictErr, context.Canceled)
+			cancelled++
+		}
+		if err != nil {
+			require.ErrorIs(t, err, context.Canceled)
+		} else {
+			require.InEpsilon(t, 399*math.Log(k), loss, 1e-12)
+		}
+	})
+	require.Greater(t, cancelled, 3)
 }

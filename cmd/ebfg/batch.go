@@ -107,7 +107,7 @@ func (b *batch) load(ctx context.Context, r *record) (g *factor.Graph, allowed *
 		}
 	}
 	if err == nil {
-		allowed, err = format.ReadEvidence(r.EvidenceFile, g)
+		allowed, err = format.ReadEvidence(ctx, r.EvidenceFile, g)
 	}
 	return g, allowed, err
 }

@@ -48,15 +48,15 @@ func (m *modelFlags) load(ctx context.Context, path string) (*factor.Graph, *fac
 	if err != nil {
 		return nil, nil, err
 	}
-	allowed, err := unlessDone(ctx, func() (*factor.Allowed, error) { return m.allow(g) })
+	allowed, err := unlessDone(ctx, func() (*factor.Allowed, error) { return m.allow(ctx, g) })
 	return g, allowed, err
 }
 
 // narrows reports whether the flags give any evidence.
 func (m *modelFlags) narrows() bool { return m.evidence != "" || m.settings != nil }
 
-func (m *modelFlags) allow(g *factor.Graph) (*factor.Allowed, error) {
-	allowed, err := format.ReadEvidence(m.evidence, g)
+func (m *modelFlags) allow(ctx context.Context, g *factor.Graph) (*factor.Allowed, error) {
+	allowed, err := format.ReadEvidence(ctx, m.evidence, g)
 	if err != nil {
 		return nil, err
 	}

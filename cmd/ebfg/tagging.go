@@ -61,7 +61,7 @@ func (f *taggerFlags) load(ctx context.Context, inputs ...string) (*tagger.Model
 
 func loadTagger(ctx context.Context, path string) (*tagger.Model, error) {
 	return unlessDone(ctx, func() (*tagger.Model, error) {
-		return input.ParseContext(ctx, path, func(f *input.File) (*tagger.Model, error) { return tagger.Load(f) })
+		return input.Parse(ctx, path, func(f *input.File) (*tagger.Model, error) { return tagger.Load(f) })
 	})
 }
 

@@ -149,7 +149,7 @@ func readTemplate(f *input.File) (*tagger.Template, error) {
 
 func (t *trainFlags) load(ctx context.Context) (err error) {
 	if t.template != "" {
-		if t.Template, err = input.ParseContext(ctx, t.template, readTemplate); err != nil {
+		if t.Template, err = input.Parse(ctx, t.template, readTemplate); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"math/rand/v2"
 	"path/filepath"
@@ -62,8 +63,8 @@ func load(folder string) (train, test [][]string, err error) {
 		random := rand.New(rand.NewPCG(1, 2))
 		return generate(2000, random), generate(500, random), nil
 	}
-	if train, err = input.Parse(filepath.Join(folder, "train.txt.gz"), read); err == nil {
-		test, err = input.Parse(filepath.Join(folder, "test.txt.gz"), read)
+	if train, err = input.Parse(context.Background(), filepath.Join(folder, "train.txt.gz"), read); err == nil {
+		test, err = input.Parse(context.Background(), filepath.Join(folder, "test.txt.gz"), read)
 	}
 	return train, test, err
 }

@@ -47,14 +47,9 @@ const MaxPeek = 256
 // File is an open input.
 type File struct{ *bufio.Reader }
 
-// Parse is [ParseContext] for a caller that cannot be cancelled.
-func Parse[T any](path string, parse func(*File) (T, error)) (T, error) {
-	return ParseContext(context.Background(), path, parse)
-}
-
-// ParseContext opens path for parse, and makes any error name the file. Reads fail
+// Parse opens path for parse, and makes any error name the file. Reads fail
 // once ctx is done, even those that wait on a pipe or a terminal.
-func ParseContext[T any](ctx context.Context, path string, parse func(*File) (T, error)) (value T, err error) {
+func Parse[T any](ctx context.Context, path string, parse func(*File) (T, error)) (value T, err error) {
 	file, err := openInterruptibly(ctx, path)
 	if err != nil {
 		return value, err
@@ -67,11 +62,11 @@ func ParseContext[T any](ctx context.Context, path string, parse func(*File) (T,
 	return value, Blame(path, err)
 }
 
-// Each is [ParseContext] for a file that is read an item at a time. An error is the
+// Each is [Parse] for a file that is read an item at a time. An error is the
 // last thing that it yields.
 func Each[T any](ctx context.Context, path string, items func(*File) iter.Seq2[T, error]) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
-		none, err := ParseContext(ctx, path, func(f *File) (none T, _ error) {
+		none, err := Parse(ctx, path, func(f *File) (none T, _ error) {
 			for item, err := range items(f) {
 				if err != nil || !yield(item, nil) {
 					return none, err

@@ -22,7 +22,7 @@ func writing(text string) func(io.Writer) error {
 }
 
 func readFile(path string) ([]byte, error) {
-	return Parse(path, func(f *File) ([]byte, error) { return io.ReadAll(f) })
+	return Parse(context.Background(), path, func(f *File) ([]byte, error) { return io.ReadAll(f) })
 }
 
 func TestCancellingEndsAWaitOnAPipe(t *testing.T) {
@@ -35,7 +35,7 @@ func TestCancellingEndsAWaitOnAPipe(t *testing.T) {
 	require.NoError(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	got, err := ParseContext(ctx, "-", func(f *File) ([]byte, error) {
+	got, err := Parse(ctx, "-", func(f *File) ([]byte, error) {
 		time.AfterFunc(10*time.Millisecond, cancel)
 		return io.ReadAll(f)
 	})

@@ -6,6 +6,7 @@ package dataset
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -25,7 +26,7 @@ func load[T any](folder, trainName, testName string, parse func(io.Reader) ([]T,
 		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 			path += ".gz"
 		}
-		return input.Parse(path, func(f *input.File) ([]T, error) {
+		return input.Parse(context.Background(), path, func(f *input.File) ([]T, error) {
 			items, err := parse(f)
 			if err == nil && len(items) == 0 {
 				err = errors.New("it holds no examples")
