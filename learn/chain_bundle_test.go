@@ -1,6 +1,7 @@
 package learn_test
 
 import (
+	"math"
 	"slices"
 	"testing"
 
@@ -69,4 +70,31 @@ func TestAFaultAmongManyExamplesIsNamed(t *testing.T) {
 	data[211] = learn.Sequence{Attributes: learn.Rows{Ends: []int32{0}}, Labels: []int32{0}}
 	_, err := c.Fit(t.Context(), data, learn.Options{})
 	require.ErrorContains(t, err, "example 211: its target is forbidden")
+}
+
+func TestAHugeFeatureLeavesItsNeighboursLossAlone(t *testing.T) {
+	c := must(newChain(learn.ChainSpec{Labels: 2, Attributes: 2, AllPairs: true}, nil))
+	for label, w := range c.Weights(1) {
+		*w = float64(label - 1)
+	}
+	data := make([]learn.Sequence, 400)
+	for i := range data {
+		data[i] = learn.Sequence{Attributes: learn.Rows{Ends: []int32{1}, IDs: []int32{0}}, Labels: []int32{0}}
+		if i%10 == 0 {
+			data[i].Attributes.IDs, data[i].Attributes.Values = []int32{1}, []float64{1e17}
+		}
+	}
+	require.InDelta(t, 360*math.Ln2, must(learn.Objective(t.Context(), must(c.Problem(data)), learn.Options{}, nil)), 1e-9)
+}
+
+func TestAScratchIsNotSharedWithAFaultyScorer(t *testing.T) {
+	c, data := manyShort(0)
+	var scratch learn.Scratch
+	unary := make([]float64, 2)
+	must(c.Scorer().Viterbi(t.Context(), make([]int, 1), &data[0], unary, &scratch))
+	c.Transitions()[0] = math.NaN()
+	for faulty, try := c.Scorer(), 0; try < 2; try++ {
+		_, err := faulty.Viterbi(t.Context(), make([]int, 1), &data[0], unary, &scratch)
+		require.ErrorContains(t, err, "NaN")
+	}
 }

@@ -3,6 +3,7 @@ package learn
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 )
 
@@ -49,14 +50,20 @@ func (c *Chain) problem(ctx context.Context, data []Sequence) (Problem, error) {
 	p.crowded = len(p.cold.IDs)/shardCount(len(data))+len(p.hotPairs) > len(c.weights)/2
 	problem := Problem{
 		Weights: c.weights, Examples: len(data), Linear: true,
-		NewOracle: func() Oracle { return newChainOracle(p) },
-		changed:   p.refresh,
+		NewOracle:  func() Oracle { return newChainOracle(p) },
+		changed:    p.refresh,
+		wellScaled: !slices.ContainsFunc(data, oddlyScaled),
 	}
 	// Without one known label, the allowed sets are hidden states.
 	if slices.Max(p.labels) == Unknown && slices.ContainsFunc(data, func(s Sequence) bool { return s.Allowed != nil }) {
 		problem.perturb = c.perturb
 	}
 	return problem, nil
+}
+
+func oddlyScaled(s Sequence) bool {
+	odd := func(x float64) bool { return x != 0 && (math.Abs(x) < smallFeature || math.Abs(x) > largeFeature) }
+	return slices.ContainsFunc(s.Attributes.Values, odd) || slices.ContainsFunc(s.Edges.Values, odd) || slices.ContainsFunc(s.Dense, odd)
 }
 
 func (c *Chain) perturb(noise func() float64) {

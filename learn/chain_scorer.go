@@ -184,7 +184,9 @@ func feasible(ctx context.Context, energy float64) (float64, error) {
 func (s *Scorer) prepare(ctx context.Context, x *Sequence, unary []float64, scratch *Scratch) (varying bool, err error) {
 	if len(x.Edges.IDs) == 0 {
 		if scratch.owner != s {
-			scratch.owner, err = s, scratch.trellis.SetTransitions(s.chain.spec.Labels, s.transitions)
+			if err = scratch.trellis.SetTransitions(s.chain.spec.Labels, s.transitions); err == nil {
+				scratch.owner = s
+			}
 		}
 		return false, err
 	}

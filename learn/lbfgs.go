@@ -11,7 +11,11 @@ import (
 // lbfgs is L-BFGS, and with L1 it is OWL-QN (Andrew and Gao 2007).
 func (t *trainer) lbfgs() error {
 	const window, limit = 10, 1000
-	q := newQuasiNewton(t)
+	scale, err := t.scales()
+	if err != nil {
+		return err
+	}
+	q := newQuasiNewton(t, scale)
 	value, _, err := q.evaluate(nil)
 	if err != nil {
 		return err

@@ -21,6 +21,7 @@ type quasiNewton struct {
 	*trainer
 	gradient, previous []float64
 	origin             []float64 // of the step being searched
+	scale              []float64 // nil, or the unit of each weight in the pairs
 	pairs, unused      []*pair   // oldest first
 	made               int
 	gg                 float64
@@ -38,9 +39,9 @@ type pair struct {
 	sg, yg float64
 }
 
-func newQuasiNewton(t *trainer) *quasiNewton {
+func newQuasiNewton(t *trainer, scale []float64) *quasiNewton {
 	n := len(t.Weights)
-	q := &quasiNewton{trainer: t, gradient: kernel.Resize(nil, n), previous: kernel.Resize(nil, n), origin: kernel.Resize(nil, n)}
+	q := &quasiNewton{trainer: t, scale: scale, gradient: kernel.Resize(nil, n), previous: kernel.Resize(nil, n), origin: kernel.Resize(nil, n)}
 	q.scratch = make([][2][blockSize]float64, t.Threads)
 	return q
 }
@@ -93,6 +94,15 @@ func (q *quasiNewton) steepest(b block, weights, gradient []float64) []float64 {
 	return out
 }
 
+// scaled returns x times the scales, in dst unless there are none.
+func (q *quasiNewton) scaled(b block, dst, x []float64) []float64 {
+	if q.scale == nil {
+		return x
+	}
+	kernel.Mul(dst, x, b.of(q.scale))
+	return dst
+}
+
 // remember takes in the step just made, if any, and the new gradient. It reports
 // whether that has vanished.
 func (q *quasiNewton) remember(step *pair) (stationary bool) {
@@ -100,16 +110,19 @@ func (q *quasiNewton) remember(step *pair) (stationary bool) {
 		q.pairs = append(q.pairs, step)
 	}
 	sums := q.pass(1+4*len(q.pairs), func(b block, sums []float64) {
-		g := q.steepest(b, q.Weights, q.gradient)
+		g := q.scaled(b, b.scratch[0], q.steepest(b, q.Weights, q.gradient))
 		sums[0] += kernel.Dot(g, g)
 		if step == nil {
 			return
 		}
 		y := b.scratch[1]
 		kernel.Sub(y, b.of(q.Weights), b.of(q.origin))
+		for j := 0; q.scale != nil && j < len(y); j++ {
+			y[j] /= q.scale[b.start+j]
+		}
 		step.s.set(b, y)
 		kernel.Sub(y, b.of(q.gradient), b.of(q.previous))
-		step.y.set(b, y)
+		step.y.set(b, q.scaled(b, y, y))
 		for i, p := range q.pairs {
 			p.s.addDots(sums[1+4*i:], b, y, g)
 			p.y.addDots(sums[3+4*i:], b, y, g)
@@ -154,12 +167,12 @@ func (q *quasiNewton) direct() (step *pair, slope float64) {
 	step = q.take()
 	slope = q.pass(1, func(b block, sums []float64) {
 		g, d := q.steepest(b, q.Weights, q.previous), b.scratch[1]
-		kernel.Affine(d, g, -gamma, 0)
+		kernel.Affine(d, q.scaled(b, d, g), -gamma, 0)
 		for i, p := range pairs {
 			p.y.addTo(d, b, gamma*alpha[i])
 			p.s.addTo(d, b, -delta[i])
 		}
-		if q.L1 > 0 {
+		if q.scaled(b, d, d); q.L1 > 0 {
 			for j := range d {
 				if d[j]*g[j] >= 0 {
 					d[j] = 0

@@ -24,6 +24,8 @@ type Problem struct {
 	// planes and Frank-Wolfe need.
 	Linear bool
 
+	// wellScaled says that no feature is far from 1 in size.
+	wellScaled bool
 	// changed tells a model that keeps a copy of some weights to refresh it.
 	changed func(start, end int)
 	// perturb, if set, gives noise to zero weights that could never tell latent

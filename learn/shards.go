@@ -23,6 +23,7 @@ func shardCount(examples int) int {
 
 type shards struct {
 	oracles []Oracle
+	add     term
 	mutex   sync.Mutex
 	spare   []*Gradient
 	results []shard
@@ -60,7 +61,10 @@ func (t *trainer) oracle(worker int) Oracle {
 // sum returns the weighted loss of some examples, and adds its gradient to total,
 // unless that is nil.
 func (t *trainer) sum(examples []int, total *Gradient) (float64, error) {
-	return t.sumOf(examples, total, t.addExample)
+	if t.add == nil {
+		t.add = t.addExample // made once, since a stepper sums one example at a time
+	}
+	return t.sumOf(examples, total, t.add)
 }
 
 // term returns one example's weighted outcome, and adds its gradient to g, if any.

@@ -15,6 +15,8 @@ const (
 	tableRange = 100
 	unaryRange = 150
 	safeWeight = 1e-100
+	// One chain's energies past this would round away the others' part of a total.
+	mostTogether = 1e4
 )
 
 // Sum returns log Z. It fills marginals, shaped like unary, and adds scale
@@ -37,7 +39,7 @@ func (c *Chain) SumEach(ctx context.Context, ends []int32, marginals, pairs, una
 	if !c.sumReady {
 		c.prepareSum()
 	}
-	shift, ok := c.exponentiate(unary)
+	shift, ok := c.exponentiate(unary, len(ends) > 1)
 	if !ok {
 		return 0, false
 	}
@@ -124,13 +126,15 @@ func (c *Chain) prepareSum() {
 }
 
 // exponentiate sets the weights, and returns the energy taken out of them.
-func (c *Chain) exponentiate(unary []float64) (shift float64, ok bool) {
+func (c *Chain) exponentiate(unary []float64, several bool) (shift float64, ok bool) {
 	if !c.scalable {
 		return 0, false
 	}
 	k := c.k
 	c.weights = kernel.Resize(c.weights, len(unary))
-	if low, high := kernel.Span(unary); low < inf && high-low <= unaryRange {
+	if low, high := kernel.Span(unary); several && max(-low, high) > mostTogether {
+		return 0, false
+	} else if low < inf && high-low <= unaryRange {
 		kernel.ExpNeg(c.weights, unary, low)
 		return low * float64(len(unary)/k), true
 	}
