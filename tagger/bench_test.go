@@ -2,11 +2,13 @@ package tagger_test
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -137,6 +139,7 @@ func BenchmarkCRFsuite(b *testing.B) {
 }
 
 // BenchmarkSpread trains for 20 iterations, and tags, on generated data of many shapes.
+// The runs are short, so each side has the best of three.
 func BenchmarkSpread(b *testing.B) {
 	command := buildCommand(b)
 	for _, shape := range [][3]int{
@@ -145,7 +148,12 @@ func BenchmarkSpread(b *testing.B) {
 	} {
 		b.Run(fmt.Sprintf("labels=%d,length=%d,tokens=%d", shape[0], shape[1], shape[2]), func(b *testing.B) {
 			c := newContest(b, generatedTask(b, shape[0], shape[1], shape[2]), command)
-			c.compare(b, c.fit(b, 1, "--iterations", "20"), c.peer.fit(b, "lbfgs", 20))
+			var ours, theirs []figures
+			for range 3 {
+				ours, theirs = append(ours, c.fit(b, 1, "--iterations", "20")), append(theirs, c.peer.fit(b, "lbfgs", 20))
+			}
+			faster := func(x, y figures) int { return cmp.Compare(x.Seconds, y.Seconds) }
+			c.compare(b, slices.MinFunc(ours, faster), slices.MinFunc(theirs, faster))
 			c.tagging(b, "x-tagging")
 		})
 	}
