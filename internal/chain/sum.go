@@ -36,6 +36,9 @@ func (c *Chain) SumEach(ctx context.Context, ends []int32, marginals, pairs, una
 	if n == 0 {
 		return 0, true
 	}
+	if n > c.stretch && ctx.Err() != nil {
+		return 0, false
+	}
 	if !c.sumReady {
 		c.prepareSum()
 	}
