@@ -77,7 +77,7 @@ func (o *chainOracle) Free(ctx context.Context, q Query) (Answer, error) {
 	if q.Over == Target {
 		b = &o.target
 	}
-	b.soft, b.path = false, slices.Grow(b.path[:0], len(e.Labels))[:len(e.Labels)]
+	b.soft, b.path = false, kernel.Room(b.path, len(e.Labels))
 	switch {
 	case len(e.Labels) == 0:
 		return o.empty(q), nil
@@ -166,7 +166,8 @@ func (o *chainOracle) solve(ctx context.Context, b *chainBeliefs, unary []float6
 	if varying {
 		return o.steps.sum(b.marginals, b.pairs, unary), nil
 	}
-	if clear(b.pairs); len(o.ends) > 1 {
+	clear(b.pairs)
+	if len(o.ends) > 1 {
 		logZ, err := o.bundled.sum(ctx, b.marginals, b.pairs, unary)
 		return -logZ, err
 	}

@@ -54,11 +54,11 @@ func Objective(ctx context.Context, p Problem, o Options, gradient []float64) (f
 		total = over(gradient)
 	}
 	loss, err := t.sum(t.order, total)
-	for j := range gradient {
-		gradient[j] += 2*o.L2*p.Weights[j] + o.L1*sign(p.Weights[j])
-	}
 	if err != nil {
 		return inf, err
+	}
+	for j := range gradient {
+		gradient[j] += 2*o.L2*p.Weights[j] + o.L1*sign(p.Weights[j])
 	}
 	return loss + t.penalty(p.Weights), nil
 }

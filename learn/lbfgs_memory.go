@@ -172,7 +172,8 @@ func (q *quasiNewton) direct() (step *pair, slope float64) {
 			p.y.addTo(d, b, gamma*alpha[i])
 			p.s.addTo(d, b, -delta[i])
 		}
-		if q.scaled(b, d, d); q.L1 > 0 {
+		d = q.scaled(b, d, d)
+		if q.L1 > 0 {
 			for j := range d {
 				if d[j]*g[j] >= 0 {
 					d[j] = 0

@@ -75,7 +75,7 @@ func (o *linearOracle) sum(ctx context.Context, b *beliefs) (answer Answer, err 
 
 func (o *linearOracle) minimize(ctx context.Context, b *beliefs) (answer Answer, err error) {
 	r := o.reduced
-	o.x = slices.Grow(o.x[:0], r.NumVars())[:r.NumVars()]
+	o.x = kernel.Room(o.x, r.NumVars())
 	switch {
 	case o.model.Minimize != nil:
 		return o.minimizeOutside(ctx, b)

@@ -127,7 +127,7 @@ func (o *linearOracle) Free(ctx context.Context, q Query) (answer Answer, err er
 	if err := o.reduced.Load(ctx, o.reduced.Graph, o.energies); err != nil {
 		return answer, err
 	}
-	b.assignment = slices.Grow(b.assignment[:0], o.graph.NumVars())[:o.graph.NumVars()]
+	b.assignment = kernel.Room(b.assignment, o.graph.NumVars())
 	switch {
 	case q.Over == Wrong:
 		answer, err = o.bestWrong(ctx)

@@ -113,20 +113,7 @@ func TestChainOfLinearFactorsIsTheChainModel(t *testing.T) {
 	const k, attributes = 4, 30
 	data := tagged(3, 20, 6, k, attributes)
 	data[0].Labels[2] = learn.Unknown
-	m := new(learn.Linear)
-	states, transitions := m.Block("states", attributes, k), m.Block("transitions", 1, k, k)
-	var examples []*learn.Example
-	for _, s := range data {
-		b := m.NewExample()
-		for t, label := range s.Labels {
-			y := b.Var("", k)
-			b.Sparse(states, s.Attributes.IDs[6*t:][:6], nil, y)
-			if b.Label(y, int(label)); t > 0 {
-				b.Bias(transitions, y-1, y)
-			}
-		}
-		examples = append(examples, must(b.Build()))
-	}
+	m, examples, transitions := linearChains(data, k, attributes)
 	o := learn.Options{L2: 1, Tolerance: 1e-12}
 	c := must(learn.NewChain(t.Context(), learn.ChainSpec{Labels: k, Attributes: attributes, AllPairs: true}, nil))
 	require.InEpsilon(t, must(c.Fit(t.Context(), data, o)).Objective, must(m.Fit(t.Context(), examples, o)).Objective, 1e-9)

@@ -23,10 +23,15 @@ func classes(count, k, features int) (*learn.Linear, []*learn.Example) {
 
 // words draws chains of linear factors, each variable with a few of many features.
 func words(count, length, k, features int) (*learn.Linear, []*learn.Example) {
-	m := new(learn.Linear)
+	m, examples, _ := linearChains(tagged(1, count, length, k, features), k, features)
+	return m, examples
+}
+
+// linearChains declares the sequences of tagged as chains of linear factors.
+func linearChains(data []learn.Sequence, k, features int) (m *learn.Linear, examples []*learn.Example, transitions *learn.Block) {
+	m = new(learn.Linear)
 	states, transitions := m.Block("states", features, k), m.Block("transitions", 1, k, k)
-	var examples []*learn.Example
-	for _, s := range tagged(1, count, length, k, features) {
+	for _, s := range data {
 		b := m.NewExample()
 		for t, label := range s.Labels {
 			y := b.Var("", k)
@@ -37,7 +42,7 @@ func words(count, length, k, features int) (*learn.Linear, []*learn.Example) {
 		}
 		examples = append(examples, must(b.Build()))
 	}
-	return m, examples
+	return m, examples, transitions
 }
 
 func pictures(count, side int) (*learn.Linear, []*learn.Example) {

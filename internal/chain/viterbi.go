@@ -77,7 +77,7 @@ const manyStates = 80
 func (c *Chain) scanSkipping(rows, unary []float64, n int) {
 	k, stride := c.k, kernel.Pad(c.k)
 	c.sums, c.weights = kernel.Resize(c.sums, k), kernel.Resize(c.weights, k)
-	c.starts = slices.Grow(c.starts[:0], k)[:k]
+	c.starts = kernel.Room(c.starts, k)
 	hopes, reach := c.sums, 0.0
 	relax := func(row, previous []float64, from, to float64) {
 		count := 0

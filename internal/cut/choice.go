@@ -12,6 +12,7 @@ import (
 	"github.com/ebfg/ebfg/factor"
 	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/pace"
 )
 
 var inf = math.Inf(1)
@@ -80,9 +81,9 @@ func newChooser(ctx context.Context, m *model.Model, choices []options) *chooser
 // lower bound on the energy of every choice. Where all factors are submodular the
 // bound is the energy of x, unless it is +Inf or ctx was done.
 func (c *chooser) choose(ctx context.Context, x []int) (bound float64, err error) {
-	m := c.m
+	m, watch := c.m, pace.NewWatch(ctx)
 	for v, o := range c.options {
-		if v%pollEvery == 0 && ctx.Err() != nil {
+		if watch.Done(0) {
 			return -inf, ctx.Err()
 		}
 		row := m.Row(m.Unary, int32(v))

@@ -10,6 +10,7 @@ import (
 	"github.com/ebfg/ebfg/factor"
 	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/pace"
 	"github.com/ebfg/ebfg/internal/table"
 )
 
@@ -25,10 +26,10 @@ func CheckMetric(ctx context.Context, m *model.Model) error {
 		first   *float64
 		columns int
 	}
-	checked := map[shape]bool{}
+	checked, watch := map[shape]bool{}, pace.NewWatch(ctx)
 	var scratch []float64
 	for f := range int32(m.NumFactors()) {
-		if f%pollEvery == pollEvery-1 && ctx.Err() != nil {
+		if watch.Done(0) {
 			return ctx.Err()
 		}
 		t := m.Table(f)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ebfg/ebfg/internal/kernel"
 	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/pace"
 )
 
 // network finds a maximum flow as Boykov and Kolmogorov do: it grows a search tree
@@ -53,10 +54,8 @@ func newNetwork(ctx context.Context, m *model.Model) *network {
 		n.nodes[v+1].first = n.nodes[v].first + int32(len(m.Around.At(v)))
 		n.nodes[v].next = n.nodes[v].first
 	}
-	for f := range n.forward {
-		if f%pollEvery == pollEvery-1 && ctx.Err() != nil {
-			break
-		}
+	watch := pace.NewWatch(ctx)
+	for f := 0; f < len(n.forward) && !watch.Done(0); f++ {
 		scope := m.Scopes.At(int32(f))
 		x, y := &n.nodes[scope[0]], &n.nodes[scope[1]]
 		n.forward[f] = x.next

@@ -4,26 +4,28 @@ import (
 	"context"
 
 	"github.com/ebfg/ebfg/internal/model"
+	"github.com/ebfg/ebfg/internal/pace"
 )
 
 // Splice improves x from another assignment, which it overwrites. Each connected region
 // where they differ takes the values of the better one there: successive decodings of
 // messages go wrong in different places. It reports whether x changed.
 func Splice(ctx context.Context, m *model.Model, x, other []int) (changed bool) {
-	var region, factors []int32
+	var region []int32
+	watch := pace.NewWatch(ctx)
 	seen := make([]bool, m.NumVars()+m.NumFactors())
 	inRegion, counted := seen[:m.NumVars()], seen[m.NumVars():]
 	for root := range int32(len(x)) {
 		if x[root] == other[root] {
 			continue
 		}
-		region, factors, inRegion[root] = append(region[:0], root), factors[:0], true
+		region, inRegion[root] = append(region[:0], root), true
 		var ours, theirs float64
 		for next := 0; next < len(region); next++ {
-			if next%1024 == 0 && ctx.Err() != nil {
+			v := region[next]
+			if watch.Done(len(m.Around.At(v))) {
 				return changed
 			}
-			v := region[next]
 			ours, theirs = ours+m.Row(m.Unary, v)[x[v]], theirs+m.Row(m.Unary, v)[other[v]]
 			for _, f := range m.Around.At(v) {
 				if counted[f] {

@@ -123,8 +123,8 @@ func (j *Join) Start(sizes Sizes, v int32, context []int32, terms []Term) {
 	for _, u := range context[:split] {
 		j.outer = append(j.outer, digit{size: sizes.Of(u)})
 	}
-	j.strides = slices.Grow(j.strides[:0], len(terms)*len(context))[:len(terms)*len(context)]
-	j.columns = slices.Grow(j.columns[:0], len(terms)*j.Width)[:len(terms)*j.Width]
+	j.strides = kernel.Room(j.strides, len(terms)*len(context))
+	j.columns = kernel.Room(j.columns, len(terms)*j.Width)
 	clear(j.strides)
 	j.terms = j.terms[:0]
 	j.steady = kernel.Resize(j.steady, j.values*j.Width)
